@@ -1,0 +1,58 @@
+/// What ingrain asks of the compiler.
+#pragma once
+
+#if __cplusplus < 202002L
+#error "ingrain needs C++20: compile with -std=c++20 (in Meson, set cpp_std=c++20 in your own project)"
+#endif
+
+#include <cstddef>
+
+// Forced inlining in an unoptimised build only buys huge stack frames and long compiles.
+#ifdef __OPTIMIZE__
+#define INGRAIN_INLINE_LAMBDA __attribute__((always_inline))
+#else
+#define INGRAIN_INLINE_LAMBDA
+#endif
+#define INGRAIN_INLINE INGRAIN_INLINE_LAMBDA inline
+#define INGRAIN_NOINLINE __attribute__((noinline))
+#define INGRAIN_COLD __attribute__((noinline, cold))
+
+/// Unrolls a loop of constant extent completely, so that the arrays it indexes live in registers.
+/// g++ 12 ignores both of these on a loop whose condition calls a function.
+#define INGRAIN_UNROLL _Pragma("GCC unroll 32")
+/// Keeps a loop with a large body rolled.
+#define INGRAIN_ROLLED _Pragma("GCC unroll 1")
+
+namespace ingrain {
+
+/// Sizes and offsets. Signed, because kernels subtract padding from them.
+using isize = std::ptrdiff_t;
+
+/// Every memory region and every buffer in it starts on a multiple of this many bytes.
+inline constexpr isize memory_alignment = 64;
+
+/// The half-open range [begin, end).
+struct interval {
+    isize begin = 0;
+    isize end = 0;
+
+    constexpr isize size() const { return end - begin; }
+};
+
+namespace detail {
+
+constexpr isize divide_up(isize value, isize unit) { return (value + unit - 1) / unit; }
+constexpr isize round_up(isize value, isize unit) { return divide_up(value, unit) * unit; }
+
+// Unlike std::min and std::max, these take an int beside an isize and return by value.
+constexpr isize lesser(isize a, isize b) { return a < b ? a : b; }
+constexpr isize greater(isize a, isize b) { return a < b ? b : a; }
+constexpr isize bounded(isize value, isize low, isize high) { return greater(low, lesser(value, high)); }
+
+/// Piece `index` when [0, total) is cut into `pieces` of nearly equal size.
+constexpr interval piece_of(isize total, isize index, isize pieces) {
+    return {total * index / pieces, total * (index + 1) / pieces};
+}
+
+} // namespace detail
+} // namespace ingrain

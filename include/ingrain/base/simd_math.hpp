@@ -1,0 +1,76 @@
+/// Transcendental functions without branches, within a few units in the last place of float. xsimd 8's own do not
+/// compile unoptimised on g++ with AVX-512, and clang leaves them out of line.
+#pragma once
+
+#include <ingrain/base/simd_memory.hpp>
+
+#include <numbers>
+
+namespace ingrain::simd {
+namespace detail {
+
+template <batch Value> using integers = plain<std::int32_t, Value>;
+
+template <batch Value> INGRAIN_INLINE integers<Value> bits_of(Value x) { return integers<Value>(x.data); }
+template <batch Value> INGRAIN_INLINE Value from_bits(integers<Value> bits) { return Value(plain<float, Value>(bits)); }
+
+/// first + x * (second + x * (...)).
+template <value Value, std::same_as<double>... Rest>
+INGRAIN_INLINE Value polynomial([[maybe_unused]] Value x, double first, Rest... rest) {
+    if constexpr (sizeof...(Rest) == 0)
+        return splat<Value>(first);
+    else
+        return simd::fma(polynomial(x, rest...), x, splat<Value>(first));
+}
+
+// log(2) in two parts. The first has so few bits that its product with an exponent is exact.
+inline constexpr double ln2_high = 355.0 / 512;
+inline constexpr double ln2_low = std::numbers::ln2 - ln2_high;
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// (exp(r) - 1) / r for |r| <= log(2) / 2, by its series.
+template <batch Value> INGRAIN_INLINE Value exp_slope(Value r) {
+    return polynomial(r, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040);
+}
+
+} // namespace detail
+
+template <value Value> INGRAIN_INLINE Value exp(Value x) {
+    if constexpr (!batch<Value>) {
+        return std::exp(x);
+    } else {
+        // x = n log(2) + r. Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits.
+        const Value limited = simd::min(simd::max(x, like(x, -104)), like(x, 89)), rounder = like(x, 0x1.8p23);
+        const Value shifted = settled(simd::fma(limited, like(x, std::numbers::log2e), rounder)), n = shifted - rounder;
+        const Value r =
+            simd::fma(n, like(x, -detail::ln2_low), settled(simd::fma(n, like(x, -detail::ln2_high), limited)));
+        // 2^n as two factors, so that the result overflows and underflows by itself.
+        const auto whole = ((detail::bits_of(shifted) & 0x3ff) ^ 0x200) - 0x200, half = whole >> 1;
+        const Value near_one = simd::fma(detail::exp_slope(r), r, one_like(x));
+        return settled(near_one * detail::from_bits<Value>(((half + 127) & 0xff) << 23) *
+                       detail::from_bits<Value>(((whole - half + 127) & 0xff) << 23));
+    }
+}
+
+template <value Value> INGRAIN_INLINE Value log(Value x) {
+    if constexpr (!batch<Value>) {
+        return std::log(x);
+    } else {
+        // x = 2^n m with m within a factor sqrt(2) of 1, and log(m) = 2 atanh((m - 1) / (m + 1)).
+        constexpr std::int32_t root_half = 0x3f3504f3;
+        const auto above = (detail::bits_of(x) & 0x7fffffff) - root_half;
+        const Value n(__builtin_convertvector(above >> 23, detail::plain<float, Value>));
+        const Value m = detail::from_bits<Value>((above & 0x7fffff) + root_half);
+        const Value s = (m - one_like(x)) / (m + one_like(x));
+        const Value near = simd::fma(s, detail::polynomial(s * s, 2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9),
+                                     settled(n * like(x, detail::ln2_low)));
+        const Value ordinary =
+            simd::select(x < like(x, detail::infinity), simd::fma(n, like(x, detail::ln2_high), near), x);
+        const Value outside = simd::select(x == zero_like(x), like(x, -detail::infinity),
+                                           like(x, std::numeric_limits<double>::quiet_NaN()));
+        return simd::select(x > zero_like(x), ordinary, outside);
+    }
+}
+
+} // namespace ingrain::simd
