@@ -1,0 +1,176 @@
+/// The tables behind a graph. Every pass takes a program and changes it, at compile time or at run time.
+#pragma once
+
+#include <ingrain/ir/initializer.hpp>
+#include <ingrain/ir/node.hpp>
+#include <ingrain/ir/packing.hpp>
+
+#include <iterator>
+
+namespace ingrain {
+
+/// The four regions of memory.
+enum class region : std::uint8_t { frozen_weights, trainable_weights, optimizer_state, workspace };
+
+/// The ways into and out of a model.
+enum class port_kind : std::uint8_t { input, target, output, loss };
+
+enum class parameter_kind : std::uint8_t {
+    weight,    ///< The optimizer changes it, unless it is frozen.
+    statistic, ///< Its layer changes it, unless it is frozen.
+    constant,
+};
+
+namespace detail {
+
+inline constexpr int region_count = 4;
+
+/// Where a tensor lives: in a region, in the code, or among the numbers that each call sets.
+enum class storage : std::uint8_t { frozen_weights, trainable_weights, optimizer_state, workspace, literal, control };
+
+/// The scalars in storage::control.
+enum class control : std::uint8_t { samples, keep_gradients, gradient_weight, gradient_scale, count };
+
+struct tensor_record {
+    ingrain::shape shape;
+    dtype element = dtype::real;
+    layout_id layout = layout_id::none;
+    detail::storage storage = storage::workspace;
+    double literal = 0;
+    int parameter = -1;
+    int block = 0;
+    int base = 0; ///< The tensor whose bytes this one uses: itself, unless it is a view or overwrites another.
+    bool needs_gradient = false;
+    isize offset = -1; ///< Bytes into its region, once placed; for a control, which one.
+};
+
+struct parameter_record {
+    int name = 0;
+    int tensor = 0;
+    ingrain::shape shape; ///< In PyTorch's order. The tensor of a packed parameter is flat.
+    ingrain::packing packing;
+    initializer start; ///< When listed, start.a is an index into program::values.
+    parameter_kind kind = parameter_kind::weight;
+    bool frozen = false;
+    int gradient = 0; ///< A tensor, or 0 if no loss depends on the parameter.
+
+    constexpr bool trains() const { return kind == parameter_kind::weight && !frozen; }
+};
+
+struct port {
+    port_kind kind = port_kind::input;
+    int name = 0;
+    int tensor = 0;
+    double weight = 1; ///< Of a loss in the total.
+};
+
+/// Nodes that run together. Block 0 is the model itself.
+struct block {
+    int parent = 0;
+    int subgraph = 0;
+};
+
+struct name_record {
+    int start = 0;
+    int length = 0;
+    std::uint32_t hash = 0;
+    int next = 0; ///< In its hash bucket.
+    bool is_layer = false;
+    int parameter = -1;
+};
+
+/// What a program holds besides tables.
+struct program_facts {
+    int batch = 1;
+    int real_bytes = 4;
+    bool training = true;
+    layout_id written = layout_id::none; ///< Of the first input that states a layout.
+    isize region_bytes[region_count]{};
+    bool threaded = false;
+    small_list<std::string_view, 16> backends;
+    message error; ///< The first mistake found. Passes leave a program that has one alone.
+    int name_buckets[128]{};
+
+    constexpr isize memory_bytes() const {
+        return region_bytes[0] + region_bytes[1] + region_bytes[2] + region_bytes[3];
+    }
+};
+
+/// Tensor 0 and name 0 stand for "none".
+struct program : program_facts {
+    list<tensor_record> tensors{1, {}};
+    list<node> nodes;
+    list<parameter_record> parameters;
+    list<port> ports;
+    list<block> blocks{1, {}};
+    list<const op_descriptor*> kinds;
+    list<name_record> names{1, {}};
+    list<char> letters{1, '\0'};
+    list<double> values;
+
+    constexpr bool failed() const { return error.length > 0; }
+    template <text_part... Parts> constexpr void fail(const Parts&... parts) {
+        if (!failed()) error.append(parts...);
+    }
+
+    constexpr std::string_view name(int index) const {
+        return {&letters[names[index].start], static_cast<std::size_t>(names[index].length)};
+    }
+    /// The index of a name, which is added if it is new.
+    constexpr int intern(std::string_view wanted) {
+        const std::uint32_t code = hash(wanted);
+        int& bucket = name_buckets[code % 128];
+        for (int at = bucket; at != 0; at = names[at].next)
+            if (names[at].hash == code && name(at) == wanted) return at;
+        bucket = names.add({letters.size(), static_cast<int>(wanted.size()), code, bucket});
+        for (const char letter : wanted) letters.add(letter);
+        return bucket;
+    }
+
+    constexpr int add_tensor(tensor_record record) {
+        record.base = tensors.size();
+        return tensors.add(record);
+    }
+    constexpr int kind_of(const op_descriptor& op) {
+        int at = 0;
+        for (const op_descriptor* known : kinds) {
+            if (known->id == op.id) return at;
+            ++at;
+        }
+        return kinds.add(&op);
+    }
+
+    constexpr isize element_bytes(dtype element) const {
+        return element == dtype::real ? real_bytes : element == dtype::integer ? 4 : 1;
+    }
+    /// What a tensor takes up in its region.
+    constexpr isize bytes_of(int tensor) const {
+        const tensor_record& record = tensors[tensor];
+        return round_up(record.shape.size() * element_bytes(record.element), memory_alignment);
+    }
+
+    /// "conv2d 'stem'", or "relu after 'stem'".
+    constexpr message label(std::string_view kind, int layer, bool named) const {
+        if (layer == 0) return {kind};
+        return {kind, named ? " '" : " after '", name(layer), "'"};
+    }
+    constexpr message label(const node& step) const { return label(step.op->name, step.layer, step.named); }
+};
+
+/// Calls visit(tensor, access) for all that a node reads or writes, scratch included, looking through views.
+template <std::invocable<int, access> Visit>
+constexpr void for_each_buffer(const program& p, const node& step, const Visit& visit) {
+    for (const operand& use : step.operands)
+        if (use.access != access::none) visit(p.tensors[use.tensor].base, use.access);
+    if (step.scratch != 0) visit(step.scratch, access::write);
+}
+
+template <std::ranges::range Parameters> constexpr isize count_weights(const Parameters& parameters) {
+    isize total = 0;
+    for (const parameter_record& parameter : parameters)
+        if (parameter.kind == parameter_kind::weight) total += parameter.shape.size();
+    return total;
+}
+
+} // namespace detail
+} // namespace ingrain

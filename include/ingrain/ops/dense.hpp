@@ -1,0 +1,71 @@
+/// The fully connected layer.
+#pragma once
+
+#include <ingrain/ops/axes.hpp>
+
+namespace ingrain {
+
+struct dense_options {
+    int units = 0;
+    bool bias = true;
+};
+
+namespace detail {
+
+/// The base of y = f(x, weight) + bias. The three gradients are separate steps, so each is scheduled and fused alone.
+struct weighted {
+    static constexpr void derive(derivation& d) {
+        d.by_kernel({0}, {.inputs = {1}}); // first, while the weight still has its old value
+        d.by_kernel({1}, {.inputs = {0}});
+        d.by_kernel({2});
+    }
+};
+
+constexpr bool require_bias(tensor x, tensor bias, int outputs) {
+    return !bias || (require_real(bias) && x.graph().require(bias.shape() == shape{outputs}, "its bias is ",
+                                                             bias.shape(), "; expected ", shape{outputs}));
+}
+
+constexpr bool require_name(graph& g, const name& label) {
+    return g.require(!label.empty(), "a layer with parameters needs a name");
+}
+
+} // namespace detail
+
+namespace ops {
+
+/// y[..., o] = sum_i x[..., i] * weight[o, i] + bias[o].
+struct dense : detail::weighted {
+    static constexpr std::string_view name = "dense";
+};
+
+} // namespace ops
+
+template <> struct registry<id_of<ops::dense>> : registered<ops::dense> {};
+
+/// With a weight of the caller's, [units, inputs], and optionally a bias.
+constexpr tensor dense(tensor x, tensor weight, tensor bias = {}) {
+    graph& g = x.graph();
+    const graph::layer scope(g, "dense");
+    const shape w = weight.shape();
+    if (!detail::require_fixed_axis(x, -1) || !detail::require_real(x) || !detail::require_real(weight) ||
+        !g.require(w.rank == 2 && !w.batched && w[1] == x.extent(-1), "its weight is ", w, "; input ", x.shape(),
+                   " needs [units, ", x.extent(-1), "]") ||
+        !detail::require_bias(x, bias, w[0]))
+        return g.nothing();
+    return g.apply<ops::dense>({x, weight, bias}, {x.shape().with(-1, w[0])});
+}
+
+/// Works on the last axis. Makes `label.weight` [units, inputs] and `label.bias` [units], both init::fan_in(inputs).
+constexpr tensor dense(tensor x, const name& label, const dense_options& options) {
+    graph& g = x.graph();
+    const graph::layer scope(g, "dense", label);
+    if (!detail::require_name(g, label) ||
+        !g.require(options.units > 0, "units is ", options.units, "; it must be positive"))
+        return g.nothing();
+    const initializer start = init::fan_in(x.extent(-1));
+    const tensor weight = g.parameter({label, ".weight"}, {options.units, x.extent(-1)}, start);
+    return dense(x, weight, options.bias ? g.parameter({label, ".bias"}, {options.units}, start) : tensor{});
+}
+
+} // namespace ingrain
