@@ -1,0 +1,86 @@
+/// Runs a node's elementwise instructions on one vector from each operand. Values between instructions stay in
+/// registers, and are stored only where another node reads them.
+#pragma once
+
+#include <ingrain/backend/cpu/cpu.hpp>
+#include <ingrain/ops/update.hpp>
+
+namespace ingrain::detail::cpu {
+
+/// Which operands of a node come from memory and which go to it, as bits by position.
+struct traffic {
+    positions loaded;
+    positions stored;
+};
+
+/// `computed` is the position of a value that the kernel itself supplies, or -1.
+constexpr traffic traffic_of(const signature& s, int computed) {
+    unsigned known = computed < 0 ? 0 : positions{computed}.bits, touched = known;
+    traffic result;
+    for (const instruction& step : s.instructions) {
+        for (int at = 0; at < step.argument_count; ++at) {
+            result.loaded.bits |= positions{step.arguments[at]}.bits & ~known;
+            touched |= positions{step.arguments[at]}.bits;
+        }
+        known |= positions{step.result}.bits;
+    }
+    for (int at = 0; at < s.operands.count; ++at)
+        if (writes(s.operands[at].access)) result.stored.bits |= positions{at}.bits & (known | touched);
+    return result;
+}
+
+/// An operand's element, or its one value for all lanes.
+struct place {
+    isize offset;
+    bool repeats;
+};
+
+template <instruction Step, simd::value Value, kernel_call Call, int... At>
+INGRAIN_INLINE void execute(const Call& c, Value* values, std::integer_sequence<int, At...> /*arguments*/) {
+    if constexpr (Step.op == id_of<ops::update>)
+        c.rule(values[Step.arguments[At]]...);
+    else
+        values[Step.result] =
+            simd::settled(evaluate<operation_of<Step.op>, Step.gradient_of>(values[Step.arguments[At]]...));
+}
+
+/// `locate.operator()<Position>()` gives each operand's place; `count` lanes are valid.
+template <int Computed, simd::value Value, kernel_call Call, std::copy_constructible Locate>
+INGRAIN_INLINE void run_instructions(const Call& c, [[maybe_unused]] Value computed, const Locate& locate,
+                                     isize count) {
+    constexpr int operands = Call::signature.operands.count;
+    constexpr traffic flow = traffic_of(Call::signature, Computed);
+    Value values[static_cast<std::size_t>(operands)];
+    if constexpr (Computed >= 0)
+        values[Computed] = Call::signature.instructions.empty() ? computed : simd::settled(computed);
+    for_each_index<operands>([&]<int At>() INGRAIN_INLINE_LAMBDA {
+        if constexpr (flow.loaded.has(At)) {
+            const place from = locate.template operator()<At>();
+            const auto* source = operand_data<At>(c) + from.offset;
+            values[At] = from.repeats ? simd::splat<Value>(*source) : simd::load<Value>(source, count);
+        }
+    });
+    for_each_index<Call::signature.instructions.count>([&]<int At>() INGRAIN_INLINE_LAMBDA {
+        constexpr instruction step = Call::signature.instructions[At];
+        execute<step>(c, values, std::make_integer_sequence<int, step.argument_count>{});
+    });
+    for_each_index<operands>([&]<int At>() INGRAIN_INLINE_LAMBDA {
+        if constexpr (flow.stored.has(At))
+            simd::store(operand_data<At>(c) + locate.template operator()<At>().offset, values[At], count);
+    });
+}
+
+/// How a kernel that allows fusion delivers `count` lanes of its result, which start at element `row + column`.
+/// Under fusion::rows, `column` is the index along the last axis.
+template <simd::value Value, kernel_call Call>
+INGRAIN_INLINE void deliver(const Call& c, Value value, isize row, isize column, isize count) {
+    constexpr int result = Call::signature.result();
+    const auto locate = [=]<int At>() INGRAIN_INLINE_LAMBDA {
+        constexpr isize size = Call::signature.operands[At].shape.size(),
+                        whole = Call::signature.operands[result].shape.size();
+        return size == whole ? place{row + column, false} : size == 1 ? place{0, true} : place{column, false};
+    };
+    run_instructions<result>(c, value, locate, count);
+}
+
+} // namespace ingrain::detail::cpu

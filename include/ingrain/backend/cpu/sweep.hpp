@@ -1,0 +1,161 @@
+/// How a convolution, or its input gradient, sweeps over an NHWC source: which taps each cell of the result reads, and
+/// bands of source rows with their zero padding in place, so that inner loops have no edge cases.
+#pragma once
+
+#include <ingrain/backend/cpu/cpu.hpp>
+#include <ingrain/ops/window.hpp>
+
+#include <numeric>
+
+namespace ingrain::detail::cpu {
+
+/// The taps of one phase: tap first + j * tap_step reads the source at cell * stride + offset + j * source_step.
+struct phase_taps {
+    isize first = 0;
+    isize count = 0;
+    isize offset = 0;
+};
+
+/// One axis. Result index cell * phases + phase belongs to a cell and a phase. A convolution has one phase. Its input
+/// gradient has one for each step of the stride, each a convolution of stride 1 with some of the taps.
+struct axis_sweep {
+    window_axis window;
+    bool transposed = false;
+    isize source = 1;
+    isize result = 1;
+    isize phases = 1;
+    isize cells = 1;
+    isize stride = 1;
+    isize tap_step = 1;
+    isize source_step = 1;
+    isize lowest = 0; ///< The offsets that any phase reads, and 0.
+    isize highest = 0;
+
+    INGRAIN_INLINE constexpr phase_taps taps(isize phase) const {
+        if (!transposed) return {0, window.taps, -window.before};
+        for (isize tap = 0; tap < tap_step && tap < window.taps; ++tap) {
+            const isize reach = phase + window.before - tap * window.dilation;
+            if (reach % phases == 0) return {tap, divide_up(window.taps - tap, tap_step), reach / phases};
+        }
+        return {};
+    }
+    /// How many cells have this phase.
+    constexpr isize cells_of(isize phase) const { return (result - phase + phases - 1) / phases; }
+    /// How much of the source a run of cells reads.
+    constexpr isize reach(isize count) const { return (count - 1) * stride + highest - lowest + 1; }
+    constexpr bool leaves_source() const { return lowest < 0 || lowest + reach(cells) > source; }
+};
+
+constexpr axis_sweep sweep_axis(const window_axis& window, isize inputs, isize outputs, bool transposed) {
+    if (!transposed)
+        return {window,
+                false,
+                inputs,
+                outputs,
+                1,
+                outputs,
+                window.stride,
+                1,
+                window.dilation,
+                -window.before,
+                window.span() - 1 - window.before};
+    const int common = std::gcd(window.stride, window.dilation);
+    axis_sweep sweep{window,
+                     true,
+                     outputs,
+                     inputs,
+                     window.stride,
+                     divide_up(inputs, window.stride),
+                     1,
+                     window.stride / common,
+                     -window.dilation / common};
+    for (isize phase = 0; phase < sweep.phases; ++phase) {
+        const phase_taps taps = sweep.taps(phase);
+        if (taps.count == 0) continue;
+        sweep.highest = greater(sweep.highest, taps.offset);
+        sweep.lowest = lesser(sweep.lowest, taps.offset + (taps.count - 1) * sweep.source_step);
+    }
+    return sweep;
+}
+
+struct sweep {
+    axis_sweep y;
+    axis_sweep x;
+    isize channels = 1; ///< Of the source.
+    isize images = 1;
+    isize batch = 0;   ///< The largest batch, or 0 if the tensors have none.
+    bool flat = false; ///< All pixels of all samples are the rows of one image, one pixel wide.
+
+    constexpr isize images_now(isize samples) const { return flat || batch == 0 ? images : samples; }
+    constexpr isize rows_now(isize samples) const { return flat && batch > 0 ? y.cells / batch * samples : y.cells; }
+    constexpr isize source_size() const { return y.source * x.source * channels; }
+
+    /// Whether bands are copied; otherwise they are read in place.
+    constexpr bool staged() const { return y.leaves_source() || x.leaves_source(); }
+    constexpr isize pitch() const { return (staged() ? x.reach(x.cells) : x.source) * channels; }
+    constexpr isize staging_floats(isize band) const {
+        return staged() ? round_up(y.reach(band) * pitch(), memory_alignment) : 0;
+    }
+    /// From the start of a band to what its first cell reads at these offsets.
+    constexpr isize offset(isize down, isize across) const {
+        return (down - y.lowest) * pitch() + (across - x.lowest) * channels;
+    }
+
+    /// Rows of cells in a band that fits the cache and, where the images are few, leaves `jobs` bands in all.
+    constexpr isize band_rows(isize jobs, isize multiple) const {
+        const isize fitting = greater(1, machine::cache_block / (pitch() * y.stride));
+        const isize bands = greater(divide_up(y.cells, fitting), divide_up(jobs, images));
+        return lesser(y.cells, round_up(divide_up(y.cells, bands), multiple));
+    }
+};
+
+/// The extents of a convolution; a dense layer is one with a single tap.
+struct convolution_shape {
+    image_extents in;
+    image_extents out;
+    ingrain::window window;
+    int groups = 1;
+    bool batched = false;
+
+    constexpr bool pointwise() const {
+        return window.taps() == 1 && window.y.stride * window.x.stride == 1 && in.pixels() == out.pixels();
+    }
+    constexpr isize multiply_adds() const {
+        return out.samples * out.sample_size() * window.taps() * (in.channels / groups);
+    }
+
+    constexpr sweep swept(bool transposed) const {
+        const isize channels = transposed ? out.channels : in.channels, most = batched ? in.samples : 0,
+                    rows = in.samples * in.pixels();
+        if (pointwise())
+            return {sweep_axis({}, rows, rows, transposed), sweep_axis({}, 1, 1, transposed), channels, 1, most, true};
+        return {sweep_axis(window.y, in.height, out.height, transposed),
+                sweep_axis(window.x, in.width, out.width, transposed), channels, in.samples, most};
+    }
+};
+
+/// The source of these rows of cells, from its lowest offsets on: in `image` itself, or copied to `staging`.
+template <simd::value Value, sweep Sweep>
+INGRAIN_INLINE const float* bring_band(const float* image, interval rows, [[maybe_unused]] float* staging) {
+    constexpr isize pitch = Sweep.pitch(), source_pitch = Sweep.x.source * Sweep.channels;
+    const isize top = rows.begin * Sweep.y.stride + Sweep.y.lowest;
+    if constexpr (!Sweep.staged()) {
+        return image + top * pitch;
+    } else {
+        constexpr isize before = lesser(-Sweep.x.lowest * Sweep.channels, pitch),
+                        inside = lesser(source_pitch, pitch - before);
+        for (isize row = 0; row < Sweep.y.reach(rows.size()); ++row) {
+            float* const line = staging + row * pitch;
+            if (top + row < 0 || top + row >= Sweep.y.source) {
+                simd::fill<Value>(line, pitch);
+                continue;
+            }
+            simd::fill<Value>(line, before);
+            simd::copy<Value>(image + (top + row) * source_pitch, line + before, inside);
+            simd::fill<Value>(line + before + inside, pitch - before - inside);
+        }
+        return staging;
+    }
+}
+
+} // namespace ingrain::detail::cpu

@@ -1,0 +1,10 @@
+/// The reference backend with all its kernels.
+#pragma once
+
+#include <ingrain/backend/reference/convolution.hpp>
+#include <ingrain/backend/reference/dense.hpp>
+#include <ingrain/backend/reference/elementwise.hpp>
+#include <ingrain/backend/reference/movement.hpp>
+#include <ingrain/backend/reference/pool.hpp>
+#include <ingrain/backend/reference/reduce.hpp>
+#include <ingrain/backend/reference/softmax.hpp>
