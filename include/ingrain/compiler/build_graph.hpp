@@ -1,0 +1,116 @@
+/// The first pass: runs the model's `build`, which infers and checks shapes, and then attaches the losses.
+#pragma once
+
+#include <ingrain/compiler/options.hpp>
+
+namespace ingrain {
+
+/// For a model whose `build` declares its own targets and losses, or one that is never trained.
+struct own_losses {
+    static constexpr void attach(graph& /*g*/, std::span<const prediction> /*outputs*/) {}
+};
+
+/// One loss for each output, in order.
+template <output_loss... Losses> struct losses {
+    static constexpr void attach(graph& g, std::span<const prediction> outputs) {
+        if (!g.require(outputs.size() == sizeof...(Losses), "the model has ", outputs.size(), " outputs and there are ",
+                       sizeof...(Losses), " losses"))
+            return;
+        std::size_t at = 0;
+        (attach_one<Losses>(g, outputs[at++]), ...);
+    }
+
+private:
+    template <output_loss Loss> static constexpr void attach_one(graph& g, const prediction& output) {
+        const graph::layer scope(g, "loss of", output.name, false);
+        if constexpr (requires { Loss::weight; })
+            g.loss(output.name, Loss::of(output), Loss::weight);
+        else
+            g.loss(output.name, Loss::of(output));
+    }
+};
+
+/// A loss that counts `Weight` times in the total.
+template <output_loss Loss, real_attribute Weight> struct weighted_loss : Loss {
+    static constexpr double weight = Weight;
+};
+
+/// One loss for every output, or a type that attaches losses as it likes.
+template <class Loss>
+concept loss_function =
+    output_loss<Loss> || requires(graph& g, std::span<const prediction> outputs) { Loss::attach(g, outputs); };
+
+namespace detail {
+
+constexpr int count_ports(const program& p, port_kind kind) {
+    int count = 0;
+    for (const port& each : p.ports) count += each.kind == kind ? 1 : 0;
+    return count;
+}
+
+template <loss_function Loss> constexpr void insert_losses(graph& g, reduction how) {
+    list<prediction> outputs;
+    const program& p = internals::tables(g);
+    for (const port& each : p.ports)
+        if (each.kind == port_kind::output) outputs.add({{g, each.tensor}, p.name(each.name), how});
+    if constexpr (output_loss<Loss>) {
+        for (const prediction& output : outputs) losses<Loss>::attach(g, {&output, 1});
+    } else {
+        Loss::attach(g, {outputs.begin(), outputs.end()});
+    }
+}
+
+constexpr void check_patterns(program& p, std::string_view option, std::string_view rest) {
+    while (!rest.empty()) {
+        const std::string_view pattern = take_pattern(rest);
+        bool used = pattern.empty();
+        for (int at = 0; at < p.parameters.size() && !used; ++at)
+            used = matches_one(pattern, p.name(p.parameters[at].name));
+        if (!used) p.fail("options.", option, " names '", pattern, "', which matches no parameter");
+    }
+}
+
+/// Keeps the ports that this purpose has, and gives each result a place in memory.
+constexpr void settle_ports(graph& g, const job& task) {
+    program& p = internals::tables(g);
+    const bool predicts = task.purpose == purpose::predict;
+    list<port> kept;
+    for (port each : p.ports) {
+        if (predicts && (each.kind == port_kind::target || each.kind == port_kind::loss)) continue;
+        if (each.kind == port_kind::output && task.purpose == purpose::train && !task.options.keep_outputs) continue;
+        const tensor value{g, each.tensor};
+        if (p.tensors[each.tensor].storage != storage::workspace)
+            each.tensor = g.apply<ops::copy>({value}, value.type()).id();
+        kept.add(each);
+    }
+    p.ports = kept;
+    if (!predicts && count_ports(p, port_kind::loss) == 0)
+        p.fail("there is no loss: name one, or call g.loss in the model");
+}
+
+template <loss_function Loss, std::invocable<graph&> Build>
+constexpr program build_graph(const Build& build, const job& task) {
+    const options& chosen = task.options;
+    program p;
+    p.batch = chosen.batch;
+    p.real_bytes = chosen.precision == precision::float64 ? 8 : 4;
+    p.training = task.purpose == purpose::train;
+    if (chosen.batch < 1) p.fail("options.batch is ", chosen.batch, "; it must be at least 1");
+    if (chosen.max_threads < 1) p.fail("options.max_threads is ", chosen.max_threads, "; it must be at least 1");
+    if (chosen.frozen.cut || chosen.train_only.cut)
+        p.fail("patterns are longer than ", patterns::capacity, " characters");
+    if (p.failed()) return p;
+
+    graph g(p, {chosen.frozen, chosen.train_only});
+    build(g);
+    if (count_ports(p, port_kind::output) + count_ports(p, port_kind::loss) == 0)
+        p.fail("the model has no output: call g.output");
+    if (!p.failed()) insert_losses<Loss>(g, chosen.reduction);
+    check_patterns(p, "frozen", chosen.frozen);
+    check_patterns(p, "train_only", chosen.train_only);
+    if (!p.failed()) settle_ports(g, task);
+    return p;
+}
+
+} // namespace detail
+} // namespace ingrain

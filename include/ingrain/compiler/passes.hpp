@@ -1,0 +1,78 @@
+/// The passes in order, and the way to run them at run time.
+#pragma once
+
+#include <ingrain/compiler/assign_threads.hpp>
+#include <ingrain/compiler/build_graph.hpp>
+#include <ingrain/compiler/derive_backward.hpp>
+#include <ingrain/compiler/fuse.hpp>
+#include <ingrain/compiler/insert_permutes.hpp>
+#include <ingrain/compiler/mark_trainable.hpp>
+#include <ingrain/compiler/place_buffers.hpp>
+#include <ingrain/compiler/place_weights.hpp>
+#include <ingrain/compiler/plan_kernels.hpp>
+#include <ingrain/compiler/remove_permutes.hpp>
+#include <ingrain/compiler/remove_views.hpp>
+#include <ingrain/compiler/schedule_updates.hpp>
+#include <ingrain/compiler/work_in_place.hpp>
+#include <ingrain/ops/all.hpp>
+
+namespace ingrain {
+namespace detail {
+
+/// A compiler limits how long one constant evaluation may take, so the passes come in groups that are evaluated apart.
+inline constexpr int pass_groups = 9;
+
+constexpr void run_pass_group(int group, program& p, const job& task, const targets& all) {
+    const bool trains = task.purpose == purpose::train;
+    if (p.failed()) return;
+    switch (group) {
+    case 0:
+        assign_backends(p, all);
+        if (!p.failed()) permute_inserter(p).run(task.options, all.layout);
+        break;
+    case 1:
+        place_weights(p, all); // before dead code goes, which differs by purpose
+        remove_permutes(p);
+        break;
+    case 2:
+        if (trains) mark_trainable(p);
+        if (trains) backward_deriver(p).run();
+        break;
+    case 3:
+        remove_views(p);
+        if (trains) update_scheduler(p, task).run();
+        remove_dead_nodes(p, true);
+        break;
+    case 4: plan_kernels(p, all); break;
+    case 5:
+        fuser(p).run();
+        assign_threads(p, task.options.max_threads);
+        break;
+    case 6: in_place_finder(p).run(); break;
+    case 7: place_buffers(p); break;
+    default: tighten_buffers(p); break;
+    }
+    if (p.failed()) p.nodes = {};
+}
+
+template <loss_function Loss, backend_choice Backend, std::invocable<graph&> Build, operation... Ops>
+program compile(const Build& build, const job& task, layout_id order, type_list<Ops...> operations) {
+    program p = build_graph<Loss>(build, task);
+    const targets all = resolution<Backend>::describe(order, operations);
+    for (int group = 0; group < pass_groups; ++group) run_pass_group(group, p, task, all);
+    if (p.failed()) p.nodes = {};
+    return p;
+}
+
+} // namespace detail
+
+/// Plans a model of the library's operations at run time, and instantiates no kernel. `build` may be any function of
+/// a graph, so it can depend on a file or a user's input. A mistake in the model is the plan's error().
+template <loss_function Loss, optimizer Optimizer, backend_choice Backend, layout_tag Layout = layout::nhwc,
+          std::invocable<graph&> Build>
+plan make_plan(const Build& build, const options& chosen = {}, purpose use = purpose::train) {
+    return plan(detail::compile<Loss, Backend>(build, {chosen, use, Optimizer::state_slots}, Layout::id,
+                                               detail::library_operations{}));
+}
+
+} // namespace ingrain

@@ -1,0 +1,133 @@
+/// Gives every buffer of the workspace an offset, so that no two that are live at once overlap.
+#pragma once
+
+#include <ingrain/compiler/lifetimes.hpp>
+
+#include <algorithm>
+#include <limits>
+
+namespace ingrain::detail {
+
+struct placed_buffer {
+    int tensor = 0;
+    lifetime life;
+    isize bytes = 0;
+    isize offset = 0;
+};
+
+/// In order of first use.
+constexpr list<placed_buffer> workspace_buffers(const program& p) {
+    list<lifetime> lives = lifetimes_of(p);
+    list<placed_buffer> buffers;
+    const auto take = [&](int id, access /*use*/) {
+        if (lives[id].first >= 0 && p.tensors[id].storage == storage::workspace)
+            buffers.add({id, std::exchange(lives[id], {}), p.bytes_of(id)});
+    };
+    for (const port& each : p.ports)
+        if (each.kind <= port_kind::target) take(p.tensors[each.tensor].base, access::write);
+    for (const node& step : p.nodes) for_each_buffer(p, step, take);
+    return buffers;
+}
+
+/// The most bytes that are live at once, which no placement can beat.
+constexpr isize peak_bytes(const list<placed_buffer>& buffers, int steps) {
+    list<isize> change(steps + 2, 0);
+    for (const placed_buffer& buffer : buffers) {
+        change[buffer.life.first] += buffer.bytes;
+        change[buffer.life.last + 1] -= buffer.bytes;
+    }
+    isize live = 0, peak = 0;
+    for (const isize bytes : change) peak = greater(peak, live += bytes);
+    return peak;
+}
+
+/// The free parts of an arena, by offset. The last one has no end.
+class free_space {
+public:
+    /// From the smallest gap that is large enough.
+    constexpr isize take(isize bytes) {
+        int best = gaps_.size() - 1;
+        for (int at = best - 1; at >= 0; --at)
+            if (gaps_[at].size() >= bytes && gaps_[at].size() <= gaps_[best].size()) best = at;
+        const isize offset = std::exchange(gaps_[best].begin, gaps_[best].begin + bytes);
+        if (gaps_[best].size() == 0) gaps_.erase(best);
+        return offset;
+    }
+    constexpr void give_back(interval part) {
+        int next = 0;
+        while (gaps_[next].begin < part.begin) ++next;
+        if (gaps_[next].begin == part.end)
+            gaps_[next].begin = part.begin;
+        else
+            gaps_.insert(next, part);
+        if (next == 0 || gaps_[next - 1].end != part.begin) return;
+        gaps_[next].begin = gaps_[next - 1].begin;
+        gaps_.erase(next - 1);
+    }
+
+private:
+    list<interval> gaps_{1, {0, std::numeric_limits<isize>::max()}};
+};
+
+/// In order of time, each into the smallest gap that holds it. Cheap at any size.
+constexpr void place_by_best_fit(list<placed_buffer>& buffers, int steps) {
+    // The buffers that die at each step, as linked lists.
+    list<int> dying(steps + 1, -1), next(buffers.size(), -1);
+    free_space space;
+    for (int at = 0, now = 0; at < buffers.size(); ++at) {
+        placed_buffer& buffer = buffers[at];
+        for (; now < buffer.life.first; ++now)
+            for (int dead = dying[now]; dead >= 0; dead = next[dead])
+                space.give_back({buffers[dead].offset, buffers[dead].offset + buffers[dead].bytes});
+        buffer.offset = space.take(buffer.bytes);
+        next[at] = std::exchange(dying[buffer.life.last], at);
+    }
+}
+
+/// From the largest down, each at the lowest offset that is free throughout its life. Tighter, but quadratic.
+constexpr void place_largest_first(list<placed_buffer>& buffers) {
+    std::ranges::sort(buffers, [](const placed_buffer& a, const placed_buffer& b) {
+        return a.bytes != b.bytes ? a.bytes > b.bytes : a.tensor < b.tensor;
+    });
+    list<placed_buffer> placed; // by offset
+    for (placed_buffer& buffer : buffers) {
+        buffer.offset = 0;
+        for (const placed_buffer& other : placed) {
+            if (other.life.last < buffer.life.first || buffer.life.last < other.life.first) continue;
+            if (other.offset >= buffer.offset + buffer.bytes) break;
+            buffer.offset = greater(buffer.offset, other.offset + other.bytes);
+        }
+        int position = placed.size();
+        while (position > 0 && placed[position - 1].offset > buffer.offset) --position;
+        placed.insert(position, buffer);
+    }
+}
+
+constexpr isize extent_of(const list<placed_buffer>& buffers) {
+    isize end = 0;
+    for (const placed_buffer& buffer : buffers) end = greater(end, buffer.offset + buffer.bytes);
+    return end;
+}
+
+constexpr void adopt(program& p, const list<placed_buffer>& buffers) {
+    for (const placed_buffer& buffer : buffers) p.tensors[buffer.tensor].offset = buffer.offset;
+    p.region_bytes[static_cast<int>(region::workspace)] = extent_of(buffers);
+}
+
+constexpr void place_buffers(program& p) {
+    list<placed_buffer> buffers = workspace_buffers(p);
+    place_by_best_fit(buffers, p.nodes.size());
+    adopt(p, buffers);
+}
+
+/// Tries the tighter placement where the first is over 2% off the peak, if constant evaluation can afford it.
+constexpr void tighten_buffers(program& p) {
+    constexpr int affordable = 250;
+    const isize current = p.region_bytes[static_cast<int>(region::workspace)];
+    list<placed_buffer> buffers = workspace_buffers(p);
+    if (buffers.size() > affordable || current * 50 <= peak_bytes(buffers, p.nodes.size()) * 51) return;
+    place_largest_first(buffers);
+    if (extent_of(buffers) < current) adopt(p, buffers);
+}
+
+} // namespace ingrain::detail

@@ -1,0 +1,21 @@
+/// Lets each view use its input's bytes, and drops its node.
+#pragma once
+
+#include <ingrain/compiler/rewriter.hpp>
+
+namespace ingrain::detail {
+
+constexpr void remove_views(program& p) {
+    for (const node& step : take_nodes(p)) {
+        if (step.op->family != op_family::view) {
+            p.nodes.add(step);
+            continue;
+        }
+        tensor_record& view = p.tensors[step.operands[1].tensor];
+        const shape own = view.shape;
+        view = p.tensors[step.operands[0].tensor];
+        view.shape = own;
+    }
+}
+
+} // namespace ingrain::detail

@@ -1,0 +1,23 @@
+/// What passes that add nodes share.
+#pragma once
+
+#include <ingrain/ir/graph.hpp>
+
+namespace ingrain::detail {
+
+/// Makes the nodes that builders add next belong with `step`.
+constexpr void continue_from(graph& g, const node& step) {
+    internals::at(g) = {step.op->name, step.layer, step.named,
+                        step.block,    step.stage, step.op->builtin ? 0 : step.backend,
+                        step.layout};
+}
+
+/// Empties a program's nodes and returns them, for a pass that writes the list anew.
+constexpr list<node> take_nodes(program& p) {
+    list<node> old = std::move(p.nodes);
+    p.nodes = {};
+    p.nodes.reserve(old.size() + old.size() / 2);
+    return old;
+}
+
+} // namespace ingrain::detail

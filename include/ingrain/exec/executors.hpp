@@ -1,0 +1,259 @@
+/// The executors of one model, with the memory and threads that they share.
+#pragma once
+
+#include <ingrain/backend/builtin/permute.hpp>
+#include <ingrain/backend/cpu/all.hpp>
+#include <ingrain/backend/reference/all.hpp>
+#include <ingrain/base/compile_error.hpp>
+#include <ingrain/exec/runner.hpp>
+#include <ingrain/exec/weights.hpp>
+
+namespace ingrain {
+
+/// What is chosen at run time.
+template <optimizer Optimizer> struct settings {
+    Optimizer optimizer{};
+    std::uint64_t seed = 0;
+    /// 0 is one for each core. More than options.max_threads are not started, nor any for a model too small to gain.
+    int threads = 1;
+    ingrain::buffers buffers{};
+};
+
+namespace detail {
+
+/// The first mistake in any of a model's plans.
+template <training_recipe Recipe> struct mistake_in {
+    static constexpr message error = [] {
+        const auto& training = compiled<Recipe, purpose::train>::tables;
+        const auto& predicting = compiled<Recipe, purpose::predict>::tables;
+        if (!training.error.empty() || !predicting.error.empty())
+            return training.error.empty() ? predicting.error : training.error;
+        const auto& ours = manifest<compiled<Recipe, purpose::train>>::parameters;
+        const auto& theirs = manifest<compiled<Recipe, purpose::predict>>::parameters;
+        const auto alike = [](const placed_parameter& a, const placed_parameter& b) {
+            return a.name == b.name && a.shape == b.shape && a.packing == b.packing;
+        };
+        return std::ranges::equal(ours, theirs, alike)
+                   ? message{}
+                   : message{"the model must make and first use the same parameters whether or not g.training() holds"};
+    }();
+};
+
+} // namespace detail
+
+/// The layer under `trainer`: every call returns a status, and the caller counts the steps. Move-only.
+template <model Model, loss_function Loss, optimizer Optimizer, options Options = options{},
+          backend_choice Backend = backend::cpu<>, layout_tag Layout = layout::nhwc>
+class executors {
+    using recipe = detail::recipe<Model, Loss, Optimizer, Options, Backend, Layout>;
+    using training = detail::compiled<recipe, purpose::train>;
+    using predicting = detail::compiled<recipe, purpose::predict>;
+    template <port_kind Kind>
+    static constexpr auto ports =
+        detail::manifest<std::conditional_t<Kind == port_kind::output, predicting, training>>::template ports<Kind>;
+    static constexpr const auto& placed = detail::manifest<training>::parameters;
+
+    static constexpr bool valid = detail::mistake_in<recipe>::error.empty();
+    static_assert(sizeof(detail::verdict<detail::mistake_in<recipe>>) > 0);
+
+    static constexpr detail::region_sizes sizes{
+        training::tables.region_bytes[0], training::tables.region_bytes[1], training::tables.region_bytes[2],
+        detail::greater(training::tables.region_bytes[3], predicting::tables.region_bytes[3])};
+
+public:
+    using scalar = typename recipe::scalar;
+    using settings_type = settings<Optimizer>;
+
+    static constexpr std::size_t bytes(region which) {
+        return static_cast<std::size_t>(sizes[static_cast<std::size_t>(which)]);
+    }
+    static constexpr std::size_t memory_bytes = static_cast<std::size_t>(sizes[0] + sizes[1] + sizes[2] + sizes[3]);
+    /// Weights, frozen ones included; neither running statistics nor constants.
+    static constexpr std::size_t parameter_count =
+        static_cast<std::size_t>(detail::count_weights(training::tables.parameters));
+
+    static constexpr std::size_t input_count = ports<port_kind::input>.size();
+    static constexpr std::size_t target_count = ports<port_kind::target>.size();
+    static constexpr std::size_t output_count = ports<port_kind::output>.size();
+    static constexpr std::size_t loss_count = ports<port_kind::loss>.size();
+    static constexpr port_info input_info(std::size_t index) { return ports<port_kind::input>.at(index); }
+    static constexpr port_info target_info(std::size_t index) { return ports<port_kind::target>.at(index); }
+    static constexpr port_info output_info(std::size_t index) { return ports<port_kind::output>.at(index); }
+    static constexpr port_info loss_info(std::size_t index) { return ports<port_kind::loss>.at(index); }
+    /// In the order in which the model made them.
+    static constexpr auto parameters() {
+        std::array<parameter_info, placed.size()> all{};
+        std::ranges::copy(placed, all.begin());
+        return all;
+    }
+
+    static constexpr int subgraph_count =
+        std::ranges::max(training::tables.blocks, {}, &detail::block::subgraph).subgraph + 1;
+    /// As in onert's training runtime, a set holds one model, of index 0.
+    template <int ModelIndex, int Subgraph>
+        requires(ModelIndex == 0 && 0 <= Subgraph && Subgraph < subgraph_count)
+    using at = executor<Backend, Layout, training, Subgraph>;
+    using entry = executor<Backend, Layout, training, 0>;
+
+    template <purpose Purpose = purpose::train> static ingrain::plan plan() {
+        return ingrain::plan(detail::compiled<recipe, Purpose>::tables.load());
+    }
+
+    static result<executors> create(const settings_type& chosen = {}) {
+        executors made;
+        made.optimizer_ = chosen.optimizer;
+        if (chosen.threads < 0)
+            return status(failure::invalid_argument, "threads is ", chosen.threads,
+                          "; it must be positive, or 0 for one a core");
+        if (status acquired = made.memory_.acquire(sizes, chosen.buffers); !acquired) return acquired;
+        if constexpr (training::tables.threaded || predicting::tables.threaded) {
+            const int wanted =
+                chosen.threads > 0 ? chosen.threads : static_cast<int>(std::thread::hardware_concurrency());
+            if (status started = made.team_.start(std::min(wanted, Options.max_threads)); !started) return started;
+        }
+        made.weights().initialise(chosen.seed, detail::manifest<training>::values);
+        std::fill_n(made.memory_.template at<std::byte>(region::optimizer_state, 0), bytes(region::optimizer_state),
+                    std::byte{});
+        return made;
+    }
+
+    int threads() const { return team_.size(); }
+    Optimizer& optimizer() { return optimizer_; }
+    const Optimizer& optimizer() const { return optimizer_; }
+    detail::weights<scalar> weights() const { return {placed, memory_}; }
+
+    /// Predicts: io(inputs..., outputs...).
+    template <user_data... Data> status execute(const std::tuple<Data...>& data) {
+        static_assert(!valid || sizeof...(Data) == input_count + output_count,
+                      "pass each of the model's inputs, then a place for each output");
+        if constexpr (valid && sizeof...(Data) == input_count + output_count) {
+            detail::runner<predicting> call(memory_);
+            if (status received = call.template receive<port_kind::input, 0>(data); !received) return received;
+            if (status fits = call.template check_outputs<input_count>(data); !fits) return fits;
+            if (status ran = call.template run<stage::forward, stage::forward>(team_); !ran) return ran;
+            detail::for_each_index<output_count>(
+                [&]<int At>() { call.template deliver<At>(std::get<input_count + At>(data)); });
+        }
+        return {};
+    }
+
+    /// Predicts into new xtensors: one, or a tuple if there are several outputs.
+    template <user_data... Data> auto predict(const std::tuple<Data...>& data) {
+        static_assert(!valid || sizeof...(Data) == input_count, "pass each of the model's inputs");
+        if constexpr (valid && sizeof...(Data) == input_count) {
+            detail::runner<predicting> call(memory_);
+            using outputs = result<decltype(outputs_of(call))>;
+            if (status received = call.template receive<port_kind::input, 0>(data); !received) return outputs(received);
+            if (status ran = call.template run<stage::forward, stage::forward>(team_); !ran) return outputs(ran);
+            return outputs(outputs_of(call));
+        } else {
+            return result<array<scalar>>(status{});
+        }
+    }
+
+    /// One step on io(inputs..., targets...). Steps count from 1.
+    template <user_data... Data> status train(const std::tuple<Data...>& data, std::int64_t step) {
+        if (status prepared = prepare_rules(step); !prepared) return prepared;
+        return learn<stage::update>(data);
+    }
+
+    /// Adds a batch's gradients to those since the last update, weighting it by its samples if the loss is a mean.
+    template <user_data... Data> status accumulate(const std::tuple<Data...>& data) {
+        static_assert(deferred, "accumulating gradients needs options{.updates = updates::deferred}");
+        return learn<stage::backward>(data);
+    }
+
+    /// Applies the accumulated gradients.
+    status update(std::int64_t step) {
+        static_assert(deferred, "a separate update needs options{.updates = updates::deferred}");
+        if (!sum_.open) return status(failure::wrong_order, "there are no gradients to apply; accumulate some first");
+        if (status prepared = prepare_rules(step); !prepared) return prepared;
+        detail::runner<training> call(memory_);
+        call.set(detail::control::gradient_scale, sum_.scale());
+        sum_.open = false;
+        return call.template run<stage::update, stage::update>(team_, rules_.data());
+    }
+
+    /// The gradient that the next update will apply or, after it, the one that it applied.
+    result<array<scalar>> gradient(std::string_view parameter) const {
+        static_assert(deferred, "gradients are kept only under options{.updates = updates::deferred}");
+        return weights().gradient(parameter, static_cast<scalar>(sum_.scale()));
+    }
+
+    /// One loss of the last step, before its weight and before the update.
+    scalar loss(std::size_t index) const { return losses_.at(index); }
+    /// The weighted sum of those.
+    scalar total_loss() const {
+        double total = 0;
+        for (std::size_t index = 0; index < loss_count; ++index)
+            total += ports<port_kind::loss>[index].weight * static_cast<double>(losses_[index]);
+        return static_cast<scalar>(total);
+    }
+
+private:
+    static constexpr bool deferred = Options.updates == updates::deferred;
+
+    /// The batches in the gradient sums. The first has weight 1, so that alone it keeps the eager schedule's bits.
+    struct gradient_sum {
+        bool open = false;
+        double first_samples = 1;
+        double weights = 1;
+
+        double add(int samples) {
+            if (!std::exchange(open, true)) *this = {true, static_cast<double>(samples), 0};
+            const double weight = Options.reduction == reduction::mean ? samples / first_samples : 1;
+            weights += weight;
+            return weight;
+        }
+        double scale() const { return Options.reduction == reduction::mean ? 1 / weights : 1; }
+    };
+
+    executors() = default;
+
+    template <detail::compiled_plan Plan> static auto outputs_of(const detail::runner<Plan>& call) {
+        return [&]<std::size_t... At>(std::index_sequence<At...>) {
+            if constexpr (sizeof...(At) == 1)
+                return call.template output<0>();
+            else
+                return std::tuple{call.template output<At>()...};
+        }(std::make_index_sequence<output_count>{});
+    }
+
+    status prepare_rules(std::int64_t step) {
+        if (step < 1) return status(failure::invalid_argument, "step is ", step, "; steps count from 1");
+        if constexpr (requires { optimizer_.problem(); })
+            if (const std::string_view problem = optimizer_.problem(); !problem.empty())
+                return status(failure::invalid_argument, "optimizer: ", problem);
+        rules_.fill(optimizer_.template at<scalar>(step, {}));
+        return {};
+    }
+
+    template <stage Last, user_data... Data> status learn(const std::tuple<Data...>& data) {
+        static_assert(!valid || sizeof...(Data) == input_count + target_count,
+                      "pass each of the model's inputs, then each target");
+        if constexpr (valid && sizeof...(Data) == input_count + target_count) {
+            detail::runner<training> call(memory_);
+            if (status received = call.template receive<port_kind::input, 0>(data); !received) return received;
+            if (status received = call.template receive<port_kind::target, input_count>(data); !received)
+                return received;
+            gradient_sum sum = sum_;
+            call.set(detail::control::keep_gradients, sum.open ? 1 : 0);
+            call.set(detail::control::gradient_weight, sum.add(call.samples()));
+            call.set(detail::control::gradient_scale, sum.scale());
+            if (status ran = call.template run<stage::forward, Last>(team_, rules_.data()); !ran) return ran;
+            sum.open = Last != stage::update;
+            sum_ = sum;
+            for (std::size_t index = 0; index < loss_count; ++index) losses_[index] = call.loss(index);
+        }
+        return {};
+    }
+
+    detail::memory memory_;
+    detail::team team_;
+    Optimizer optimizer_;
+    gradient_sum sum_;
+    std::array<detail::rule_of<Optimizer, scalar>, placed.size()> rules_{};
+    std::array<scalar, loss_count> losses_{};
+};
+
+} // namespace ingrain

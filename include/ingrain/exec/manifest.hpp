@@ -1,0 +1,91 @@
+/// The little of a plan that a running program keeps: names, shapes and offsets.
+#pragma once
+
+#include <ingrain/compiler/compiled.hpp>
+
+#include <array>
+
+namespace ingrain {
+
+/// An input, a target, an output or a loss.
+struct port_info {
+    std::string_view name;
+    ingrain::shape shape; ///< At the largest batch, in the caller's layout.
+    dtype element = dtype::real;
+    layout_id layout = layout_id::none;
+};
+
+struct parameter_info {
+    std::string_view name;
+    ingrain::shape shape; ///< In PyTorch's order.
+    parameter_kind kind = parameter_kind::weight;
+    bool frozen = false;
+};
+
+namespace detail {
+
+struct placed_port : port_info {
+    isize offset = 0; ///< In the workspace.
+    double weight = 1;
+};
+
+struct placed_parameter : parameter_info {
+    isize offset = 0;
+    isize stored_size = 0;      ///< Elements, padding included.
+    isize gradient_offset = -1; ///< In the optimizer's region, under the deferred schedule.
+    ingrain::packing packing;
+    initializer start;
+
+    constexpr region home() const { return frozen ? region::frozen_weights : region::trainable_weights; }
+};
+
+/// Copies of exact size, so that a program never refers to the plan itself.
+template <compiled_plan Plan> class manifest {
+    static constexpr const auto& tables = Plan::tables;
+
+    template <std::semiregular Item, int Size, std::invocable<int> Make> static constexpr auto collect(Make make) {
+        std::array<Item, static_cast<std::size_t>(Size)> all{};
+        for (int at = 0; Item & item : all) item = make(at++);
+        return all;
+    }
+
+    static constexpr auto letters = collect<char, tables.letters.size() + 1>(
+        [](int at) { return at < tables.letters.size() ? tables.letters[at] : '\0'; });
+
+    static constexpr std::string_view name_of(int index) {
+        return {letters.data() + tables.names[index].start, static_cast<std::size_t>(tables.names[index].length)};
+    }
+
+    template <port_kind Kind> static constexpr auto ports_of_kind() {
+        constexpr auto count = std::ranges::count(tables.ports, Kind, &port::kind);
+        return collect<placed_port, count>([next = 0](int /*at*/) mutable {
+            while (tables.ports[next].kind != Kind) ++next;
+            const port& each = tables.ports[next++];
+            const tensor_record& record = tables.tensors[each.tensor];
+            return placed_port{{name_of(each.name), record.shape, record.element, record.layout},
+                               tables.tensors[record.base].offset,
+                               each.weight};
+        });
+    }
+
+public:
+    template <port_kind Kind> static constexpr auto ports = ports_of_kind<Kind>();
+
+    static constexpr auto parameters = collect<placed_parameter, tables.parameters.size()>([](int at) {
+        const parameter_record& each = tables.parameters[at];
+        const tensor_record &stored = tables.tensors[each.tensor], &gradient = tables.tensors[each.gradient];
+        return placed_parameter{{name_of(each.name), each.shape, each.kind, each.frozen},
+                                stored.offset,
+                                stored.shape.size(),
+                                gradient.storage == storage::optimizer_state ? gradient.offset : -1,
+                                each.packing,
+                                each.start};
+    });
+
+    static constexpr auto values = collect<double, tables.values.size()>([](int at) { return tables.values[at]; });
+
+    static constexpr std::string_view layer_of(int rank) { return name_of(tables.nodes[rank].layer); }
+};
+
+} // namespace detail
+} // namespace ingrain

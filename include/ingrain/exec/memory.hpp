@@ -1,0 +1,83 @@
+/// The four regions of memory, on the heap or in the caller's buffers.
+#pragma once
+
+#include <ingrain/base/status.hpp>
+#include <ingrain/ir/program.hpp>
+
+#include <array>
+#include <memory>
+#include <new>
+#include <span>
+
+namespace ingrain {
+
+/// Memory of the caller's. Each buffer starts on a multiple of memory_alignment, holds at least its region's bytes and
+/// outlives its user. A region that is given none comes from the heap.
+struct buffers {
+    std::span<std::byte> frozen_weights{};
+    std::span<std::byte> trainable_weights{};
+    std::span<std::byte> optimizer_state{};
+    std::span<std::byte> workspace{};
+};
+
+namespace detail {
+
+using region_sizes = std::array<isize, region_count>;
+
+class memory {
+public:
+    status acquire(const region_sizes& sizes, const buffers& given) {
+        const std::array offered{given.frozen_weights, given.trainable_weights, given.optimizer_state, given.workspace};
+        isize missing = 0;
+        for (std::size_t at = 0; at < offered.size(); ++at) {
+            if (offered[at].data() == nullptr)
+                missing += sizes[at];
+            else if (status checked = check(offered, at, sizes); !checked)
+                return checked;
+        }
+        if (missing > 0) {
+            heap_.reset(
+                static_cast<std::byte*>(::operator new(static_cast<std::size_t>(missing), alignment, std::nothrow)));
+            if (!heap_) return status(failure::out_of_resources, "cannot allocate ", missing, " bytes");
+        }
+        std::byte* next = heap_.get();
+        for (std::size_t at = 0; at < offered.size(); ++at)
+            starts_[at] = offered[at].data() != nullptr ? offered[at].data() : std::exchange(next, next + sizes[at]);
+        return {};
+    }
+
+    const std::array<std::byte*, region_count>& starts() const { return starts_; }
+
+    template <std::copyable Element> Element* at(region which, isize offset) const {
+        return static_cast<Element*>(static_cast<void*>(starts_[static_cast<std::size_t>(which)] + offset));
+    }
+
+private:
+    static constexpr std::align_val_t alignment{memory_alignment};
+    struct release {
+        void operator()(std::byte* block) const { ::operator delete(block, alignment); }
+    };
+
+    static status check(const std::array<std::span<std::byte>, region_count>& offered, std::size_t at,
+                        const region_sizes& sizes) {
+        constexpr std::array names{"frozen_weights", "trainable_weights", "optimizer_state", "workspace"};
+        const auto address = [&](std::size_t which) { return reinterpret_cast<std::uintptr_t>(offered[which].data()); };
+        const auto end = [&](std::size_t which) { return address(which) + static_cast<std::uintptr_t>(sizes[which]); };
+        if (std::ssize(offered[at]) < sizes[at])
+            return status(failure::invalid_argument, "buffer ", names[at], " has ", offered[at].size(),
+                          " bytes; the model needs ", sizes[at]);
+        if (sizes[at] > 0 && address(at) % memory_alignment != 0)
+            return status(failure::invalid_argument, "buffer ", names[at], " must start on a multiple of ",
+                          memory_alignment, " bytes");
+        for (std::size_t other = 0; other < at; ++other)
+            if (address(other) != 0 && std::max(address(at), address(other)) < std::min(end(at), end(other)))
+                return status(failure::invalid_argument, "buffers ", names[other], " and ", names[at], " overlap");
+        return {};
+    }
+
+    std::array<std::byte*, region_count> starts_{};
+    std::unique_ptr<std::byte, release> heap_;
+};
+
+} // namespace detail
+} // namespace ingrain

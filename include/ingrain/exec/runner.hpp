@@ -1,0 +1,139 @@
+/// One call of a plan: data in, stages on all threads, results out.
+#pragma once
+
+#include <ingrain/base/flush_to_zero.hpp>
+#include <ingrain/base/team.hpp>
+#include <ingrain/exec/executor.hpp>
+#include <ingrain/exec/memory.hpp>
+#include <ingrain/exec/user_data.hpp>
+
+namespace ingrain::detail {
+
+/// By its bits, so that it still works under a user's -ffast-math.
+constexpr bool is_finite(double value) { return (std::bit_cast<std::uint64_t>(value) >> 52U & 0x7ffU) != 0x7ffU; }
+
+template <compiled_plan Plan> class runner {
+public:
+    using scalar = typename Plan::scalar;
+    using entry = executor<typename Plan::backend_type, typename Plan::layout_type, Plan, 0>;
+    template <port_kind Kind> static constexpr auto ports = manifest<Plan>::template ports<Kind>;
+    template <port_kind Kind, std::size_t At> static constexpr dtype element_of = ports<Kind>[At].element;
+    template <port_kind Kind, std::size_t At> using element = element_type<element_of<Kind, At>, scalar>;
+
+    /// `samples` is 0 for a call that brings its own data.
+    explicit runner(const memory& regions, int samples = 0) : memory_(regions), samples_(samples) {}
+
+    int samples() const { return samples_ > 0 ? samples_ : 1; }
+    void set(control which, double value) { controls_[static_cast<std::size_t>(which)] = static_cast<scalar>(value); }
+
+    /// Copies the items of `data` from `First` on into the ports of one kind.
+    template <port_kind Kind, std::size_t First, user_data... Data> status receive(const std::tuple<Data...>& data) {
+        return each_port<Kind>([&]<std::size_t At>() {
+            const placed_port& port = ports<Kind>[At];
+            const data_label label{Kind == port_kind::input ? "input" : "target", port.name};
+            if (status fits = check_shape(std::get<First + At>(data), label, port.shape, samples_); !fits) return fits;
+            return read_elements(std::get<First + At>(data), label, address_of<Kind, At>(),
+                                 port.shape.for_samples(samples_).size());
+        });
+    }
+
+    /// Checks that the items of `data` from `First` on have the shapes of the outputs.
+    template <std::size_t First, user_data... Data> status check_outputs(const std::tuple<Data...>& data) const {
+        return each_port<port_kind::output>([&]<std::size_t At>() {
+            int count = samples();
+            return check_shape(std::get<First + At>(data), {"output", ports<port_kind::output>[At].name},
+                               ports<port_kind::output>[At].shape, count);
+        });
+    }
+
+    template <std::size_t At, user_data Data> void deliver(Data& data) const {
+        write_elements(address_of<port_kind::output, At>(),
+                       ports<port_kind::output>[At].shape.for_samples(samples()).size(), data);
+    }
+
+    /// A copy of an output.
+    template <std::size_t At> auto output() const {
+        constexpr shape most = ports<port_kind::output>[At].shape;
+        std::array<std::size_t, static_cast<std::size_t>(most.rank)> extents{};
+        std::copy_n(most.for_samples(samples()).extents, most.rank, extents.begin());
+        auto copy = xt::xtensor<element<port_kind::output, At>, extents.size()>::from_shape(extents);
+        deliver<At>(copy);
+        return copy;
+    }
+
+    scalar loss(std::size_t at) const {
+        return *memory_.at<scalar>(region::workspace, ports<port_kind::loss>[at].offset);
+    }
+
+    /// Runs the stages from First to Last. After the forward stage it stops at a bad index or a loss that is not
+    /// finite, before anything lasting has changed.
+    template <stage First, stage Last>
+    status run(team& threads, const rule_of<typename Plan::optimizer_type, scalar>* rules = nullptr) {
+        set(control::samples, samples());
+        frame_ = {memory_.starts(), controls_.data(), rules, &fault_, samples(), {}};
+        if constexpr (Plan::tables.threaded)
+            threads.run<&work<First, Last>>(*this);
+        else
+            work<First, Last>(*this, {});
+        return First > stage::forward || healthy() ? status{} : complaint();
+    }
+
+private:
+    template <stage First, stage Last> static void work(const runner& self, worker me) {
+        const flush_to_zero guard;
+        frame_of<Plan> own = self.frame_;
+        own.worker = me;
+        if constexpr (First == stage::forward) entry::template run<stage::forward>(own);
+        if constexpr (First == stage::forward && Last > First) {
+            me.sync();
+            if (!self.healthy()) return;
+        }
+        if constexpr (First <= stage::backward && stage::backward <= Last) entry::template run<stage::backward>(own);
+        if constexpr (Last == stage::update && entry::step_count(stage::update) > 0) {
+            me.sync();
+            entry::template run<stage::update>(own);
+        }
+    }
+
+    bool healthy() const {
+        bool fine = !fault_.raised.load();
+        if constexpr (Plan::purpose == purpose::train)
+            for (std::size_t at = 0; at < ports<port_kind::loss>.size(); ++at)
+                fine = fine && is_finite(static_cast<double>(loss(at)));
+        return fine;
+    }
+
+    INGRAIN_COLD status complaint() const {
+        if (fault_.raised.load())
+            return status(failure::out_of_range, "'", *fault_.layer, "': ", fault_.what, " ", fault_.value,
+                          " at position ", fault_.position, " is out of range; expected 0 to ", fault_.limit - 1);
+        for (std::size_t at = 0; at < ports<port_kind::loss>.size(); ++at)
+            if (!is_finite(static_cast<double>(loss(at))))
+                return status(failure::not_finite, "loss '", ports<port_kind::loss>[at].name,
+                              "' is not finite; check the data, or lower the learning rate");
+        return {};
+    }
+
+    template <port_kind Kind, std::size_t At> element<Kind, At>* address_of() const {
+        return memory_.at<element<Kind, At>>(region::workspace, ports<Kind>[At].offset);
+    }
+
+    /// The first failure of visit.operator()<At>() over the ports of one kind.
+    template <port_kind Kind, std::size_t At = 0, std::copy_constructible Visit>
+    static status each_port(const Visit& visit) {
+        if constexpr (At == ports<Kind>.size()) {
+            return {};
+        } else {
+            if (status outcome = visit.template operator()<At>(); !outcome) return outcome;
+            return each_port<Kind, At + 1>(visit);
+        }
+    }
+
+    const memory& memory_;
+    int samples_;
+    std::array<scalar, static_cast<std::size_t>(control::count)> controls_{};
+    fault fault_;
+    frame_of<Plan> frame_;
+};
+
+} // namespace ingrain::detail

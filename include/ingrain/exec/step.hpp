@@ -1,0 +1,107 @@
+/// One node of a plan, bound to its kernel and its addresses.
+#pragma once
+
+#include <ingrain/backend/kernel_generator.hpp>
+#include <ingrain/exec/frame.hpp>
+#include <ingrain/exec/manifest.hpp>
+
+namespace ingrain::detail {
+
+struct address {
+    detail::storage storage = storage::literal; ///< Also for an operand that the kernel does not use.
+    isize offset = 0;
+};
+
+/// What the code of a step needs besides the signature.
+struct step_facts {
+    op_id op = 0;
+    int backend = 0;
+    layout_id layout = layout_id::none;
+    address operands[max_operands]{};
+    isize scratch = -1;
+    isize shared_scratch = 0;
+    isize thread_scratch = 0;
+    int updated = -1; ///< The parameter that it updates.
+    bool parallel = false;
+    bool waits = false; ///< For the other threads, before it starts.
+};
+
+template <tensor_tables Tables> constexpr step_facts facts_of(const Tables& tables, int rank) {
+    const node& step = tables.nodes[rank];
+    step_facts facts{step.op->id,
+                     step.backend,
+                     step.layout,
+                     {},
+                     step.scratch == 0 ? -1 : tables.tensors[step.scratch].offset,
+                     step.shared_scratch,
+                     step.thread_scratch};
+    for (int at = 0; at < step.operands.size(); ++at) {
+        const tensor_record& record = tables.tensors[tables.tensors[step.operands[at].tensor].base];
+        if (step.operands[at].access != access::none) facts.operands[at] = {record.storage, record.offset};
+    }
+    for (const instruction& each : step.instructions)
+        if (each.op == id_of<ops::update>) facts.updated = tables.tensors[step.operands[each.result].tensor].parameter;
+    facts.parallel = step.parallel;
+    facts.waits =
+        rank > 0 && tables.nodes[rank - 1].stage == step.stage && (step.parallel || tables.nodes[rank - 1].parallel);
+    return facts;
+}
+
+template <compiled_plan Plan>
+using frame_of = frame<typename Plan::scalar, rule_of<typename Plan::optimizer_type, typename Plan::scalar>>;
+
+template <compiled_plan Plan, int Rank> class step {
+public:
+    INGRAIN_INLINE static void run(const frame_of<Plan>& f) {
+        if constexpr (facts.waits) f.worker.sync();
+        if constexpr (Plan::tables.threaded && !facts.parallel)
+            if (f.worker.index != 0) return;
+        const call_type c = bind(f, std::make_integer_sequence<int, call_type::signature.operands.size()>{});
+        if constexpr (Plan::shares_kernels)
+            function::run_shared(c);
+        else
+            function::run(c);
+    }
+
+private:
+    static constexpr step_facts facts = facts_of(Plan::tables, Rank);
+    static constexpr std::string_view layer = manifest<Plan>::layer_of(Rank);
+
+    using scalar = typename Plan::scalar;
+    using rule = std::conditional_t<(facts.updated >= 0), rule_of<typename Plan::optimizer_type, scalar>, no_rule>;
+    using call_type = call<signature_of(Plan::tables, Plan::tables.nodes[Rank]), scalar, rule>;
+    using generator =
+        kernel_generator<typename resolution<typename Plan::backend_type>::backends::template at<facts.backend>,
+                         layout_of<facts.layout>>;
+    using function = typename generator::template function<operation_of<facts.op>, call_type>;
+
+    template <storage Where, isize Offset> INGRAIN_INLINE static void* locate(const frame_of<Plan>& f) {
+        if constexpr (Where == storage::literal)
+            return nullptr;
+        else if constexpr (Where == storage::control)
+            return f.controls + Offset;
+        else
+            return f.regions[static_cast<std::size_t>(Where)] + Offset;
+    }
+
+    template <int... At>
+    INGRAIN_INLINE static call_type bind(const frame_of<Plan>& f, std::integer_sequence<int, At...> /*operands*/) {
+        call_type c{{locate<facts.operands[At].storage, facts.operands[At].offset>(f)...},
+                    f.samples,
+                    facts.parallel ? f.worker : worker{},
+                    nullptr,
+                    nullptr,
+                    {},
+                    f.fault,
+                    &layer};
+        if constexpr (facts.scratch >= 0) {
+            std::byte* const scratch = f.regions[static_cast<std::size_t>(region::workspace)] + facts.scratch;
+            c.shared_scratch = scratch;
+            c.thread_scratch = scratch + facts.shared_scratch + c.worker.index * facts.thread_scratch;
+        }
+        if constexpr (facts.updated >= 0) c.rule = f.rules[facts.updated];
+        return c;
+    }
+};
+
+} // namespace ingrain::detail

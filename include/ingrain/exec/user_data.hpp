@@ -1,0 +1,130 @@
+/// Copies between the caller's data and a tensor. Nothing here allocates.
+#pragma once
+
+#include <ingrain/base/status.hpp>
+#include <ingrain/base/xtensor.hpp>
+#include <ingrain/exec/manifest.hpp>
+
+#include <cmath>
+#include <ranges>
+#include <tuple>
+
+namespace ingrain {
+
+/// Numbers in row-major order, in a std::span, a std::vector or the like.
+template <class Data>
+concept flat_data =
+    !expression<Data> && std::ranges::contiguous_range<Data> && number<std::ranges::range_value_t<Data>>;
+
+/// What the caller passes: an xtensor expression of the exact shape, or flat numbers. Any element type will do.
+template <class Data>
+concept user_data = expression<Data> || flat_data<Data>;
+
+/// The data of one call: the model's inputs, then its targets or the places for its outputs.
+template <user_data... Data> std::tuple<Data&&...> io(Data&&... data) { return {std::forward<Data>(data)...}; }
+
+namespace detail {
+
+/// Where data is going, or coming from, for messages.
+struct data_label {
+    std::string_view kind;
+    std::string_view name;
+};
+
+constexpr message describe(const data_label& label) { return {label.kind, " '", label.name, "'"}; }
+
+template <user_data Data> INGRAIN_COLD message describe_extents(const Data& data) {
+    if constexpr (expression<Data>) {
+        message result{"is ["};
+        for (std::size_t axis = 0; axis < data.dimension(); ++axis)
+            result.append(axis > 0 ? ", " : "", data.shape()[axis]);
+        result.append("]");
+        return result;
+    } else {
+        return {"has ", std::ranges::size(data), " values"};
+    }
+}
+
+/// The samples in `data`, or -1 if nothing can make it fit the shape.
+template <user_data Data> isize samples_in(const Data& data, const shape& expected) {
+    if constexpr (expression<Data>) {
+        if (std::cmp_not_equal(data.dimension(), expected.rank)) return -1;
+        for (int axis = expected.batched ? 1 : 0; axis < expected.rank; ++axis)
+            if (std::cmp_not_equal(data.shape()[static_cast<std::size_t>(axis)], expected[axis])) return -1;
+        return expected.batched ? static_cast<isize>(data.shape()[0]) : 0;
+    } else {
+        const isize size = std::ranges::ssize(data);
+        if (!expected.batched) return size == expected.size() ? 0 : -1;
+        return size % expected.size(1) == 0 ? size / expected.size(1) : -1;
+    }
+}
+
+/// `samples` is 0 until the first batched tensor of a call sets it; the others must agree.
+template <user_data Data>
+status check_shape(const Data& data, const data_label& label, const shape& expected, int& samples) {
+    const isize found = samples_in(data, expected);
+    if (!expected.batched)
+        return found == 0
+                   ? status{}
+                   : status(failure::wrong_shape, label, " ", describe_extents(data), "; the model expects ", expected);
+    if (samples == 0 && 1 <= found && found <= expected[0]) samples = static_cast<int>(found);
+    if (samples > 0 && found == samples) return {};
+    if (samples > 0)
+        return status(failure::wrong_shape, label, " ", describe_extents(data), "; with ", samples,
+                      " samples the model expects ", expected.for_samples(samples));
+    return status(failure::wrong_shape, label, " ", describe_extents(data), "; the model expects ",
+                  expected.for_samples(batch), " with a batch of 1 to ", expected[0]);
+}
+
+/// Calls use(iterator) with the first element in row-major order: a pointer, if the elements lie that way in memory.
+template <user_data Data, std::copy_constructible Use> auto with_elements(Data& data, const Use& use) {
+    if constexpr (flat_data<Data>) {
+        return use(std::ranges::data(data));
+    } else {
+        using plain = std::remove_const_t<Data>;
+        if constexpr (xt::has_data_interface<plain>::value && xt::has_strides<plain>::value) {
+            isize run = 1;
+            for (std::size_t axis = data.dimension(); axis > 0 && run > 0; --axis) {
+                const auto extent = static_cast<isize>(data.shape()[axis - 1]);
+                run = extent == 1 || static_cast<isize>(data.strides()[axis - 1]) == run ? run * extent : 0;
+            }
+            if (run > 0) return use(data.data() + data.data_offset());
+        }
+        return use(data.template begin<xt::layout_type::row_major>());
+    }
+}
+
+/// Integers must arrive as whole numbers that fit.
+template <number Element, user_data Data>
+status read_elements(const Data& data, const data_label& label, Element* target, isize count) {
+    return with_elements(data, [&](auto source) -> status {
+        if constexpr (std::same_as<decltype(source), const Element*> && sizeof(Element) > 1) {
+            std::copy_n(source, count, target);
+        } else {
+            for (isize at = 0; at < count; ++at, ++source) {
+                if constexpr (std::floating_point<Element>) {
+                    target[at] = static_cast<Element>(*source);
+                } else if constexpr (sizeof(Element) == 1) {
+                    target[at] = static_cast<bool>(*source) ? 1 : 0;
+                } else {
+                    const auto value = static_cast<double>(*source);
+                    if (!(std::abs(value) < 0x1p31) || value != std::trunc(value))
+                        return status(failure::out_of_range, label,
+                                      " takes integers of 32 bits; the value at position ", at, " is not one");
+                    target[at] = static_cast<Element>(value);
+                }
+            }
+        }
+        return {};
+    });
+}
+
+template <number Element, user_data Data> void write_elements(const Element* source, isize count, Data& data) {
+    with_elements(data, [&](auto target) {
+        using value = std::remove_cvref_t<decltype(*target)>;
+        for (isize at = 0; at < count; ++at, ++target) *target = static_cast<value>(source[at]);
+    });
+}
+
+} // namespace detail
+} // namespace ingrain

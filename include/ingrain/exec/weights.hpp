@@ -1,0 +1,96 @@
+/// Parameters by name, in PyTorch's order whatever order they are stored in.
+#pragma once
+
+#include <ingrain/base/random.hpp>
+#include <ingrain/exec/memory.hpp>
+#include <ingrain/exec/user_data.hpp>
+
+namespace ingrain::detail {
+
+/// It knows its model only at run time, so a program holds one copy of this code for all its models.
+template <std::floating_point Scalar> class weights {
+public:
+    weights(std::span<const placed_parameter> table, const memory& regions) : table_(table), memory_(regions) {}
+
+    /// A value depends on the seed, its parameter's name and its place in PyTorch's order, so it is the same on every
+    /// backend and does not change when other layers do.
+    void initialise(std::uint64_t seed, std::span<const double> listed) const {
+        for (const placed_parameter& each : table_) {
+            const random_stream stream = random_stream(seed).split(hash(each.name));
+            Scalar* const stored = values_of(each);
+            std::fill_n(stored, each.stored_size, Scalar{});
+            for (isize at = 0; at < each.shape.size(); ++at)
+                stored[each.packing.position(at)] =
+                    static_cast<Scalar>(first_value(each.start, stream, static_cast<std::size_t>(at), listed));
+        }
+    }
+
+    result<array<Scalar>> values(std::string_view label) const {
+        const placed_parameter* const found = find(label);
+        if (found == nullptr) return unknown(label);
+        return unpacked(*found, values_of(*found), 1);
+    }
+
+    /// Zeros for a parameter that has no gradient.
+    result<array<Scalar>> gradient(std::string_view label, Scalar scale) const {
+        const placed_parameter* const found = find(label);
+        if (found == nullptr) return unknown(label);
+        return unpacked(
+            *found,
+            found->gradient_offset < 0 ? nullptr : memory_.at<Scalar>(region::optimizer_state, found->gradient_offset),
+            scale);
+    }
+
+    template <user_data Data> status assign(std::string_view label, const Data& data) const {
+        const placed_parameter* const found = find(label);
+        if (found == nullptr) return unknown(label);
+        int samples = 0;
+        if (status fits = check_shape(data, {"parameter", label}, found->shape, samples); !fits) return fits;
+        with_elements(data, [&](auto source) {
+            for (isize at = 0; at < found->shape.size(); ++at, ++source)
+                values_of(*found)[found->packing.position(at)] = static_cast<Scalar>(*source);
+        });
+        return {};
+    }
+
+private:
+    Scalar* values_of(const placed_parameter& each) const { return memory_.at<Scalar>(each.home(), each.offset); }
+
+    const placed_parameter* find(std::string_view label) const {
+        const auto found = std::ranges::find(table_, label, &placed_parameter::name);
+        return found == table_.end() ? nullptr : &*found;
+    }
+
+    status unknown(std::string_view label) const {
+        constexpr std::size_t most = 6;
+        message known;
+        for (std::size_t at = 0; at < table_.size() && at < most; ++at)
+            known.append(at > 0 ? ", " : "", table_[at].name);
+        return status(failure::unknown_name, "there is no parameter named '", label, "'; the model has ",
+                      table_.empty() ? "none" : "", known, table_.size() > most ? ", ..." : "");
+    }
+
+    static array<Scalar> unpacked(const placed_parameter& each, const Scalar* stored, Scalar scale) {
+        auto copy = array<Scalar>::from_shape(
+            std::vector<std::size_t>(each.shape.extents, each.shape.extents + each.shape.rank));
+        for (isize at = 0; at < each.shape.size(); ++at)
+            copy.data()[at] = stored == nullptr ? 0 : scale * stored[each.packing.position(at)];
+        return copy;
+    }
+
+    static double first_value(const initializer& start, const random_stream& stream, std::size_t at,
+                              std::span<const double> listed) {
+        switch (start.rule) {
+        case initializer::kind::uniform: return start.a + (start.b - start.a) * stream.uniform(at);
+        case initializer::kind::normal: return start.a + start.b * stream.normal(at);
+        case initializer::kind::fan_in: return (2 * stream.uniform(at) - 1) / std::sqrt(start.a);
+        case initializer::kind::listed: return listed[static_cast<std::size_t>(start.a) + at];
+        default: return start.a;
+        }
+    }
+
+    std::span<const placed_parameter> table_;
+    const memory& memory_;
+};
+
+} // namespace ingrain::detail
