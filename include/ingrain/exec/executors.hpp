@@ -5,6 +5,7 @@
 #include <ingrain/backend/cpu/all.hpp>
 #include <ingrain/backend/reference/all.hpp>
 #include <ingrain/base/compile_error.hpp>
+#include <ingrain/exec/last_outputs.hpp>
 #include <ingrain/exec/runner.hpp>
 #include <ingrain/exec/weights.hpp>
 
@@ -48,6 +49,7 @@ class executors {
     using recipe = detail::recipe<Model, Loss, Optimizer, Options, Backend, Layout>;
     using training = detail::compiled<recipe, purpose::train>;
     using predicting = detail::compiled<recipe, purpose::predict>;
+    using evaluating = detail::compiled<recipe, purpose::evaluate>;
     template <port_kind Kind>
     static constexpr auto ports =
         detail::manifest<std::conditional_t<Kind == port_kind::output, predicting, training>>::template ports<Kind>;
@@ -58,7 +60,8 @@ class executors {
 
     static constexpr detail::region_sizes sizes{
         training::tables.region_bytes[0], training::tables.region_bytes[1], training::tables.region_bytes[2],
-        detail::greater(training::tables.region_bytes[3], predicting::tables.region_bytes[3])};
+        std::max({training::tables.region_bytes[3], predicting::tables.region_bytes[3],
+                  evaluating::tables.region_bytes[3]})};
 
 public:
     using scalar = typename recipe::scalar;
@@ -106,7 +109,7 @@ public:
             return status(failure::invalid_argument, "threads is ", chosen.threads,
                           "; it must be positive, or 0 for one a core");
         if (status acquired = made.memory_.acquire(sizes, chosen.buffers); !acquired) return acquired;
-        if constexpr (training::tables.threaded || predicting::tables.threaded) {
+        if constexpr (training::tables.threaded || evaluating::tables.threaded || predicting::tables.threaded) {
             const int wanted =
                 chosen.threads > 0 ? chosen.threads : static_cast<int>(std::thread::hardware_concurrency());
             if (status started = made.team_.start(std::min(wanted, Options.max_threads)); !started) return started;
@@ -122,33 +125,38 @@ public:
     const Optimizer& optimizer() const { return optimizer_; }
     detail::weights<scalar> weights() const { return {placed, memory_}; }
 
-    /// Predicts: io(inputs..., outputs...).
+    /// Predicts from io(inputs...), or from io(inputs..., outputs...) to have the outputs written too.
     template <user_data... Data> status execute(const std::tuple<Data...>& data) {
-        static_assert(!valid || sizeof...(Data) == input_count + output_count,
-                      "pass each of the model's inputs, then a place for each output");
-        if constexpr (valid && sizeof...(Data) == input_count + output_count) {
+        constexpr bool delivers = sizeof...(Data) == input_count + output_count;
+        static_assert(!valid || delivers || sizeof...(Data) == input_count,
+                      "pass each of the model's inputs, and for predict_into a place for each output");
+        if constexpr (valid && (delivers || sizeof...(Data) == input_count)) {
+            outputs_.forget();
             detail::runner<predicting> call(memory_);
             if (status received = call.template receive<port_kind::input, 0>(data); !received) return received;
-            if (status fits = call.template check_outputs<input_count>(data); !fits) return fits;
             if (status ran = call.template run<stage::forward, stage::forward>(team_); !ran) return ran;
-            detail::for_each_index<output_count>(
-                [&]<int At>() { call.template deliver<At>(std::get<input_count + At>(data)); });
+            outputs_.template note<predicting>(call.samples());
+            if constexpr (delivers) return outputs_.template deliver<input_count>(memory_, data);
         }
         return {};
     }
 
-    /// Predicts into new xtensors: one, or a tuple if there are several outputs.
-    template <user_data... Data> auto predict(const std::tuple<Data...>& data) {
-        static_assert(!valid || sizeof...(Data) == input_count, "pass each of the model's inputs");
-        if constexpr (valid && sizeof...(Data) == input_count) {
-            detail::runner<predicting> call(memory_);
-            using outputs = result<decltype(outputs_of(call))>;
-            if (status received = call.template receive<port_kind::input, 0>(data); !received) return outputs(received);
-            if (status ran = call.template run<stage::forward, stage::forward>(team_); !ran) return outputs(ran);
-            return outputs(outputs_of(call));
-        } else {
+    /// The losses and outputs of io(inputs..., targets...), as in prediction and with no update.
+    template <user_data... Data> status evaluate(const std::tuple<Data...>& data) {
+        detail::runner<evaluating> call(memory_);
+        if (status received = receive(call, data); !received) return received;
+        if (status ran = call.template run<stage::forward, stage::forward>(team_); !ran) return ran;
+        note_results(call);
+        return {};
+    }
+
+    /// A copy of an output of the last call, which must have made it.
+    template <std::size_t Index> auto output() const {
+        static_assert(!valid || Index < output_count, "the model has no output of this index");
+        if constexpr (Index < output_count)
+            return outputs_.template copy<Index>(memory_);
+        else
             return result<array<scalar>>(status{});
-        }
     }
 
     /// One step on io(inputs..., targets...). Steps count from 1.
@@ -180,7 +188,7 @@ public:
         return weights().gradient(parameter, static_cast<scalar>(sum_.scale()));
     }
 
-    /// One loss of the last step, before its weight and before the update.
+    /// One loss of the last step or evaluation, before its weight and before the update.
     scalar loss(std::size_t index) const { return losses_.at(index); }
     /// The weighted sum of those.
     scalar total_loss() const {
@@ -210,15 +218,6 @@ private:
 
     executors() = default;
 
-    template <detail::compiled_plan Plan> static auto outputs_of(const detail::runner<Plan>& call) {
-        return [&]<std::size_t... At>(std::index_sequence<At...>) {
-            if constexpr (sizeof...(At) == 1)
-                return call.template output<0>();
-            else
-                return std::tuple{call.template output<At>()...};
-        }(std::make_index_sequence<output_count>{});
-    }
-
     status prepare_rules(std::int64_t step) {
         if (step < 1) return status(failure::invalid_argument, "step is ", step, "; steps count from 1");
         if constexpr (requires { optimizer_.problem(); })
@@ -228,23 +227,34 @@ private:
         return {};
     }
 
-    template <stage Last, user_data... Data> status learn(const std::tuple<Data...>& data) {
+    template <detail::compiled_plan Plan, user_data... Data>
+    status receive(detail::runner<Plan>& call, const std::tuple<Data...>& data) {
         static_assert(!valid || sizeof...(Data) == input_count + target_count,
                       "pass each of the model's inputs, then each target");
+        outputs_.forget();
         if constexpr (valid && sizeof...(Data) == input_count + target_count) {
-            detail::runner<training> call(memory_);
             if (status received = call.template receive<port_kind::input, 0>(data); !received) return received;
-            if (status received = call.template receive<port_kind::target, input_count>(data); !received)
-                return received;
-            gradient_sum sum = sum_;
-            call.set(detail::control::keep_gradients, sum.open ? 1 : 0);
-            call.set(detail::control::gradient_weight, sum.add(call.samples()));
-            call.set(detail::control::gradient_scale, sum.scale());
-            if (status ran = call.template run<stage::forward, Last>(team_, rules_.data()); !ran) return ran;
-            sum.open = Last != stage::update;
-            sum_ = sum;
-            for (std::size_t index = 0; index < loss_count; ++index) losses_[index] = call.loss(index);
+            return call.template receive<port_kind::target, input_count>(data);
         }
+        return {};
+    }
+
+    template <detail::compiled_plan Plan> void note_results(const detail::runner<Plan>& call) {
+        for (std::size_t index = 0; index < loss_count; ++index) losses_[index] = call.loss(index);
+        outputs_.template note<Plan>(call.samples());
+    }
+
+    template <stage Last, user_data... Data> status learn(const std::tuple<Data...>& data) {
+        detail::runner<training> call(memory_);
+        if (status received = receive(call, data); !received) return received;
+        gradient_sum sum = sum_;
+        call.set(detail::control::keep_gradients, sum.open ? 1 : 0);
+        call.set(detail::control::gradient_weight, sum.add(call.samples()));
+        call.set(detail::control::gradient_scale, sum.scale());
+        if (status ran = call.template run<stage::forward, Last>(team_, rules_.data()); !ran) return ran;
+        sum.open = Last != stage::update;
+        sum_ = sum;
+        note_results(call);
         return {};
     }
 
@@ -252,6 +262,7 @@ private:
     detail::team team_;
     Optimizer optimizer_;
     gradient_sum sum_;
+    detail::last_outputs<predicting> outputs_;
     std::array<detail::rule_of<Optimizer, scalar>, placed.size()> rules_{};
     std::array<scalar, loss_count> losses_{};
 };

@@ -37,30 +37,6 @@ public:
         });
     }
 
-    /// Checks that the items of `data` from `First` on have the shapes of the outputs.
-    template <std::size_t First, user_data... Data> status check_outputs(const std::tuple<Data...>& data) const {
-        return each_port<port_kind::output>([&]<std::size_t At>() {
-            int count = samples();
-            return check_shape(std::get<First + At>(data), {"output", ports<port_kind::output>[At].name},
-                               ports<port_kind::output>[At].shape, count);
-        });
-    }
-
-    template <std::size_t At, user_data Data> void deliver(Data& data) const {
-        write_elements(address_of<port_kind::output, At>(),
-                       ports<port_kind::output>[At].shape.for_samples(samples()).size(), data);
-    }
-
-    /// A copy of an output.
-    template <std::size_t At> auto output() const {
-        constexpr shape most = ports<port_kind::output>[At].shape;
-        std::array<std::size_t, static_cast<std::size_t>(most.rank)> extents{};
-        std::copy_n(most.for_samples(samples()).extents, most.rank, extents.begin());
-        auto copy = xt::xtensor<element<port_kind::output, At>, extents.size()>::from_shape(extents);
-        deliver<At>(copy);
-        return copy;
-    }
-
     scalar loss(std::size_t at) const {
         return *memory_.at<scalar>(region::workspace, ports<port_kind::loss>[at].offset);
     }

@@ -56,15 +56,35 @@ public:
 
     /// The model's output as a new xtensor, or a tuple of them if it has several.
     template <user_data... Data> auto predict(const Data&... inputs) { return try_predict(inputs...).value(); }
-    template <user_data... Data> auto try_predict(const Data&... inputs) { return executors_.predict(io(inputs...)); }
+    template <user_data... Data> auto try_predict(const Data&... inputs) {
+        static_assert(executors_type::input_count == 0 || sizeof...(Data) == executors_type::input_count,
+                      "pass each of the model's inputs");
+        constexpr std::make_index_sequence<executors_type::output_count> each;
+        using outcome = result<decltype(all_outputs(each))>;
+        const status ran = executors_.execute(io(inputs...));
+        return ran ? outcome(all_outputs(each)) : outcome(ran);
+    }
 
     /// Takes the inputs and then a place of the right shape for each output. Allocates nothing.
     template <user_data... Data> void predict_into(Data&&... data) {
         try_predict_into(std::forward<Data>(data)...).check();
     }
     template <user_data... Data> status try_predict_into(Data&&... data) {
+        static_assert(sizeof...(Data) > executors_type::input_count,
+                      "pass each of the model's inputs, then a place for each output");
         return executors_.execute(io(std::forward<Data>(data)...));
     }
+
+    /// The loss on the model's inputs and then its targets, as in prediction and with no update.
+    template <user_data... Data> scalar evaluate(const Data&... data) { return try_evaluate(data...).value(); }
+    template <user_data... Data> result<scalar> try_evaluate(const Data&... data) {
+        if (const status outcome = executors_.evaluate(io(data...)); !outcome) return outcome;
+        return executors_.total_loss();
+    }
+
+    /// A copy of one output of the last call: a prediction, an evaluation, or a step under options.keep_outputs.
+    template <std::size_t Index = 0> auto output() const { return try_output<Index>().value(); }
+    template <std::size_t Index = 0> auto try_output() const { return executors_.template output<Index>(); }
 
     /// A copy, in PyTorch's shape and order.
     array<scalar> parameter(std::string_view label) const { return try_parameter(label).value(); }
@@ -81,7 +101,7 @@ public:
     array<scalar> gradient(std::string_view label) const { return try_gradient(label).value(); }
     result<array<scalar>> try_gradient(std::string_view label) const { return executors_.gradient(label); }
 
-    /// One of the last step's losses, before its weight.
+    /// One loss of the last step or evaluation, before its weight.
     scalar loss(std::size_t index) const { return executors_.loss(index); }
     /// How many updates there have been.
     std::int64_t steps() const { return steps_; }
@@ -92,6 +112,13 @@ public:
 
 private:
     explicit trainer(executors_type&& made) : executors_(std::move(made)) {}
+
+    template <std::size_t... Index> auto all_outputs(std::index_sequence<Index...> /*each*/) const {
+        if constexpr (sizeof...(Index) > 1)
+            return std::tuple{output<Index>()...};
+        else
+            return output<0>();
+    }
 
     executors_type executors_;
     std::int64_t steps_ = 0;
