@@ -1,8 +1,15 @@
-# Built at -O0: the reference backend, the passes and the interface.
+# Built at -O0, which is all that a test of values needs.
 unit_sources = files(
+  'kernel_architectures.cpp',
+  'kernel_axes.cpp',
+  'kernel_convolution.cpp',
+  'kernel_dense.cpp',
+  'kernel_windows.cpp',
   'main.cpp',
+  'permute.cpp',
 )
 
-# Built at -O2 -march=native: the tuned kernels.
+# Built at -O2 -march=native: tests of rounding, which optimisation can change.
 kernel_sources = files(
+  'simd_math.cpp',
 )

@@ -1,0 +1,73 @@
+/// Vector functions against the standard library's in double.
+#include <ingrain/base/simd_math.hpp>
+
+#include <doctest/doctest.h>
+
+#include <array>
+
+namespace {
+
+namespace simd = ingrain::simd;
+using floats = simd::floats<ingrain::arch::native>;
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
+
+float on_vector(auto function, float x) {
+    float result = 0;
+    simd::store(&result, function(simd::splat<floats>(x)), 1);
+    return result;
+}
+
+/// The largest relative error, in units of float's epsilon, at points `spacing(t)` for t in [0, 1].
+double worst_error(auto function, auto spacing) {
+    constexpr int points = 200'000;
+    double worst = 0;
+    for (int at = 0; at <= points; ++at) {
+        const auto x = static_cast<float>(spacing(static_cast<double>(at) / points));
+        const double exact = function(static_cast<double>(x));
+        const double error =
+            std::abs(static_cast<double>(on_vector(function, x)) - exact) / std::max(std::abs(exact), 1e-37);
+        if (std::isnan(error) || error > worst) worst = error;
+    }
+    return worst / static_cast<double>(std::numeric_limits<float>::epsilon());
+}
+
+} // namespace
+
+TEST_CASE("exp is accurate over its whole range") {
+    const auto exp = [](auto x) { return simd::exp(x); };
+    CHECK(worst_error(exp, [](double t) { return -87 + 175.7 * t; }) < 2);
+    CHECK(on_vector(exp, 0) == 1);
+    CHECK(on_vector(exp, 89) == infinity);
+    CHECK(on_vector(exp, infinity) == infinity);
+    CHECK(on_vector(exp, -infinity) == 0);
+    CHECK(std::isnan(on_vector(exp, not_a_number)));
+}
+
+TEST_CASE("log is accurate over its whole range") {
+    const auto log = [](auto x) { return simd::log(x); };
+    CHECK(worst_error(log, [](double t) { return std::exp(-87 + 175 * t); }) < 3);
+    CHECK(worst_error(log, [](double t) { return 0.5 + 1.5 * t; }) < 3);
+    CHECK(on_vector(log, 0) == -infinity);
+    CHECK(on_vector(log, infinity) == infinity);
+    CHECK(std::isnan(on_vector(log, -1)));
+    CHECK(std::isnan(on_vector(log, not_a_number)));
+}
+
+TEST_CASE_TEMPLATE("a partial load and store touch only their elements", Element, float, std::uint8_t, std::int32_t) {
+    constexpr int lanes = simd::lanes<floats>;
+    for (int count = 1; count <= lanes; ++count) {
+        std::array<Element, lanes + 1> source{}, target{}, expected{};
+        source.fill(200);
+        target.fill(7);
+        expected.fill(7);
+        std::fill_n(expected.begin(), count, 200);
+        simd::store(target.data(), simd::load<floats>(source.data(), count), count);
+        CHECK(target == expected);
+
+        std::fill_n(expected.begin() + count, lanes - count, 0);
+        simd::store(target.data(), simd::load<floats>(source.data(), count));
+        CHECK(target == expected);
+    }
+}
