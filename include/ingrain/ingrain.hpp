@@ -4,4 +4,10 @@
 #include <ingrain/base/config.hpp>
 
 #include <ingrain/compiler/print.hpp>
+#include <ingrain/train/early_stopping.hpp>
+#include <ingrain/train/fit.hpp>
+#include <ingrain/train/in_memory.hpp>
+#include <ingrain/train/progress.hpp>
+#include <ingrain/train/schedules.hpp>
+#include <ingrain/train/subset.hpp>
 #include <ingrain/train/trainer.hpp>

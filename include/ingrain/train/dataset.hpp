@@ -1,0 +1,59 @@
+/// What `fit` and `evaluate` ask of data, and the order in which an epoch visits it.
+#pragma once
+
+#include <ingrain/base/random.hpp>
+#include <ingrain/exec/user_data.hpp>
+
+#include <numeric>
+#include <span>
+#include <vector>
+
+namespace ingrain {
+namespace detail {
+
+template <class Batch> inline constexpr bool is_batch = false;
+template <user_data... Columns> inline constexpr bool is_batch<std::tuple<Columns...>> = true;
+
+} // namespace detail
+
+/// Samples that can be fetched by index, from memory or anywhere else:
+/// - `batch_type` is a std::tuple with a container for each of the model's inputs, then for each target;
+/// - `size()` counts the samples;
+/// - `gather(indices, batch)` makes the batch hold exactly those samples, in that order. The first call gets empty
+///   containers and later ones get them back as they were left, so only a change of size needs to allocate.
+template <class Data>
+concept dataset =
+    detail::is_batch<typename std::remove_cvref_t<Data>::batch_type> &&
+    requires(Data& data, std::span<const std::size_t> indices, typename std::remove_cvref_t<Data>::batch_type& filled) {
+        { data.size() } -> std::convertible_to<std::size_t>;
+        { data.gather(indices, filled) } -> std::same_as<status>;
+    };
+
+namespace detail {
+
+template <dataset Data> using batch_of = typename std::remove_cvref_t<Data>::batch_type;
+
+inline std::vector<std::size_t> natural_order(std::size_t size) {
+    std::vector<std::size_t> order(size);
+    std::iota(order.begin(), order.end(), std::size_t{0});
+    return order;
+}
+
+inline status check_indices(std::span<const std::size_t> indices, std::size_t size) {
+    for (const std::size_t index : indices)
+        if (index >= size) return status(failure::out_of_range, "there is no sample ", index, " among ", size);
+    return {};
+}
+
+} // namespace detail
+
+/// A permutation of 0 to size - 1 that depends on its arguments alone, on every platform.
+inline std::vector<std::size_t> shuffled_order(std::size_t size, std::uint64_t seed, int epoch) {
+    const detail::random_stream stream =
+        detail::random_stream(seed).split(detail::hash("shuffle")).split(static_cast<std::uint64_t>(epoch));
+    std::vector<std::size_t> order = detail::natural_order(size);
+    for (std::size_t left = size; left > 1; --left) std::swap(order[left - 1], order[stream.bits(left) % left]);
+    return order;
+}
+
+} // namespace ingrain

@@ -1,0 +1,45 @@
+/// Losses and metrics over a whole data set.
+#pragma once
+
+#include <ingrain/train/measure.hpp>
+
+namespace ingrain {
+namespace detail {
+
+/// Over the first `samples` of the data, in batches as large as the trainer takes.
+template <any_trainer Trainer, dataset Data, std::destructible... Extras>
+result<readings> evaluate_first(std::size_t samples, Trainer& trainer, Data& data, const Extras&... extras) {
+    if (samples == 0) return status(failure::invalid_argument, "the data has no samples");
+    measurer<Trainer> measuring(trainer);
+    batch_of<Data> filled;
+    readings totals;
+    std::vector<std::size_t> indices;
+    for (std::size_t first = 0; first < samples; first += indices.size()) {
+        indices.resize(std::min(samples - first, static_cast<std::size_t>(Trainer::max_batch)));
+        std::iota(indices.begin(), indices.end(), first);
+        if (status gathered = data.gather(indices, filled); !gathered) return gathered;
+        auto loss = std::apply([&](const auto&... columns) { return trainer.try_evaluate(columns...); }, filled);
+        if (!loss) return within({"the batch from sample ", first}, loss);
+        if (status added = measuring.add(totals, static_cast<double>(loss.value()), indices.size(), filled, extras...);
+            !added)
+            return added;
+    }
+    return totals;
+}
+
+} // namespace detail
+
+/// "loss", which is the mean of the batches' losses weighted by their samples; "NAME.loss" for each loss, if there are
+/// several; and each metric. Changes nothing in the trainer that lasts.
+template <any_trainer Trainer, dataset Data, metric... Metrics>
+result<readings> try_evaluate(Trainer& trainer, Data&& data, const Metrics&... metrics) {
+    if (status usable = detail::measurer<Trainer>::check(metrics...); !usable) return usable;
+    return detail::evaluate_first(data.size(), trainer, data, metrics...);
+}
+
+template <any_trainer Trainer, dataset Data, metric... Metrics>
+readings evaluate(Trainer& trainer, Data&& data, const Metrics&... metrics) {
+    return try_evaluate(trainer, data, metrics...).value();
+}
+
+} // namespace ingrain

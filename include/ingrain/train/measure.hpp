@@ -1,0 +1,139 @@
+/// Reads the losses and metrics of a trainer's last call.
+#pragma once
+
+#include <ingrain/train/dataset.hpp>
+#include <ingrain/train/metrics.hpp>
+
+namespace ingrain {
+
+/// An ingrain::trainer.
+template <class Trainer>
+concept any_trainer = requires(Trainer& trainer) {
+    typename Trainer::executors_type;
+    { trainer.steps() } -> std::convertible_to<std::int64_t>;
+};
+
+namespace detail {
+
+inline status within(const message& place, const status& problem) {
+    return status(problem.kind(), place, ": ", problem.message());
+}
+
+/// "accuracy", or "digit.accuracy" for a metric that names its output.
+template <metric Metric> name reading_name(const Metric& measured) {
+    const std::string_view output = measured.output;
+    return {output, output.empty() ? "" : ".", measured.name()};
+}
+
+/// The port called `wanted` or, if that is empty, the one called `likely` or else the only one.
+inline result<std::size_t> find_port(std::string_view kind, port_info (*info)(std::size_t), std::size_t count,
+                                     std::string_view wanted, std::string_view likely = {}) {
+    for (std::size_t at = 0; at < count; ++at)
+        if (info(at).name == (wanted.empty() ? likely : wanted)) return at;
+    if (wanted.empty() && count == 1) return std::size_t{0};
+    message known;
+    for (std::size_t at = 0; at < count; ++at) known.append(at > 0 ? ", " : "", info(at).name);
+    return status(failure::unknown_name, "set .", kind, " to one of the model's: ", count == 0 ? "it has none" : "",
+                  known);
+}
+
+template <user_data Data> void copy_as_doubles(const Data& data, std::vector<double>& values) {
+    values.resize(data.size());
+    with_elements(data, [&](auto source) {
+        for (double& value : values) {
+            value = static_cast<double>(*source);
+            ++source;
+        }
+    });
+}
+
+/// Of the extras that its calls take, it heeds the metrics and passes over the rest.
+template <any_trainer Trainer> class measurer {
+    using model = typename Trainer::executors_type;
+
+public:
+    explicit measurer(const Trainer& trainer) : trainer_(trainer) {}
+
+    /// Whether each metric finds its output and target, and has a name of its own.
+    template <std::destructible... Extras> static status check(const Extras&... extras) {
+        [[maybe_unused]] readings seen;
+        status outcome;
+        static_cast<void>(((outcome = check_one(seen, extras)).ok() && ...));
+        return outcome;
+    }
+
+    /// Adds the last call, which was on this batch. Metrics are left out if it kept no outputs.
+    template <user_data... Columns, std::destructible... Extras>
+    status add(readings& totals, double loss, std::size_t samples, [[maybe_unused]] const std::tuple<Columns...>& data,
+               const Extras&... extras) {
+        const auto count = static_cast<double>(samples);
+        totals.add("loss", {loss * count, count});
+        if constexpr (model::loss_count > 1)
+            for (std::size_t at = 0; at < model::loss_count; ++at)
+                totals.add(name{model::loss_info(at).name, ".loss"},
+                           {static_cast<double>(trainer_.loss(at)) * count, count});
+        status outcome;
+        static_cast<void>(((outcome = add_one(totals, static_cast<int>(samples), data, extras)).ok() && ...));
+        return outcome;
+    }
+
+private:
+    struct ports {
+        std::size_t output;
+        std::size_t target;
+    };
+
+    static result<ports> find(std::string_view output_name, std::string_view target_name) {
+        result<std::size_t> output = find_port("output", &model::output_info, model::output_count, output_name);
+        if (!output) return status(output);
+        result<std::size_t> target = find_port("target", &model::target_info, model::target_count, target_name,
+                                               model::output_info(output.value()).name);
+        if (!target) return status(target);
+        return ports{output.value(), target.value()};
+    }
+
+    template <std::destructible Extra> static status check_one(readings& seen, const Extra& extra) {
+        if constexpr (metric<Extra>) {
+            const name label = reading_name(extra);
+            if (seen.contains(label)) return status(failure::invalid_argument, "two metrics are named '", label, "'");
+            seen.add(label, {});
+            if (const result<ports> found = find(extra.output, extra.target); !found) return within(label, found);
+        }
+        return {};
+    }
+
+    template <user_data... Columns, std::destructible Extra>
+    status add_one(readings& totals, int samples, const std::tuple<Columns...>& data, const Extra& extra) {
+        if constexpr (metric<Extra>) {
+            const ports found = find(extra.output, extra.target).value();
+            if (!fetch_output(found.output, std::make_index_sequence<model::output_count>{})) return {};
+            std::apply(
+                [&](const Columns&... columns) {
+                    std::size_t at = 0;
+                    ((at++ == model::input_count + found.target ? copy_as_doubles(columns, target_) : void()), ...);
+                },
+                data);
+            const port_info port = model::output_info(found.output);
+            result<tally> part = extra.measure({output_, target_, port.shape.for_samples(samples), port.layout});
+            if (!part) return within(reading_name(extra), part);
+            totals.add(reading_name(extra), part.value());
+        }
+        return {};
+    }
+
+    template <std::size_t... Index>
+    bool fetch_output([[maybe_unused]] std::size_t wanted, std::index_sequence<Index...> /*each*/) {
+        [[maybe_unused]] const auto keep = [&](auto made) {
+            if (made) copy_as_doubles(made.value(), output_);
+            return made.ok();
+        };
+        return ((Index == wanted && keep(trainer_.template try_output<Index>())) || ...);
+    }
+
+    const Trainer& trainer_;
+    std::vector<double> output_;
+    std::vector<double> target_;
+};
+
+} // namespace detail
+} // namespace ingrain
