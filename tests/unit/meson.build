@@ -1,18 +1,35 @@
 # Built at -O0, which is all that a test of values needs.
 unit_sources = files(
-  'fit.cpp',
-  'idx.cpp',
+  '../support/allocations.cpp',
+  '../support/small_cnn_variants.cpp',
+  'equivalence.cpp',
+  'gradients.cpp',
+  'interface.cpp',
   'kernel_architectures.cpp',
   'kernel_axes.cpp',
   'kernel_convolution.cpp',
   'kernel_dense.cpp',
   'kernel_windows.cpp',
+  'known_values.cpp',
+  'losses.cpp',
+  'lowering.cpp',
   'main.cpp',
+  'memory.cpp',
+  'optimizers.cpp',
   'permute.cpp',
-  'schedules.cpp',
+  'random_graphs.cpp',
+  'team.cpp',
+)
+
+# Always run, since it reads INGRAIN_SHARED from the environment of the build.
+unit_sources += custom_target(
+  output: 'onert_cases.cpp',
+  command: [find_program('python3'), files('onert_cases.py'), '@OUTPUT@'],
+  build_always_stale: true,
 )
 
 # Built at -O2 -march=native: tests of rounding, which optimisation can change.
 kernel_sources = files(
+  '../support/small_cnn_tuned.cpp',
   'simd_math.cpp',
 )

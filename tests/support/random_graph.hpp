@@ -1,0 +1,95 @@
+/// Seeded random models: branching graphs over images, with shared weights, broadcasting and several outputs.
+#pragma once
+
+#include <ingrain/base/random.hpp>
+#include <ingrain/ops/all.hpp>
+
+#include <vector>
+
+namespace support {
+
+namespace ig = ingrain;
+
+/// The same numbers on every platform, which the standard distributions are not.
+class dice {
+public:
+    explicit dice(std::uint64_t seed) : stream_(seed) {}
+    /// From 0 to count - 1.
+    int below(int count) { return static_cast<int>(stream_.uniform(rolls_++) * count); }
+    bool one_in(int count) { return below(count) == 0; }
+
+private:
+    ig::detail::random_stream stream_;
+    std::uint64_t rolls_ = 0;
+};
+
+/// It always trains the layer "head". Layers named "early.*" come before those named "late.*", and both exist.
+class random_graph {
+public:
+    random_graph(ig::graph& g, dice& random) : g_(g), random_(random) {}
+
+    void build() {
+        const int scale = random_.one_in(4) ? 24 : 6;
+        const ig::shape extents{ig::batch, 1 + random_.below(scale), 1 + random_.below(scale),
+                                1 + random_.below(scale)};
+        images_.push_back(g_.input("image", extents, random_.one_in(2) ? ig::layout_id::nhwc : ig::layout_id::nchw));
+        const int layers = 4 + random_.below(30);
+        for (int at = 0; at < layers; ++at) {
+            const ig::name label{2 * at < layers ? "early." : "late.", at};
+            const ig::tensor x = recent();
+            images_.push_back(at == 0 || at == layers - 1 ? convolution(x, label) : any_layer(x, label));
+            if (random_.one_in(12)) g_.output(label, images_.back());
+        }
+        g_.output("head", ig::dense(ig::flatten(images_.back()), "head", {.units = 1 + random_.below(20)}));
+    }
+
+private:
+    ig::tensor recent() {
+        return images_.rbegin()[random_.one_in(4) ? random_.below(static_cast<int>(images_.size())) : 0];
+    }
+
+    /// An earlier image that can meet x in an elementwise operation; perhaps x itself.
+    ig::tensor partner(ig::tensor x) {
+        for (const ig::tensor other : images_)
+            if (other.shape() == x.shape() && other.layout() == x.layout() && random_.one_in(2)) return other;
+        return x;
+    }
+
+    ig::tensor convolution(ig::tensor x, const ig::name& label) {
+        return ig::conv2d(x, label,
+                          {.filters = 1 + random_.below(24),
+                           .kernel = 1 + random_.below(3),
+                           .stride = random_.one_in(4) ? 2 : 1,
+                           .padding = ig::same,
+                           .bias = random_.one_in(2)});
+    }
+
+    ig::tensor any_layer(ig::tensor x, const ig::name& label) {
+        switch (random_.below(16)) {
+        case 0: return convolution(x, label);
+        case 1: return ig::depthwise_conv2d(x, label, {.kernel = 3, .padding = ig::same});
+        case 2: return ig::max_pool2d(x, {.size = 2, .stride = 1 + random_.below(2), .padding = ig::same}, label);
+        case 3: return ig::avg_pool2d(x, {.size = 3, .stride = 1, .padding = ig::same}, label);
+        case 4: return ig::relu(x);
+        case 5: return ig::relu6(-x);
+        case 6: return ig::mul(x, partner(x), label);
+        case 7: return ig::sub(partner(x), x, label);
+        case 8: return x * g_.parameter(label, {x.extent(-1)}, ig::init::ones);
+        case 9: return x - ig::mean(x, {.axes = random_.below(4), .keep_dims = true});
+        case 10: return ig::softmax(x, 1 + random_.below(3));
+        case 11: return ig::pad(x, {.before = {0, 0, 1}}, label);
+        case 12: return ig::reshape(ig::square(ig::flatten(x)), x.shape());
+        case 13: {
+            const ig::tensor tied = g_.parameter(label, {x.extent(-1), x.extent(-1)}, ig::init::ones);
+            return ig::dense(ig::dense(x, tied), tied);
+        }
+        default: return ig::add(x, partner(x), label);
+        }
+    }
+
+    ig::graph& g_;
+    dice& random_;
+    std::vector<ig::tensor> images_;
+};
+
+} // namespace support
