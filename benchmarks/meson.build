@@ -1,0 +1,22 @@
+# Each is the name of a header in workloads/ and of the struct in it.
+workload_names = ['cnn', 'mlp', 'mlp_tiny']
+
+# Lets a test include <cnn.hpp>.
+workloads_dep = declare_dependency(include_directories: 'workloads', dependencies: ingrain_dep)
+
+# With this folder on the include path, the script `compare` would stand in for the standard header.
+off_the_path = {'implicit_include_directories': false}
+
+registered = []
+foreach name : workload_names
+  registered += static_library(
+    name,
+    'register_workload.cpp',
+    cpp_args: ['-DWORKLOAD=' + name, '-DWORKLOAD_HEADER=<@0@.hpp>'.format(name)],
+    dependencies: workloads_dep,
+    kwargs: off_the_path,
+  )
+endforeach
+
+executable('step', 'step.cpp', link_whole: registered, dependencies: [cli11_dep, json_dep], kwargs: off_the_path)
+executable('ceiling', 'ceiling.cpp', dependencies: [ingrain_dep, cli11_dep, json_dep], kwargs: off_the_path)

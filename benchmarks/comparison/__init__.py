@@ -1,0 +1,1 @@
+"""Times ingrain and its peers on the same workloads. benchmarks/compare is the command."""

@@ -1,0 +1,24 @@
+/// The workloads that are linked into `step`, with their types erased so that each compiles on its own.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <string>
+
+namespace benchmarks {
+
+/// A new trainer and the batch that it is given at every step.
+struct training {
+    std::function<double()> step; ///< Returns the loss.
+    std::size_t parameters = 0;
+    std::size_t memory_bytes = 0;
+    int threads = 1; ///< Those that it uses, which may be fewer than were offered.
+};
+
+inline auto& registry() {
+    static std::map<std::string, training (*)(int threads)> starters;
+    return starters;
+}
+
+} // namespace benchmarks

@@ -1,0 +1,87 @@
+/// Times one workload's training step: taking the batch, forward, loss, backward and update.
+/// comparison/timing.py times the peers by the same rule.
+#include "registry.hpp"
+
+#include <CLI/CLI.hpp>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <chrono>
+#include <iostream>
+#include <vector>
+
+namespace {
+
+using std::chrono::steady_clock;
+
+struct timing {
+    std::vector<double> milliseconds;
+    double last_loss = 0;
+
+    double median() {
+        std::ranges::sort(milliseconds);
+        return (milliseconds[(milliseconds.size() - 1) / 2] + milliseconds[milliseconds.size() / 2]) / 2;
+    }
+};
+
+/// Steps until both minimums are met.
+timing time_steps(const benchmarks::training& training, std::size_t steps, double seconds) {
+    timing result;
+    for (double total = 0; result.milliseconds.size() < steps || total < seconds;) {
+        const auto start = steady_clock::now();
+        result.last_loss = training.step();
+        const std::chrono::duration<double> taken = steady_clock::now() - start;
+        result.milliseconds.push_back(1e3 * taken.count());
+        total += taken.count();
+    }
+    return result;
+}
+
+void print_names() {
+    for (const auto& entry : benchmarks::registry()) std::cout << entry.first << '\n';
+    throw CLI::Success();
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+    std::string name;
+    int threads = 1, steps = 5;
+    double seconds = 2;
+    bool json = false;
+
+    CLI::App app("Prints the median time of a training step on random data.");
+    app.add_flag_callback("--list", print_names, "Name the workloads and exit");
+    app.add_option("--workload", name, "The model to train")->required()->check(CLI::IsMember(&benchmarks::registry()));
+    app.add_option("--threads", threads, "Threads to offer it")->check(CLI::Range(1, 1024))->capture_default_str();
+    app.add_option("--seconds", seconds, "Least time to measure")->check(CLI::Range(0.0, 1e5))->capture_default_str();
+    app.add_option("--steps", steps, "Fewest steps to measure")->check(CLI::Range(1, 1 << 30))->capture_default_str();
+    app.add_flag("--json", json, "Print one line of JSON");
+    CLI11_PARSE(app, argc, argv);
+
+    try {
+        const benchmarks::training training = benchmarks::registry().at(name)(threads);
+        const double first_loss = training.step();
+        time_steps(training, 2, seconds / 5); // Warms the caches and lets the clock speed settle.
+        timing measured = time_steps(training, static_cast<std::size_t>(steps), seconds);
+
+        if (json)
+            std::cout << nlohmann::ordered_json{{"workload", name},
+                                                {"threads", threads},
+                                                {"ms", measured.median()},
+                                                {"params", training.parameters},
+                                                {"memory_bytes", training.memory_bytes},
+                                                {"first_loss", first_loss},
+                                                {"last_loss", measured.last_loss}}
+                      << '\n';
+        else
+            std::cout << name << ": " << measured.median() << " ms a step, the median of "
+                      << measured.milliseconds.size() << ", on " << training.threads << " of " << threads
+                      << " threads\n"
+                      << training.parameters << " parameters, " << training.memory_bytes << " bytes, loss "
+                      << first_loss << " to " << measured.last_loss << '\n';
+    } catch (const std::exception& error) {
+        std::cerr << name << ": " << error.what() << '\n';
+        return 1;
+    }
+}

@@ -1,0 +1,21 @@
+/// What each header in this folder defines. None instantiates a kernel, so tests may include them.
+#pragma once
+
+#include <ingrain/ingrain.hpp>
+
+namespace ig = ingrain;
+
+namespace workloads {
+
+/// A model of one input and one output, with its loss, its batch size and how many parameters it must have.
+template <class Workload>
+concept workload = ig::model<Workload> && ig::loss_function<typename Workload::loss> && requires {
+    { Workload::name } -> std::convertible_to<std::string_view>;
+    { Workload::batch } -> std::convertible_to<int>;
+    { Workload::parameters } -> std::convertible_to<std::size_t>;
+};
+
+template <workload Workload>
+using trainer = ig::trainer<Workload, typename Workload::loss, ig::adam, ig::options{.batch = Workload::batch}>;
+
+} // namespace workloads
