@@ -1,0 +1,58 @@
+bash = find_program('bash')
+env = find_program('env')
+timeout = 300
+
+mixed_layout = static_library(
+  'mixed_layout',
+  'mixed_layout.cpp',
+  dependencies: ingrain_dep,
+  cpp_args: ['-ffunction-sections', '-fno-jump-tables'],
+  override_options: ['optimization=2', 'b_sanitize=none'],
+)
+test('mixed_layout_plan', executable('mixed_layout_plan', link_whole: mixed_layout), suite: 'integration')
+test('call_graph', python, args: [files('call_graph_test.py'), mixed_layout], suite: 'integration', timeout: timeout)
+
+no_exceptions = executable(
+  'no_exceptions',
+  'no_exceptions.cpp',
+  dependencies: ingrain_dep,
+  override_options: ['optimization=0', 'cpp_eh=none', 'cpp_rtti=false'],
+)
+test('no_exceptions', no_exceptions, suite: 'integration')
+
+compare = [files('compare_test.py'), checkout / 'benchmarks/compare']
+test('compare', python, args: compare, depends: nothing, suite: 'integration', timeout: timeout)
+
+foreach name : ['copied_headers', 'subproject']
+  test(name, bash, args: [files(name + '.sh'), checkout], depends: nothing, suite: 'integration', timeout: timeout)
+endforeach
+
+wrong_models = [
+  'duplicate_name',
+  'everything_frozen',
+  'no_kernel',
+  'shape_mismatch',
+  'weights_on_builtin',
+  'window_too_large',
+]
+syntax_only = ['-std=c++20', '-fsyntax-only', '-I' + checkout / 'include'] + cpu_arguments
+foreach compiler : ['g++', 'clang++-19']
+  installed = find_program(compiler, required: false).found()
+  checks = {'large_model': [compiler, syntax_only, files('large_model.cpp')]}
+  if compiler == 'g++'  # Its sanitizer makes comparisons of addresses non-constant.
+    checks += {'sanitized_model': [compiler, syntax_only, '-fsanitize=undefined', files('consumer/main.cpp')]}
+  endif
+  foreach name : wrong_models
+    checks += {name: ['python3', files('one_error.py', 'wrong_models' / name + '.cpp'), compiler, syntax_only]}
+  endforeach
+  foreach name, command : checks
+    test(
+      name + ' on ' + compiler,
+      env,
+      args: installed ? command : ['bash', '-c', 'exit 77'],
+      depends: nothing,
+      suite: 'integration',
+      timeout: timeout,
+    )
+  endforeach
+endforeach
