@@ -2,8 +2,12 @@
 unit_sources = files(
   '../support/allocations.cpp',
   '../support/small_cnn_variants.cpp',
+  'base.cpp',
   'equivalence.cpp',
+  'extension.cpp',
+  'fit.cpp',
   'gradients.cpp',
+  'idx.cpp',
   'interface.cpp',
   'kernel_architectures.cpp',
   'kernel_axes.cpp',
@@ -18,6 +22,7 @@ unit_sources = files(
   'optimizers.cpp',
   'permute.cpp',
   'random_graphs.cpp',
+  'schedules.cpp',
   'team.cpp',
 )
 

@@ -15,7 +15,7 @@ public:
     constexpr explicit random_stream(std::uint64_t seed) : key_(mix(seed + golden)) {}
 
     /// An independent stream, one for each label.
-    constexpr random_stream split(std::uint64_t label) const { return random_stream(key_ ^ mix(label + golden)); }
+    constexpr random_stream split(std::uint64_t label) const { return random_stream(mix(key_) ^ mix(label + golden)); }
 
     constexpr std::uint64_t bits(std::uint64_t position) const { return mix(key_ + position * golden); }
 

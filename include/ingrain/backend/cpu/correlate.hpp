@@ -144,7 +144,8 @@ template <simd::value Value, correlation Plan, bool Biased, kernel_call Call>
 INGRAIN_INLINE void correlate(const Call& c, const float* source, const float* weight, const float* bias) {
     constexpr isize panels = Plan.panels.panels(), slabs = divide_up(Plan.all_panels(), Plan.slab);
     auto* const staging = static_cast<float*>(c.thread_scratch);
-    [[maybe_unused]] float* const turned = staging + Plan.sweep.staging_floats(Plan.band);
+    constexpr isize staged = Plan.sweep.staging_floats(Plan.band);
+    [[maybe_unused]] float* const turned = staging + staged;
     const isize rows = Plan.sweep.rows_now(c.samples), bands = divide_up(rows, Plan.band),
                 per_slab = Plan.sweep.images_now(c.samples) * bands;
 

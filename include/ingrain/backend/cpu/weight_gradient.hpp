@@ -111,7 +111,8 @@ INGRAIN_INLINE void weight_gradient_task(const Call& c, const unit_work& work, i
 
     const float* panel = work.output_gradient + group * Plan.order.group_outputs() + index * Plan.order.panel;
     if constexpr (!Plan.reads_in_place()) {
-        float* const copy = static_cast<float*>(c.thread_scratch) + Plan.sum.sweep.staging_floats(Plan.sum.band);
+        constexpr isize staged = Plan.sum.sweep.staging_floats(Plan.sum.band);
+        float* const copy = static_cast<float*>(c.thread_scratch) + staged;
         for (isize pixel = 0; fresh && pixel < work.rows * s.x.cells; ++pixel) {
             INGRAIN_UNROLL
             for (isize at = 0; at < Columns; at += lanes)
