@@ -1,6 +1,7 @@
 /// What a kernel is called with.
 #pragma once
 
+#include <ingrain/base/random.hpp>
 #include <ingrain/base/status.hpp>
 #include <ingrain/base/worker.hpp>
 #include <ingrain/ir/signature.hpp>
@@ -56,6 +57,8 @@ template <signature Signature, std::floating_point Scalar, std::copyable Rule> s
     [[no_unique_address]] Rule rule; ///< The optimizer's, if an update was fused in.
     detail::fault* fault;
     const std::string_view* layer;
+    detail::random_stream random{0}; ///< Differs from step to step, and from trip to trip of a loop.
+    int trip = 0;                    ///< Of the innermost loop around the kernel.
 
     /// Reports that a label or index, as `what` calls it, at `position` is outside [0, limit). The kernel goes on
     /// without using it.

@@ -49,6 +49,13 @@ constexpr isize lesser(isize a, isize b) { return a < b ? a : b; }
 constexpr isize greater(isize a, isize b) { return a < b ? b : a; }
 constexpr isize bounded(isize value, isize low, isize high) { return greater(low, lesser(value, high)); }
 
+/// Of a positive number, by Newton's method: std::sqrt cannot run at compile time.
+constexpr double square_root(double value) {
+    double root = value + 1;
+    for (double better = (root + value / root) / 2; better < root; better = (root + value / root) / 2) root = better;
+    return root;
+}
+
 /// Piece `index` when [0, total) is cut into `pieces` of nearly equal size.
 constexpr interval piece_of(isize total, isize index, isize pieces) {
     return {total * index / pieces, total * (index + 1) / pieces};

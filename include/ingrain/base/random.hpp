@@ -4,6 +4,9 @@
 
 #include <ingrain/base/config.hpp>
 
+#include <concepts>
+#include <ingrain/base/config.hpp>
+
 #include <cmath>
 #include <cstdint>
 #include <numbers>
@@ -18,6 +21,13 @@ public:
     constexpr random_stream split(std::uint64_t label) const { return random_stream(mix(key_) ^ mix(label + golden)); }
 
     constexpr std::uint64_t bits(std::uint64_t position) const { return mix(key_ + position * golden); }
+
+    /// Cheaper bits, for a std::uint32_t or a vector of them: two rounds of MurmurHash3's finaliser, each with a half
+    /// of the key.
+    template <std::copyable Words> INGRAIN_INLINE constexpr Words narrow_bits(Words position) const {
+        return narrow_mix(narrow_mix(position + static_cast<std::uint32_t>(key_)) ^
+                          static_cast<std::uint32_t>(key_ >> 32U));
+    }
 
     /// In [0, 1).
     constexpr double uniform(std::uint64_t position) const {
@@ -37,6 +47,12 @@ private:
         z = (z ^ (z >> 30U)) * 0xbf58476d1ce4e5b9U;
         z = (z ^ (z >> 27U)) * 0x94d049bb133111ebU;
         return z ^ (z >> 31U);
+    }
+
+    template <std::copyable Words> INGRAIN_INLINE static constexpr Words narrow_mix(Words z) {
+        z = (z ^ (z >> 16U)) * 0x85ebca6bU;
+        z = (z ^ (z >> 13U)) * 0xc2b2ae35U;
+        return z ^ (z >> 16U);
     }
 
     std::uint64_t key_;

@@ -73,4 +73,74 @@ template <value Value> INGRAIN_INLINE Value log(Value x) {
     }
 }
 
+template <value Value> INGRAIN_INLINE Value expm1(Value x) {
+    if constexpr (!batch<Value>)
+        return std::expm1(x);
+    else
+        return simd::select(simd::abs(x) < like(x, std::numbers::ln2 / 2), x * detail::exp_slope(x),
+                            simd::exp(x) - one_like(x));
+}
+
+template <value Value> INGRAIN_INLINE Value log1p(Value x) {
+    if constexpr (!batch<Value>) {
+        return std::log1p(x);
+    } else { // the quotient makes up for what the sum rounded away
+        const Value sum = settled(x + one_like(x)), kept = sum - one_like(x);
+        return simd::select(kept == zero_like(x), x, simd::log(sum) * simd::select(kept == x, one_like(x), x / kept));
+    }
+}
+
+template <value Value> INGRAIN_INLINE Value sigmoid(Value x) { return one_like(x) / (one_like(x) + simd::exp(-x)); }
+
+template <value Value> INGRAIN_INLINE Value tanh(Value x) {
+    if constexpr (!batch<Value>) {
+        return std::tanh(x);
+    } else {
+        const Value grown = simd::expm1(simd::min(x + x, like(x, 40)));
+        return grown / (grown + like(x, 2));
+    }
+}
+
+/// 1 - erf(x). For vectors, within 3e-7 in absolute terms, by formula 7.1.26 of Abramowitz and Stegun.
+template <value Value> INGRAIN_INLINE Value erfc(Value x) {
+    if constexpr (!batch<Value>) {
+        return std::erfc(x);
+    } else {
+        const Value t = one_like(x) / simd::fma(simd::abs(x), like(x, 0.3275911), one_like(x));
+        const Value tail =
+            settled(t * simd::exp(settled(-x * x)) *
+                    detail::polynomial(t, 0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429));
+        return simd::select(x < zero_like(x), like(x, 2) - tail, tail);
+    }
+}
+
+template <value Value> INGRAIN_INLINE Value erf(Value x) {
+    if constexpr (!batch<Value>) {
+        return std::erf(x);
+    } else {
+        const Value series =
+            detail::polynomial(x * x, 1.0, -1.0 / 3, 1.0 / 10, -1.0 / 42, 1.0 / 216, -1.0 / 1320, 1.0 / 9360);
+        return simd::select(simd::abs(x) < like(x, 0.625), x * like(x, 2 * std::numbers::inv_sqrtpi) * series,
+                            one_like(x) - simd::erfc(x));
+    }
+}
+
+/// A negative base needs a whole exponent. For vectors, the relative error grows with the result's logarithm.
+template <value Value> INGRAIN_INLINE Value pow(Value base, Value exponent) {
+    if constexpr (!batch<Value>) {
+        return std::pow(base, exponent);
+    } else {
+        const auto is_whole = [](Value x) INGRAIN_INLINE_LAMBDA {
+            const Value size = simd::abs(x), rounder = like(x, 0x1p23);
+            return (size >= rounder) || (settled(size + rounder) - rounder == size);
+        };
+        const Value size = simd::exp(settled(exponent * simd::log(simd::abs(base))));
+        const Value of_negative =
+            simd::select(is_whole(exponent), simd::select(is_whole(exponent * like(base, 0.5)), size, -size),
+                         like(base, std::numeric_limits<double>::quiet_NaN()));
+        return simd::select(exponent == zero_like(base), one_like(base),
+                            simd::select(base < zero_like(base), of_negative, size));
+    }
+}
+
 } // namespace ingrain::simd

@@ -112,6 +112,17 @@ template <value Value> INGRAIN_INLINE void copy(const float* source, float* targ
     });
 }
 
+template <value Value, std::integral Element>
+INGRAIN_INLINE void copy(const Element* source, Element* target, isize size) {
+    std::memcpy(target, source, static_cast<std::size_t>(size) * sizeof(Element));
+}
+
+template <value Value> INGRAIN_INLINE void add_to(const float* source, float* target, isize size) {
+    for_each_vector<Value>(size, [=](isize at, isize count) INGRAIN_INLINE_LAMBDA {
+        store(target + at, load<Value>(target + at, count) + load<Value>(source + at, count), count);
+    });
+}
+
 template <value Value> INGRAIN_INLINE void fill(float* target, isize size, float number = 0) {
     // Hidden from the optimiser, which would otherwise call memset for a handful of vectors.
     const Value filler = settled(splat<Value>(number));

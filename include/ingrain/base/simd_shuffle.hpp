@@ -83,4 +83,22 @@ INGRAIN_INLINE void transpose_block(const Element* source, isize source_pitch, E
         if (column < columns) store(target + column * target_pitch, block[column], written);
 }
 
+/// The same for any number of rows and columns. `written` is `rows`, or that rounded up to whole vectors.
+template <value Value, detail::element Element>
+INGRAIN_INLINE void transpose_matrix(const Element* source, isize source_pitch, Element* target, isize target_pitch,
+                                     isize rows, isize columns, isize written) {
+    constexpr isize side = lanes<Value>;
+    const auto part = [](isize size, isize first) INGRAIN_INLINE_LAMBDA {
+        return size % side == 0 || first + side <= size ? side : size % side;
+    };
+    INGRAIN_ROLLED
+    for (isize row = 0; row < rows; row += side) {
+        INGRAIN_ROLLED
+        for (isize column = 0; column < columns; column += side)
+            transpose_block<Value>(source + row * source_pitch + column, source_pitch,
+                                   target + column * target_pitch + row, target_pitch, part(rows, row),
+                                   part(columns, column), part(written, row));
+    }
+}
+
 } // namespace ingrain::simd

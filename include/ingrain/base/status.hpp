@@ -21,6 +21,7 @@ enum class failure : std::uint8_t {
     invalid_argument, ///< A setting or a buffer.
     wrong_order,      ///< A call that needs another before it.
     out_of_resources, ///< Memory or threads.
+    bad_file,         ///< One that cannot be read or written, or is not what it should be.
 };
 
 /// Success, or a kind of failure with a message. Never allocates.

@@ -11,13 +11,19 @@ public:
     constexpr explicit backward_deriver(program& p) : p_(p), g_(p), gradients_(p.tensors.size(), 0) {}
 
     constexpr void run() {
-        const int forward_nodes = p_.nodes.size();
-        p_.nodes.reserve(4 * forward_nodes);
+        const list<node> written = take_nodes(p_);
+        p_.nodes.reserve(4 * written.size());
+        for (const node& step : written)
+            if (step.stage == stage::forward) p_.nodes.add(step);
         internals::at(g_) = {.kind = {}, .stage = stage::backward, .layout = layout_id::nhwc};
         for (const port& each : p_.ports)
             if (each.kind == port_kind::loss)
                 contribute(each.tensor, reshape(g_.scalar(each.weight), p_.tensors[each.tensor].shape));
-        for (int at = forward_nodes - 1; at >= 0; --at) reverse(node(p_.nodes[at]));
+        for (int at = written.size() - 1; at >= 0; --at)
+            if (written[at].stage == stage::forward)
+                reverse(written[at]);
+            else
+                p_.nodes.add(written[at]);
 
         bool any = false;
         for (parameter_record& parameter : p_.parameters) {

@@ -87,6 +87,9 @@ struct targets {
 template <class Backend>
 concept has_fallback = backend_tag<typename Backend::fallback>;
 
+template <class Backend>
+concept computes_in_float = Backend::float_only;
+
 /// Known, then each of these backends and those it falls back on.
 template <std::semiregular Known, backend_tag... Backends> struct with_fallbacks : std::type_identity<Known> {};
 template <std::semiregular Known, backend_tag First, backend_tag... Rest>
@@ -121,17 +124,14 @@ template <backend_tag Default, backend_override... Rules> struct resolution<reso
 
 private:
     template <backend_tag Backend, operation... Ops> static constexpr backend_record record_of() {
-        backend_record record{Backend::name, -1, requires {requires Backend::float_only;
+        backend_record record{Backend::name, -1, computes_in_float<Backend>, {}};
+        if constexpr (has_fallback<Backend>) record.fallback = backends::template index_of<typename Backend::fallback>;
+        (record.operations.add({id_of<Ops>, context<Backend, layout::nhwc>::template offer<Ops>(),
+                                context<Backend, layout::nchw>::template offer<Ops>()}),
+         ...);
+        return record;
     }
-    , {}
 };
-if constexpr (has_fallback<Backend>) record.fallback = backends::template index_of<typename Backend::fallback>;
-(record.operations.add({id_of<Ops>, context<Backend, layout::nhwc>::template offer<Ops>(),
-                        context<Backend, layout::nchw>::template offer<Ops>()}),
- ...);
-return record;
-} // namespace detail
-}; // namespace ingrain
 
 } // namespace detail
 } // namespace ingrain

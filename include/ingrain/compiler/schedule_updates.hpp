@@ -12,14 +12,13 @@ class update_scheduler {
 public:
     constexpr update_scheduler(program& p, const job& task)
         : p_(p), g_(p), slots_(task.state_slots), deferred_(task.options.updates == updates::deferred) {
-        for (const parameter_record& parameter : p.parameters) {
-            offsets_.add(slot_bytes_);
-            if (parameter.gradient != 0) slot_bytes_ += p.bytes_of(parameter.tensor);
-        }
+        for (parameter_record& parameter : p.parameters)
+            if (parameter.gradient != 0)
+                parameter.state_offset = std::exchange(p.slot_bytes, p.slot_bytes + p.bytes_of(parameter.tensor));
     }
 
     constexpr void run() {
-        p_.region_bytes[static_cast<int>(region::optimizer_state)] = slot_bytes_ * (slots_ + (deferred_ ? 1 : 0));
+        p_.region_bytes[static_cast<int>(region::optimizer_state)] = p_.slot_bytes * (slots_ + (deferred_ ? 1 : 0));
         const list<node> old = take_nodes(p_);
         // The parameters that become ready after each node, as linked lists.
         list<int> first(old.size(), -1), next(p_.parameters.size(), -1);
@@ -68,7 +67,7 @@ private:
     constexpr int state(int index, int slot) {
         return p_.add_tensor({.shape = p_.tensors[p_.parameters[index].tensor].shape,
                               .storage = storage::optimizer_state,
-                              .offset = slot * slot_bytes_ + offsets_[index]});
+                              .offset = slot * p_.slot_bytes + p_.parameters[index].state_offset});
     }
 
     constexpr void accumulate(int index) {
@@ -94,8 +93,6 @@ private:
     graph g_;
     int slots_;
     bool deferred_;
-    isize slot_bytes_ = 0;
-    list<isize> offsets_;
 };
 
 } // namespace ingrain::detail

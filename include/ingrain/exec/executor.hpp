@@ -27,7 +27,7 @@ public:
 
 private:
     static constexpr bool belongs(const detail::node& step, stage when) {
-        return step.stage == when && Plan::tables.blocks[step.block].subgraph == Subgraph;
+        return step.stage == when && step.block == Subgraph;
     }
 
     template <stage Stage> static constexpr auto ranks() {

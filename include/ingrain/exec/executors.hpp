@@ -90,8 +90,7 @@ public:
         return all;
     }
 
-    static constexpr int subgraph_count =
-        std::ranges::max(training::tables.blocks, {}, &detail::block::subgraph).subgraph + 1;
+    static constexpr int subgraph_count = training::tables.blocks.size();
     /// As in onert's training runtime, a set holds one model, of index 0.
     template <int ModelIndex, int Subgraph>
         requires(ModelIndex == 0 && 0 <= Subgraph && Subgraph < subgraph_count)
@@ -105,6 +104,7 @@ public:
     static result<executors> create(const settings_type& chosen = {}) {
         executors made;
         made.optimizer_ = chosen.optimizer;
+        made.seed_ = chosen.seed;
         if (chosen.threads < 0)
             return status(failure::invalid_argument, "threads is ", chosen.threads,
                           "; it must be positive, or 0 for one a core");
@@ -121,6 +121,9 @@ public:
     }
 
     int threads() const { return team_.size(); }
+    /// With the step, it decides every dropout mask.
+    std::uint64_t seed() const { return seed_; }
+    void reseed(std::uint64_t seed) { seed_ = seed; }
     Optimizer& optimizer() { return optimizer_; }
     const Optimizer& optimizer() const { return optimizer_; }
     detail::weights<scalar> weights() const { return {placed, memory_}; }
@@ -162,13 +165,13 @@ public:
     /// One step on io(inputs..., targets...). Steps count from 1.
     template <user_data... Data> status train(const std::tuple<Data...>& data, std::int64_t step) {
         if (status prepared = prepare_rules(step); !prepared) return prepared;
-        return learn<stage::update>(data);
+        return learn<stage::update>(data, step);
     }
 
     /// Adds a batch's gradients to those since the last update, weighting it by its samples if the loss is a mean.
-    template <user_data... Data> status accumulate(const std::tuple<Data...>& data) {
+    template <user_data... Data> status accumulate(const std::tuple<Data...>& data, std::int64_t step) {
         static_assert(deferred, "accumulating gradients needs options{.updates = updates::deferred}");
-        return learn<stage::backward>(data);
+        return learn<stage::backward>(data, step);
     }
 
     /// Applies the accumulated gradients.
@@ -206,11 +209,13 @@ private:
         bool open = false;
         double first_samples = 1;
         double weights = 1;
+        std::uint64_t batches = 0;
 
         double add(int samples) {
             if (!std::exchange(open, true)) *this = {true, static_cast<double>(samples), 0};
             const double weight = Options.reduction == reduction::mean ? samples / first_samples : 1;
             weights += weight;
+            ++batches;
             return weight;
         }
         double scale() const { return Options.reduction == reduction::mean ? 1 / weights : 1; }
@@ -244,10 +249,12 @@ private:
         outputs_.template note<Plan>(call.samples());
     }
 
-    template <stage Last, user_data... Data> status learn(const std::tuple<Data...>& data) {
+    template <stage Last, user_data... Data> status learn(const std::tuple<Data...>& data, std::int64_t step) {
         detail::runner<training> call(memory_);
         if (status received = receive(call, data); !received) return received;
         gradient_sum sum = sum_;
+        call.draw_from(
+            detail::random_stream(seed_).split(static_cast<std::uint64_t>(step)).split(sum.open ? sum.batches : 0));
         call.set(detail::control::keep_gradients, sum.open ? 1 : 0);
         call.set(detail::control::gradient_weight, sum.add(call.samples()));
         call.set(detail::control::gradient_scale, sum.scale());
@@ -261,6 +268,7 @@ private:
     detail::memory memory_;
     detail::team team_;
     Optimizer optimizer_;
+    std::uint64_t seed_ = 0;
     gradient_sum sum_;
     detail::last_outputs<predicting> outputs_;
     std::array<detail::rule_of<Optimizer, scalar>, placed.size()> rules_{};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/backend/call.hpp>
+#include <ingrain/base/random.hpp>
 #include <ingrain/ops/update.hpp>
 
 #include <array>
@@ -18,6 +19,7 @@ template <std::floating_point Scalar, std::copyable Rule> struct frame {
     detail::fault* fault = nullptr;
     int samples = 0;
     ingrain::worker worker;
+    random_stream random{0};
 };
 
 } // namespace ingrain::detail

@@ -32,6 +32,8 @@ struct placed_port : port_info {
 struct placed_parameter : parameter_info {
     isize offset = 0;
     isize stored_size = 0;      ///< Elements, padding included.
+    isize state_offset = -1;    ///< Of its first slot in the optimizer's region, if it has a gradient.
+    isize state_stride = 0;     ///< From one slot to the next.
     isize gradient_offset = -1; ///< In the optimizer's region, under the deferred schedule.
     ingrain::packing packing;
     initializer start;
@@ -77,6 +79,8 @@ public:
         return placed_parameter{{name_of(each.name), each.shape, each.kind, each.frozen},
                                 stored.offset,
                                 stored.shape.size(),
+                                each.state_offset,
+                                tables.slot_bytes,
                                 gradient.storage == storage::optimizer_state ? gradient.offset : -1,
                                 each.packing,
                                 each.start};

@@ -26,6 +26,8 @@ public:
     int samples() const { return samples_ > 0 ? samples_ : 1; }
     void set(control which, double value) { controls_[static_cast<std::size_t>(which)] = static_cast<scalar>(value); }
 
+    void draw_from(const random_stream& stream) { random_ = stream; }
+
     /// Copies the items of `data` from `First` on into the ports of one kind.
     template <port_kind Kind, std::size_t First, user_data... Data> status receive(const std::tuple<Data...>& data) {
         return each_port<Kind>([&]<std::size_t At>() {
@@ -46,7 +48,7 @@ public:
     template <stage First, stage Last>
     status run(team& threads, const rule_of<typename Plan::optimizer_type, scalar>* rules = nullptr) {
         set(control::samples, samples());
-        frame_ = {memory_.starts(), controls_.data(), rules, &fault_, samples(), {}};
+        frame_ = {memory_.starts(), controls_.data(), rules, &fault_, samples(), {}, random_};
         if constexpr (Plan::tables.threaded)
             threads.run<&work<First, Last>>(*this);
         else
@@ -108,6 +110,7 @@ private:
     const memory& memory_;
     int samples_;
     std::array<scalar, static_cast<std::size_t>(control::count)> controls_{};
+    random_stream random_{0};
     fault fault_;
     frame_of<Plan> frame_;
 };

@@ -93,7 +93,8 @@ private:
                     nullptr,
                     {},
                     f.fault,
-                    &layer};
+                    &layer,
+                    f.random};
         if constexpr (facts.scratch >= 0) {
             std::byte* const scratch = f.regions[static_cast<std::size_t>(region::workspace)] + facts.scratch;
             c.shared_scratch = scratch;

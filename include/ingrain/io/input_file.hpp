@@ -23,8 +23,8 @@ public:
     template <text_part... Parts> status complaint(const Parts&... cause) const {
         constexpr std::size_t most = 160;
         const std::size_t skipped = path_.size() - std::min(path_.size(), most);
-        return status(failure::invalid_argument, skipped > 0 ? "..." : "", std::string_view(path_).substr(skipped),
-                      ": ", cause...);
+        return status(failure::bad_file, skipped > 0 ? "..." : "", std::string_view(path_).substr(skipped), ": ",
+                      cause...);
     }
 
     /// The next `count` bytes, or fewer where the file ends. Memory grows with what is there, not with `count`.

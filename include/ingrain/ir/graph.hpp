@@ -29,6 +29,8 @@ public:
     constexpr layout_id layout() const;
 
 private:
+    friend ingrain::graph;
+
     constexpr const detail::tensor_record& record() const;
 
     ingrain::graph* graph_ = nullptr;
@@ -66,6 +68,10 @@ struct freezing {
 struct internals {
     static constexpr program& tables(graph& g);
     static constexpr cursor& at(graph& g);
+
+    /// Adds a node whose output is a tensor that exists already.
+    template <operation Op>
+    static constexpr void overwrite(tensor target, const tensor_list& inputs, const attributes& options = {});
 };
 
 } // namespace detail
@@ -87,6 +93,12 @@ public:
     }
     /// What a builder returns after a mistake.
     constexpr tensor nothing() { return {*this, 0}; }
+
+    constexpr tensor_list nothing(int count) {
+        tensor_list none;
+        while (none.size() < count) none.add(nothing());
+        return none;
+    }
 
     /// Data from the caller. An image states the layout in which the model is written.
     constexpr tensor input(const name& label, const shape& extents, layout_id order = layout_id::none) {
@@ -159,6 +171,19 @@ public:
                (freezing_.train_only.empty() || detail::matches(freezing_.train_only, label));
     }
 
+    constexpr bool is_frozen(tensor parameter) const {
+        return parameter.record().storage == detail::storage::frozen_weights;
+    }
+
+    /// Keeps a parameter as it is, whatever the options say.
+    constexpr void freeze(tensor parameter) {
+        detail::tensor_record& record = tables_.tensors[parameter.id()];
+        if (!require(record.parameter >= 0, "only a parameter can be frozen; use stop_gradient on other tensors"))
+            return;
+        record.storage = detail::storage::frozen_weights;
+        tables_.parameters[record.parameter].frozen = true;
+    }
+
     /// While one lives, new nodes and messages carry its kind and name. Inside another layer, one without a name
     /// changes nothing.
     class layer {
@@ -189,12 +214,18 @@ public:
     /// Adds a node with one output.
     template <operation Op>
     constexpr tensor apply(const tensor_list& inputs, const tensor_type& result, const attributes& options = {}) {
-        return apply_many<Op>(inputs, {result}, options)[0];
+        return add_node(detail::descriptor_of<Op>, inputs, &result, &result + 1, options).items[0];
     }
     template <operation Op>
     constexpr tensor_list apply_many(const tensor_list& inputs, std::initializer_list<tensor_type> results,
                                      const attributes& options = {}) {
-        return add_node(detail::descriptor_of<Op>, inputs, results, options);
+        return add_node(detail::descriptor_of<Op>, inputs, results.begin(), results.end(), options);
+    }
+
+    template <operation Op>
+    constexpr tensor_list apply_many(const tensor_list& inputs, std::span<const tensor_type> results,
+                                     const attributes& options = {}) {
+        return add_node(detail::descriptor_of<Op>, inputs, results.data(), results.data() + results.size(), options);
     }
 
 private:
@@ -236,27 +267,45 @@ private:
         const int id = intern(label);
         for (const detail::port& known : tables_.ports)
             require(known.kind != kind || known.name != id, "this name is used twice");
+        require(at_.block == 0, "it cannot be declared inside a branch or loop");
+        require_visible(value.id());
         tables_.ports.add({kind, id, value.id(), weight});
     }
 
-    constexpr tensor_list add_node(const detail::op_descriptor& op, const tensor_list& inputs,
-                                   std::initializer_list<tensor_type> results, const attributes& options) {
+    constexpr detail::node start_node(const detail::op_descriptor& op, const tensor_list& inputs,
+                                      const attributes& options) {
         detail::node made{&op,       tables_.kind_of(op), options,   0,           {},         {}, at_.layer,
                           at_.named, at_.block,           at_.stage, at_.backend, at_.layout, {}};
-        // An image's layout passes to the results of its rank.
-        layout_id order = op.family == op_family::image ? made.layout = inputs[0].layout() : layout_id::none;
-        const int rank = results.size() == 0 ? 0 : results.begin()->shape.rank;
         for (int at = 0; at < inputs.count; ++at) {
             const int id = inputs.items[at].id();
-            if (id == 0) continue;
-            made.operands.add({id, role::input, at, access::read});
-            const detail::tensor_record& record = tables_.tensors[id];
-            if (order == layout_id::none && record.shape.rank == rank) order = record.layout;
+            if (id != 0) made.operands.items[made.operands.count++] = {id, role::input, at, access::read};
+            if (tables_.tensors[id].block != 0) require_visible(id);
         }
-        if (op.family == op_family::as_written || op.family == op_family::view) order = layout_id::none;
+        return made;
+    }
 
+    constexpr void finish_node(detail::node& made) {
+        if (made.op->family == op_family::elementwise) add_own_instruction(made, -1);
+        if (!tables_.failed()) tables_.nodes.add(made);
+    }
+
+    constexpr bool require_visible(int id) {
+        return require(tables_.within(at_.block, tables_.tensors[id].block),
+                       "it uses a tensor from inside a branch or loop; return that from the body instead");
+    }
+
+    constexpr tensor_list add_node(const detail::op_descriptor& op, const tensor_list& inputs, const tensor_type* first,
+                                   const tensor_type* last, const attributes& options) {
+        detail::node made = start_node(op, inputs, options);
+        // An image's layout passes to the results of its rank.
+        layout_id order = op.family == op_family::image ? made.layout = inputs[0].layout() : layout_id::none;
+        const int rank = first == last ? 0 : first->shape.rank;
+        if (rank >= 3 && op.family != op_family::as_written && op.family != op_family::view)
+            for (int at = 0; at < inputs.count && order == layout_id::none; ++at)
+                if (inputs.items[at] && inputs.items[at].rank() == rank) order = inputs.items[at].record().layout;
         tensor_list outputs;
-        for (const tensor_type& type : results) {
+        for (; first != last; ++first) {
+            const tensor_type& type = *first;
             const layout_id own = type.shape.rank == rank && rank >= 3 ? order : layout_id::none;
             const int id = !accepts(type.shape)
                                ? 0
@@ -264,8 +313,7 @@ private:
                                      {.shape = type.shape, .element = type.element, .layout = own, .block = at_.block});
             made.operands.add({id, role::output, outputs.add({*this, id}), access::write});
         }
-        if (op.family == op_family::elementwise) add_own_instruction(made, -1);
-        if (!tables_.failed()) tables_.nodes.add(made);
+        finish_node(made);
         return outputs;
     }
 
@@ -283,6 +331,14 @@ constexpr layout_id tensor::layout() const {
 
 constexpr detail::program& detail::internals::tables(graph& g) { return g.tables_; }
 constexpr detail::cursor& detail::internals::at(graph& g) { return g.at_; }
+
+template <operation Op>
+constexpr void detail::internals::overwrite(tensor target, const tensor_list& inputs, const attributes& options) {
+    graph& g = target.graph();
+    node made = g.start_node(descriptor_of<Op>, inputs, options);
+    made.operands.add({target.id(), role::output, 0, access::write});
+    g.finish_node(made);
+}
 
 /// A type whose `build` fills in a graph.
 template <class Model>

@@ -45,7 +45,7 @@ struct instruction {
     int gradient_of; ///< The input whose gradient this computes, or -1 for the forward pass.
     int result;
     int argument_count;
-    int arguments[6];
+    int arguments[8];
 };
 
 using instruction_list = small_list<instruction, max_instructions>;

@@ -73,13 +73,13 @@ constexpr void move_axes([[maybe_unused]] attributes& options, [[maybe_unused]] 
 /// The base of operations that belong to the builtin backend.
 struct builtin_operation {};
 
+template <class Op>
+concept skips_outputs = Op::skips_unused_outputs;
+
 template <operation Op>
-inline constexpr op_descriptor descriptor_of{Op::name, id_of<Op>, family_of<Op>(),
-                                             std::derived_from<Op, builtin_operation>, differentiable<Op>,
-                                             requires {requires Op::skips_unused_outputs;
-} // namespace detail
-, &derive<Op>, &move_axes<Op>
-}; // namespace ingrain
+inline constexpr op_descriptor descriptor_of{
+    Op::name,           id_of<Op>,         family_of<Op>(), std::derived_from<Op, builtin_operation>,
+    differentiable<Op>, skips_outputs<Op>, &derive<Op>,     &move_axes<Op>};
 
 } // namespace detail
 } // namespace ingrain

@@ -86,7 +86,7 @@ private:
     step describe_step(const detail::node& node, int rank) const {
         step made{rank,
                   node.stage,
-                  tables_.blocks[node.block].subgraph,
+                  node.block,
                   std::string(node.named ? tables_.name(node.layer) : ""),
                   node.op->name,
                   node.gradients,

@@ -41,6 +41,7 @@ struct tensor_record {
     int block = 0;
     int base = 0; ///< The tensor whose bytes this one uses: itself, unless it is a view or overwrites another.
     bool needs_gradient = false;
+    int copies = 1;    ///< One for each trip, if a loop makes it and the backward pass reads it.
     isize offset = -1; ///< Bytes into its region, once placed; for a control, which one.
 };
 
@@ -52,7 +53,8 @@ struct parameter_record {
     initializer start; ///< When listed, start.a is an index into program::values.
     parameter_kind kind = parameter_kind::weight;
     bool frozen = false;
-    int gradient = 0; ///< A tensor, or 0 if no loss depends on the parameter.
+    isize state_offset = -1; ///< Within each slot of the optimizer's region.
+    int gradient = 0;        ///< A tensor, or 0 if no loss depends on the parameter.
 
     constexpr bool trains() const { return kind == parameter_kind::weight && !frozen; }
 };
@@ -64,10 +66,15 @@ struct port {
     double weight = 1; ///< Of a loss in the total.
 };
 
-/// Nodes that run together. Block 0 is the model itself.
+inline constexpr int max_nested_loops = 4;
+
+/// The nodes of one subgraph. Block 0 is the model itself. The blocks of an If or a While come in the list of nodes
+/// just before the node that runs them, once for the forward pass and once for the backward.
 struct block {
     int parent = 0;
-    int subgraph = 0;
+    int construct = 0; ///< The first block of its If or While.
+    int trips = 0;     ///< The most, if it is the body of a loop.
+    int loops = 0;     ///< How many loop bodies it is, or is inside.
 };
 
 struct name_record {
@@ -86,7 +93,9 @@ struct program_facts {
     bool training = true;
     layout_id written = layout_id::none; ///< Of the first input that states a layout.
     isize region_bytes[region_count]{};
+    isize slot_bytes = 0; ///< Of one value for each weight that has a gradient.
     bool threaded = false;
+    std::uint32_t random_masks = 0;
     small_list<std::string_view, 16> backends;
     message error; ///< The first mistake found. Passes leave a program that has one alone.
     int name_buckets[128]{};
@@ -140,13 +149,19 @@ struct program : program_facts {
         return kinds.add(&op);
     }
 
+    /// Whether a block is another, or inside it.
+    constexpr bool within(int inner, int outer) const {
+        while (inner > outer) inner = blocks[inner].parent;
+        return inner == outer;
+    }
+
     constexpr isize element_bytes(dtype element) const {
         return element == dtype::real ? real_bytes : element == dtype::integer ? 4 : 1;
     }
     /// What a tensor takes up in its region.
     constexpr isize bytes_of(int tensor) const {
         const tensor_record& record = tensors[tensor];
-        return round_up(record.shape.size() * element_bytes(record.element), memory_alignment);
+        return record.copies * round_up(record.shape.size() * element_bytes(record.element), memory_alignment);
     }
 
     /// "conv2d 'stem'", or "relu after 'stem'".

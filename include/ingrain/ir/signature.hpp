@@ -35,6 +35,12 @@ struct signature {
         const int at = find(wanted, index);
         return at >= 0 && operands.items[at].access != access::none;
     }
+    constexpr int count(role wanted) const {
+        int found = 0;
+        for (const operand_info& each : operands) found += each.role == wanted ? 1 : 0;
+        return found;
+    }
+
     constexpr bool has_input(int index) const { return find(role::input, index) >= 0; }
 
     /// Shapes of the forward pass, which a backward kernel knows too.

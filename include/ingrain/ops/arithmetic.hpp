@@ -110,6 +110,11 @@ constexpr tensor broadcast_to(tensor x, const shape& extents) {
     return g.apply<ops::copy>({x}, {wanted, x.element()});
 }
 
+/// One value everywhere.
+constexpr tensor full(graph& g, const shape& extents, double value, dtype element = dtype::real) {
+    return broadcast_to(g.scalar(value, element), extents);
+}
+
 constexpr tensor neg(tensor x) { return detail::arithmetic<ops::neg>({x}); }
 constexpr tensor square(tensor x) { return detail::arithmetic<ops::square>({x}); }
 

@@ -1,6 +1,7 @@
 /// Convolutions. Weights are [filters, channels / groups, height, width] in either layout, as in PyTorch.
 #pragma once
 
+#include <ingrain/ops/channels.hpp>
 #include <ingrain/ops/dense.hpp>
 #include <ingrain/ops/window.hpp>
 
@@ -50,8 +51,6 @@ template <> struct registry<id_of<ops::conv2d>> : registered<ops::conv2d> {};
 template <> struct registry<id_of<ops::depthwise_conv2d>> : registered<ops::depthwise_conv2d> {};
 
 namespace detail {
-
-constexpr int channels_of(tensor x) { return x.extent(channel_axis(x.rank(), x.layout())); }
 
 constexpr bool require_groups(tensor x, int filters, int groups) {
     return x.graph().require(filters > 0, "filters is ", filters, "; it must be positive") &&

@@ -1,13 +1,21 @@
 /// The fully connected layer.
 #pragma once
 
+#include <ingrain/ops/arithmetic.hpp>
 #include <ingrain/ops/axes.hpp>
 
 namespace ingrain {
 
+/// Low-rank adaptation: the layer's weight and bias are frozen, and it adds alpha / rank * x * transpose(B * A).
+struct lora_options {
+    int rank = 0;     ///< 0 is none.
+    double alpha = 0; ///< The rank, if not given.
+};
+
 struct dense_options {
     int units = 0;
     bool bias = true;
+    lora_options lora{};
 };
 
 namespace detail {
@@ -57,6 +65,8 @@ constexpr tensor dense(tensor x, tensor weight, tensor bias = {}) {
 }
 
 /// Works on the last axis. Makes `label.weight` [units, inputs] and `label.bias` [units], both init::fan_in(inputs).
+/// LoRA adds `label.lora_A.weight` [rank, inputs], likewise, `label.lora_B.weight` [units, rank], of zeros, and the
+/// constant `label.lora_scale`.
 constexpr tensor dense(tensor x, const name& label, const dense_options& options) {
     graph& g = x.graph();
     const graph::layer scope(g, "dense", label);
@@ -65,7 +75,18 @@ constexpr tensor dense(tensor x, const name& label, const dense_options& options
         return g.nothing();
     const initializer start = init::fan_in(x.extent(-1));
     const tensor weight = g.parameter({label, ".weight"}, {options.units, x.extent(-1)}, start);
-    return dense(x, weight, options.bias ? g.parameter({label, ".bias"}, {options.units}, start) : tensor{});
+    const tensor bias = options.bias ? g.parameter({label, ".bias"}, {options.units}, start) : tensor{};
+    const tensor y = dense(x, weight, bias);
+    const auto [rank, alpha] = options.lora;
+    if (rank == 0 || !g.require(rank > 0, "the rank of LoRA is ", rank, "; it must be positive")) return y;
+
+    g.freeze(weight);
+    if (bias) g.freeze(bias);
+    const tensor down = g.parameter({label, ".lora_A.weight"}, {rank, x.extent(-1)}, start);
+    const tensor up = g.parameter({label, ".lora_B.weight"}, {options.units, rank}, init::zeros);
+    const tensor scale = g.parameter({label, ".lora_scale"}, {}, init::constant(alpha == 0 ? 1 : alpha / rank),
+                                     parameter_kind::constant);
+    return y + dense(dense(x, down) * scale, up);
 }
 
 } // namespace ingrain

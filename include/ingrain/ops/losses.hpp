@@ -1,9 +1,8 @@
 /// Losses. Each is a type whose `of` declares the target for one output and builds a scalar from ordinary operations.
 #pragma once
 
-#include <ingrain/ops/pick.hpp>
+#include <ingrain/ops/functions.hpp>
 #include <ingrain/ops/reduce.hpp>
-#include <ingrain/ops/softmax.hpp>
 
 namespace ingrain {
 
@@ -44,52 +43,18 @@ struct mse {
     }
 };
 
-namespace detail {
-
-/// The node that made x, or one with no operation.
-constexpr node producer_of(tensor x) {
-    const list<node>& nodes = internals::tables(x.graph()).nodes;
-    for (int at = nodes.size() - 1; at >= 0; --at)
-        if (nodes[at].tensor_of(role::output, 0) == x.id()) return nodes[at];
-    return {};
-}
-
-struct class_scores {
-    tensor log_probabilities;
-    int axis = 0;
+/// |y - target|.
+struct l1 {
+    static constexpr tensor of(const prediction& output) { return output.reduce(abs(output.value - output.target())); }
 };
 
-/// Classes lie along the channels of an image and the last axis of anything else. A final softmax is looked through:
-/// its logarithm comes from its input, where nothing has underflowed.
-constexpr class_scores scores_of(tensor y) {
-    const node last = producer_of(y);
-    const op_id op = last.operands.empty() ? 0 : last.op->id;
-    if (op == id_of<ops::log_softmax>) return {y, last.options.as<int>()};
-    if (op == id_of<ops::softmax>)
-        return {log_softmax({y.graph(), last.tensor_of(role::input, 0)}, last.options.as<int>()),
-                last.options.as<int>()};
-    const int axis = channel_axis(y.rank(), internals::tables(y.graph()).tensors[y.id()].layout);
-    y.graph().require(y.extent(axis) > 1, "output ", y.shape(), " has one class; it needs a score for each");
-    return {log_softmax(y, axis), axis};
-}
-
-} // namespace detail
-
-/// -log(softmax(y)[label]). Targets are integer labels, in the output's shape without its class axis.
-struct cross_entropy {
+/// With d = |y - target|: d^2 / 2 up to Delta, and Delta * (d - Delta / 2) beyond.
+template <real_attribute Delta = 1.0> struct huber {
     static constexpr tensor of(const prediction& output) {
-        const auto [scores, axis] = detail::scores_of(output.value);
-        const tensor labels =
-            scores.graph().target(output.name, {detail::without_axis(scores.shape(), axis), dtype::integer});
-        return output.reduce(-pick(scores, labels, {.axis = axis}));
-    }
-};
-
-/// -sum(target * log(softmax(y))). Targets are one-hot or soft, in the output's shape.
-struct soft_cross_entropy {
-    static constexpr tensor of(const prediction& output) {
-        const auto [scores, axis] = detail::scores_of(output.value);
-        return output.reduce(-sum(output.target() * scores, {.axes = axis}));
+        output.value.graph().require(Delta > 0, "delta must be positive");
+        const tensor distance = abs(output.value - output.target()),
+                     near = minimum(distance, static_cast<double>(Delta));
+        return output.reduce(near * (distance - near * 0.5));
     }
 };
 

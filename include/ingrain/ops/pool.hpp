@@ -108,4 +108,11 @@ constexpr tensor global_avg_pool(tensor x) {
     return mean(x, {.axes = detail::spatial_axes(x)});
 }
 
+/// The largest cell of each channel, a tie going to the first: [batch, channels].
+constexpr tensor global_max_pool(tensor x) {
+    const graph::layer scope(x.graph(), "global_max_pool");
+    const image_extents in = as_image(x.shape(), x.layout());
+    return flatten(detail::pool<ops::max_pool2d>(x, x.rank() == 3 ? 3 : 4, {.size = {in.height, in.width}}, {}));
+}
+
 } // namespace ingrain

@@ -1,9 +1,12 @@
-/// Sums and means over axes.
+/// Sums, means and extremes over axes.
 #pragma once
 
+#include <array>
 #include <ingrain/ops/arithmetic.hpp>
 #include <ingrain/ops/axes.hpp>
+#include <ingrain/ops/comparisons.hpp>
 #include <ingrain/ops/reshape.hpp>
+#include <limits>
 
 namespace ingrain {
 
@@ -14,12 +17,20 @@ struct reduce_options {
 
 namespace detail {
 
-/// A reduction's node keeps the rank, and reduces the axes where its output has extent 1 and is not the batch. It has
-/// `start`, the value of an empty reduction, and `combine(a, b)`.
+/// A reduction's node keeps the rank, and reduces the axes where its outputs have extent 1 and are not the batch.
+/// Other inputs broadcast to the first. Each element gives some `terms`, each kind of term is `combine`d into a total,
+/// and `finish` makes the outputs of those totals, the number of elements and the node's option.
 struct reducing {
     static constexpr op_family family = op_family::axes;
-    static constexpr bool averages = false;
     static constexpr void move_axes(attributes& /*options*/, int /*rank*/, layout_id /*from*/) {}
+
+    /// Asks the kernel to subtract a typical value from the first input, and add it to the first output.
+    static constexpr bool anchored = false;
+    static constexpr int totals = 1;
+    static constexpr double start = 0;
+    static auto terms(auto x) { return std::array{x}; }
+    static auto combine(auto a, auto b) { return a + b; }
+    static auto finish(auto all, auto /*count*/, auto /*option*/) { return all; }
 };
 
 } // namespace detail
@@ -31,14 +42,12 @@ namespace ops {
 
 struct sum : detail::reducing {
     static constexpr std::string_view name = "sum";
-    static constexpr double start = 0;
-    static auto combine(auto a, auto b) { return a + b; }
     static constexpr void derive(derivation& d) { d.set(0, broadcast_to(d.output_gradient(), d.input(0).shape())); }
 };
 
 struct mean : sum {
     static constexpr std::string_view name = "mean";
-    static constexpr bool averages = true;
+    static auto finish(auto all, auto count, auto /*option*/) { return std::array{all[0] / count}; }
     static constexpr void derive(derivation& d) {
         const shape from = d.input(0).shape(), to = d.output().shape();
         const isize terms = from.for_samples(1).size() / to.for_samples(1).size();
@@ -48,10 +57,29 @@ struct mean : sum {
     }
 };
 
+/// A NaN comes through, and tied elements share the gradient.
+struct max : detail::reducing {
+    static constexpr std::string_view name = "max";
+    static constexpr double start = -std::numeric_limits<double>::infinity();
+    static auto combine(auto a, auto b) { return maximum::forward(a, b); }
+    static constexpr void derive(derivation& d) {
+        const tensor wins = map<equal>({d.input(0), d.output()});
+        d.set(0, wins * (d.output_gradient() / d.graph().apply<sum>({wins}, d.output().type())));
+    }
+};
+
+struct min : max {
+    static constexpr std::string_view name = "min";
+    static constexpr double start = -max::start;
+    static auto combine(auto a, auto b) { return minimum::forward(a, b); }
+};
+
 } // namespace ops
 
 template <> struct registry<id_of<ops::sum>> : registered<ops::sum> {};
 template <> struct registry<id_of<ops::mean>> : registered<ops::mean> {};
+template <> struct registry<id_of<ops::max>> : registered<ops::max> {};
+template <> struct registry<id_of<ops::min>> : registered<ops::min> {};
 
 namespace detail {
 
@@ -88,5 +116,7 @@ constexpr tensor sum_to(tensor x, const shape& to) {
 
 constexpr tensor sum(tensor x, const reduce_options& options = {}) { return detail::reduce<ops::sum>(x, options); }
 constexpr tensor mean(tensor x, const reduce_options& options = {}) { return detail::reduce<ops::mean>(x, options); }
+constexpr tensor max(tensor x, const reduce_options& options = {}) { return detail::reduce<ops::max>(x, options); }
+constexpr tensor min(tensor x, const reduce_options& options = {}) { return detail::reduce<ops::min>(x, options); }
 
 } // namespace ingrain

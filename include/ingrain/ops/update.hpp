@@ -1,7 +1,8 @@
-/// The operations that change weights and gradient sums in place.
+/// The operations that change weights, statistics and gradient sums in place.
 #pragma once
 
 #include <ingrain/ops/elementwise.hpp>
+#include <ingrain/ops/reshape.hpp>
 
 namespace ingrain {
 
@@ -38,10 +39,38 @@ struct accumulate : elementwise {
     }
 };
 
+/// statistic += share * (value - statistic).
+struct track : elementwise {
+    static constexpr std::string_view name = "track";
+    static auto forward(auto statistic, auto value, auto share) {
+        return simd::fma(share, value - statistic, statistic);
+    }
+};
+
 } // namespace ops
 
 template <> struct registry<id_of<ops::update>> : registered<ops::update> {};
 template <> struct registry<id_of<ops::accumulate>> : registered<ops::accumulate> {};
+template <> struct registry<id_of<ops::track>> : registered<ops::track> {};
+
+/// Moves a parameter of kind `statistic` towards a value of its size, in each training step. That happens in the
+/// backward pass, so a step that is refused leaves it alone.
+constexpr void track(tensor statistic, tensor value, double share) {
+    graph& g = statistic.graph();
+    const graph::layer scope(g, "track");
+    detail::program& p = detail::internals::tables(g);
+    detail::cursor& at = detail::internals::at(g);
+    const int index = p.tensors[statistic.id()].parameter;
+    if (!g.require(index >= 0 && p.parameters[index].kind == parameter_kind::statistic,
+                   "only a parameter of kind statistic can track a value") ||
+        !g.training() || g.is_frozen(statistic) ||
+        !g.require(p.blocks[at.block].loops == 0,
+                   "running statistics cannot move inside a loop; freeze them, or use layer_norm"))
+        return;
+    const tensor_list inputs{statistic, reshape(value, statistic.shape()), g.scalar(share)};
+    at.stage = stage::backward;
+    detail::internals::overwrite<ops::track>(statistic, inputs);
+}
 
 namespace detail {
 

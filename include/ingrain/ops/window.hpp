@@ -77,17 +77,20 @@ constexpr bool require_image(tensor x, int rank) {
                                                 last ? ", channels]" : "]");
 }
 
-/// Works out the padding and checks that the window fits the image x. After a mistake it is a single cell.
-constexpr window fit_window(tensor x, size2d taps, size2d stride, size2d dilation, const padding& border) {
-    graph& g = x.graph();
+constexpr bool require_window(graph& g, size2d taps, size2d stride, size2d dilation, const padding& border) {
     const auto positive = [&g](std::string_view what, size2d value) {
         return g.require(value.height > 0 && value.width > 0, what, " is ", value.height, "x", value.width,
                          "; it must be positive");
     };
-    if (!positive("the window", taps) || !positive("the stride", stride) || !positive("the dilation", dilation) ||
-        !g.require(lesser(lesser(border.top, border.bottom), lesser(border.left, border.right)) >= 0,
-                   "padding cannot be negative"))
-        return {};
+    return positive("the window", taps) && positive("the stride", stride) && positive("the dilation", dilation) &&
+           g.require(lesser(lesser(border.top, border.bottom), lesser(border.left, border.right)) >= 0,
+                     "padding cannot be negative");
+}
+
+/// Works out the padding and checks that the window fits the image x. After a mistake it is a single cell.
+constexpr window fit_window(tensor x, size2d taps, size2d stride, size2d dilation, const padding& border) {
+    graph& g = x.graph();
+    if (!require_window(g, taps, stride, dilation, border)) return {};
     const image_extents in = as_image(x.shape(), x.layout());
     const window fitted{
         fit_axis({taps.height, stride.height, dilation.height, border.top, border.bottom}, in.height, border.automatic),

@@ -5,6 +5,16 @@
 
 namespace ingrain {
 
+namespace detail {
+
+/// The library's own way into a trainer, for what saves, restores or shares its state.
+struct trainer_access {
+    static auto& executors(auto& owner) { return owner.executors_; }
+    static auto& steps(auto& owner) { return owner.steps_; }
+};
+
+} // namespace detail
+
 /// Owns a model's weights, optimizer state, workspace and threads. Move-only; one thread calls it at a time.
 /// A call that fails changes no weight, no optimizer state and no step count.
 template <model Model, loss_function Loss, optimizer Optimizer, options Options = options{},
@@ -42,7 +52,7 @@ public:
     /// Under updates::deferred: adds a batch's gradients to those since the last update, and returns its loss.
     template <user_data... Data> scalar accumulate(const Data&... data) { return try_accumulate(data...).value(); }
     template <user_data... Data> result<scalar> try_accumulate(const Data&... data) {
-        if (const status outcome = executors_.accumulate(io(data...)); !outcome) return outcome;
+        if (const status outcome = executors_.accumulate(io(data...), steps_ + 1); !outcome) return outcome;
         return executors_.total_loss();
     }
 
@@ -111,6 +121,8 @@ public:
     const Optimizer& optimizer() const { return executors_.optimizer(); }
 
 private:
+    friend detail::trainer_access;
+
     explicit trainer(executors_type&& made) : executors_(std::move(made)) {}
 
     template <std::size_t... Index> auto all_outputs(std::index_sequence<Index...> /*each*/) const {

@@ -74,9 +74,24 @@ template <architecture Arch, layout_tag Layout> struct trainable_op<ops::repack,
         constexpr packing packed = orders.to.plain() ? orders.from : orders.to;
         const auto* source = input<0>(c).data;
         auto* target = output<0>(c).data;
-        if constexpr (!orders.to.plain()) std::fill_n(target, packed.size(), typename Call::scalar{});
-        for (isize at = 0; at < packed.outputs * packed.depth(); ++at)
-            target[orders.to.position(at)] = source[orders.from.position(at)];
+        using vector = simd::floats<Arch>;
+        if constexpr (packed.taps * packed.groups == 1 && packed.lanes == simd::lanes<vector> &&
+                      std::same_as<typename Call::scalar, float>) {
+            for (isize index = 0; index < packed.panels(); ++index) { // each panel is the transpose of some rows
+                const isize start = packed.panel_start(0, index), width = packed.panel_width(index);
+                const isize rows = detail::lesser(width, packed.outputs - index * packed.panel);
+                if constexpr (orders.to.plain())
+                    simd::transpose_matrix<vector>(source + start, width, target + start, packed.inputs, packed.inputs,
+                                                   rows, packed.inputs);
+                else
+                    simd::transpose_matrix<vector>(source + start, packed.inputs, target + start, width, rows,
+                                                   packed.inputs, width);
+            }
+        } else {
+            if constexpr (!orders.to.plain()) std::fill_n(target, packed.size(), typename Call::scalar{});
+            for (isize at = 0; at < packed.outputs * packed.depth(); ++at)
+                target[orders.to.position(at)] = source[orders.from.position(at)];
+        }
     }
 };
 

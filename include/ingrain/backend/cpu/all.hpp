@@ -3,7 +3,12 @@
 
 #include <ingrain/backend/cpu/convolution.hpp>
 #include <ingrain/backend/cpu/elementwise.hpp>
+#include <ingrain/backend/cpu/lookup.hpp>
+#include <ingrain/backend/cpu/matmul.hpp>
 #include <ingrain/backend/cpu/movement.hpp>
 #include <ingrain/backend/cpu/pool.hpp>
 #include <ingrain/backend/cpu/reduce.hpp>
+#include <ingrain/backend/cpu/resize.hpp>
 #include <ingrain/backend/cpu/softmax.hpp>
+#include <ingrain/backend/cpu/sources.hpp>
+#include <ingrain/backend/cpu/strided.hpp>

@@ -4,12 +4,16 @@
 #include <ingrain/backend/cpu/depthwise.hpp>
 #include <ingrain/backend/cpu/reduce.hpp>
 #include <ingrain/ops/convolution.hpp>
+#include <ingrain/ops/transposed_convolution.hpp>
 
 namespace ingrain {
 namespace detail::cpu {
 
+/// A transposed convolution runs the kernels of the convolution from its output to its input.
+template <operation Op> inline constexpr bool reversed = std::same_as<Op, ops::conv_transpose2d>;
+
 template <operation Op> constexpr convolution_shape convolution_shape_of(const signature& s) {
-    const shape &x = s.input(), &y = s.output();
+    const shape &x = reversed<Op> ? s.output() : s.input(), &y = reversed<Op> ? s.input() : s.output();
     if constexpr (std::same_as<Op, ops::dense>) {
         const int samples = x.rank > 1 ? x[0] : 1, rows = static_cast<int>(x.size(1, x.rank - 1));
         return {{samples, rows, 1, x[-1]}, {samples, rows, 1, y[-1]}, {}, 1, x.batched};
@@ -24,10 +28,11 @@ constexpr bool is_depthwise(const convolution_shape& s) {
 }
 
 constexpr reduction_plan plan_bias_gradient(const signature& s, const machine& m) {
-    return plan_reduction(s.output(), s.input(2), m);
+    return plan_reduction<ops::sum>(s.output(), s.input(2), m);
 }
 
-constexpr kernel_plan plan_convolution(const signature& s, const convolution_shape& extents, const machine& m) {
+constexpr kernel_plan plan_convolution(const signature& s, const convolution_shape& extents, bool transposed,
+                                       const machine& m) {
     if (s.gradients.has(2)) return kernel_plan_of(plan_bias_gradient(s, m));
     if (is_depthwise(extents) && s.gradients.has(1)) {
         const pixel_sum plan = plan_depthwise_gradient(extents, m);
@@ -35,7 +40,7 @@ constexpr kernel_plan plan_convolution(const signature& s, const convolution_sha
                 depthwise_cycles(extents, m), fusion::flat};
     }
     if (is_depthwise(extents)) {
-        const depthwise_sweep plan = plan_depthwise(extents, s.backward(), m);
+        const depthwise_sweep plan = plan_depthwise(extents, transposed, m);
         return {"depthwise", 0, plan.sweep.staging_floats(plan.band) * float_bytes, depthwise_cycles(extents, m),
                 fusion::rows};
     }
@@ -44,13 +49,13 @@ constexpr kernel_plan plan_convolution(const signature& s, const convolution_sha
         return {"register tiles", plan.shared_floats() * float_bytes, plan.thread_floats() * float_bytes, plan.cycles,
                 fusion::flat};
     }
-    const correlation plan = plan_correlation(extents, s.backward(), m);
+    const correlation plan = plan_correlation(extents, transposed, m);
     return {"register tiles", 0, plan.scratch_floats() * float_bytes, plan.cycles, fusion::rows};
 }
 
 template <operation Op, simd::value Value> struct convolution_kernels {
     static constexpr kernel_plan plan(const signature& s) {
-        return plan_convolution(s, convolution_shape_of<Op>(s), m);
+        return plan_convolution(s, convolution_shape_of<Op>(s), s.backward() != reversed<Op>, m);
     }
     static constexpr packing weight_packing(const signature& s) {
         const convolution_shape extents = convolution_shape_of<Op>(s);
@@ -58,20 +63,24 @@ template <operation Op, simd::value Value> struct convolution_kernels {
     }
 
     template <kernel_call Call> INGRAIN_INLINE static void forward(const Call& c) {
-        sweep_over<false, Call::signature.has_input(2)>(c, input<0>(c).data);
+        sweep_over<reversed<Op>, Call::signature.has_input(2)>(c, input<0>(c).data);
     }
 
     template <kernel_call Call> INGRAIN_INLINE static void backward(const Call& c) {
         constexpr convolution_shape extents = convolution_shape_of<Op>(Call::signature);
         const float* const dy = output_gradient<0>(c).data;
+        [[maybe_unused]] const float *const in = reversed<Op> ? dy : input<0>(c).data, *const out =
+                                                                                           reversed<Op>
+                                                                                               ? input<0>(c).data
+                                                                                               : dy;
         if constexpr (Call::signature.gradients.has(0))
-            sweep_over<true, false>(c, dy);
+            sweep_over<!reversed<Op>, false>(c, dy);
         else if constexpr (Call::signature.gradients.has(2))
-            reduce<ops::sum, Value, plan_bias_gradient(Call::signature, m)>(c, dy);
+            reduce<ops::sum, Value, plan_bias_gradient(Call::signature, m)>(c, {dy}, std::integer_sequence<int, 0>{});
         else if constexpr (is_depthwise(extents))
-            depthwise_weight_gradient<Value, plan_depthwise_gradient(extents, m)>(c, input<0>(c).data, dy);
+            depthwise_weight_gradient<Value, plan_depthwise_gradient(extents, m)>(c, in, out);
         else
-            compute_weight_gradient<Value, plan_weight_gradient(extents, m)>(c, input<0>(c).data, dy);
+            compute_weight_gradient<Value, plan_weight_gradient(extents, m)>(c, in, out);
     }
 
 private:
@@ -98,5 +107,9 @@ struct trainable_op<ops::dense, backend::cpu<Arch>, Layout>
 template <std::derived_from<ops::conv2d> Op, architecture Arch>
 struct trainable_op<Op, backend::cpu<Arch>, layout::nhwc>
     : detail::cpu::convolution_kernels<ops::conv2d, simd::floats<Arch>> {};
+
+template <architecture Arch>
+struct trainable_op<ops::conv_transpose2d, backend::cpu<Arch>, layout::nhwc>
+    : detail::cpu::convolution_kernels<ops::conv_transpose2d, simd::floats<Arch>> {};
 
 } // namespace ingrain

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <ingrain/backend/cpu/cpu.hpp>
+#include <ingrain/ops/concat.hpp>
 #include <ingrain/ops/pad.hpp>
-#include <ingrain/ops/pick.hpp>
 
 #include <algorithm>
 
@@ -54,34 +54,35 @@ private:
     }
 };
 
-template <architecture Arch, layout_tag Layout> struct trainable_op<ops::pick, backend::cpu<Arch>, Layout> {
-    template <kernel_call Call> INGRAIN_INLINE static void forward(const Call& c) {
-        const auto y = output<0>(c);
-        for (isize at = 0; at < y.shape.size(); ++at) {
-            const isize picked = position(c, at);
-            y.data[at] = picked < 0 ? 0 : input<0>(c).data[picked];
-        }
+/// Copies one run of each part for each row of the whole.
+template <class Op, architecture Arch, layout_tag Layout>
+    requires std::same_as<Op, ops::concat> || std::same_as<Op, ops::split>
+struct trainable_op<Op, backend::cpu<Arch>, Layout> {
+    static constexpr kernel_plan plan(const signature& s) {
+        return {.name = "copy runs", .cycles = (joins ? s.output() : s.input()).size() / 8};
     }
-    template <kernel_call Call> INGRAIN_INLINE static void backward(const Call& c) {
-        const auto dx = input_gradient<0>(c);
-        const auto dy = output_gradient<0>(c);
-        simd::fill<simd::floats<Arch>>(dx.data, dx.shape.size());
-        for (isize at = 0; at < dy.shape.size(); ++at)
-            if (const isize picked = position(c, at); picked >= 0) dx.data[picked] = dy.data[at];
+
+    template <kernel_call Call> INGRAIN_INLINE static void forward(const Call& c) {
+        constexpr int axis = Call::signature.options.words[0];
+        constexpr isize pitch = (joins ? Call::signature.output() : Call::signature.input()).size(axis);
+        const interval rows = c.worker.share(input<0>(c).shape.size(0, axis));
+        for (isize row = rows.begin; row < rows.end; ++row) {
+            isize at = row * pitch;
+            detail::for_each_index<Call::signature.count(joins ? role::input : role::output)>(
+                [&]<int Part>() INGRAIN_INLINE_LAMBDA {
+                    constexpr isize run =
+                        (joins ? Call::signature.input(Part) : Call::signature.output(Part)).size(axis);
+                    if constexpr (joins)
+                        simd::copy<simd::floats<Arch>>(input<Part>(c).data + row * run, output<0>(c).data + at, run);
+                    else if constexpr (Call::signature.uses(role::output, Part))
+                        simd::copy<simd::floats<Arch>>(input<0>(c).data + at, output<Part>(c).data + row * run, run);
+                    at += run;
+                });
+        }
     }
 
 private:
-    /// Of the element that label number `at` picks, or -1.
-    template <kernel_call Call> INGRAIN_INLINE static isize position(const Call& c, isize at) {
-        constexpr auto options = Call::signature.options.template as<pick_options>();
-        constexpr axis_split split = split_at(Call::signature.input(), options.axis);
-        const isize label = input<1>(c).data[at];
-        if (options.ignores(label)) return -1;
-        if (0 <= label && label < split.extent)
-            return (at / split.inner * split.extent + label) * split.inner + at % split.inner;
-        c.refuse_index("label", at, label, split.extent);
-        return -1;
-    }
+    static constexpr bool joins = std::same_as<Op, ops::concat>;
 };
 
 } // namespace ingrain

@@ -4,7 +4,11 @@
 #include <ingrain/backend/reference/convolution.hpp>
 #include <ingrain/backend/reference/dense.hpp>
 #include <ingrain/backend/reference/elementwise.hpp>
+#include <ingrain/backend/reference/lookup.hpp>
+#include <ingrain/backend/reference/matmul.hpp>
 #include <ingrain/backend/reference/movement.hpp>
 #include <ingrain/backend/reference/pool.hpp>
 #include <ingrain/backend/reference/reduce.hpp>
+#include <ingrain/backend/reference/resize.hpp>
 #include <ingrain/backend/reference/softmax.hpp>
+#include <ingrain/backend/reference/sources.hpp>

@@ -3,6 +3,7 @@
 
 #include <ingrain/backend/reference/dense.hpp>
 #include <ingrain/ops/convolution.hpp>
+#include <ingrain/ops/transposed_convolution.hpp>
 
 namespace ingrain {
 namespace detail::reference {
@@ -34,7 +35,19 @@ template <layout_tag Layout> struct convolution_product {
     }
 };
 
+/// The same products, with input and output exchanged.
+template <layout_tag Layout> struct transposed_product : convolution_product<Layout> {
+    static void terms(const kernel_call auto& c, auto x, auto w, auto y, auto term) {
+        convolution_product<Layout>::terms(c, y, w, x,
+                                           [term](auto& out, auto& weight, auto& in) { term(in, weight, out); });
+    }
+};
+
 } // namespace detail::reference
+
+template <layout_tag Layout>
+struct trainable_op<ops::conv_transpose2d, backend::reference, Layout>
+    : detail::reference::weighted_kernels<detail::reference::transposed_product<Layout>> {};
 
 template <std::derived_from<ops::conv2d> Op, layout_tag Layout>
 struct trainable_op<Op, backend::reference, Layout>

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <ingrain/backend/reference/reference.hpp>
+#include <ingrain/ops/concat.hpp>
 #include <ingrain/ops/pad.hpp>
-#include <ingrain/ops/pick.hpp>
+#include <ingrain/ops/strided.hpp>
 
 namespace ingrain {
 namespace detail::reference {
@@ -22,38 +23,71 @@ INGRAIN_NOINLINE void pad(const pad_options& options, view<const Element> x, vie
     }
 }
 
+/// Calls move(x, y) on each element of y and the one of x that it comes from.
+template <number X, number Y, std::invocable<X&, Y&> Move>
+INGRAIN_NOINLINE void strided(const striding& reading, view<X> x, view<Y> y, Move move) {
+    for (isize at = 0; at < y.shape.size(); ++at) {
+        isize source = reading.offset;
+        for (int axis = 0; axis < y.shape.rank; ++axis)
+            source += index_along(y.shape, at, axis) * reading.strides[axis];
+        move(x.data[source], y.data[at]);
+    }
+}
+
+/// Calls move(whole, part) on each element of a part that starts at `first` along the axis, and moves `first` past it.
+template <number Whole, number Part, std::invocable<Whole&, Part&> Move>
+INGRAIN_NOINLINE void part_of(view<Whole> whole, view<Part> part, int axis, isize& first, Move move) {
+    const auto [outer, extent, inner] = split_at(part.shape, axis);
+    for (isize at = 0; part.data != nullptr && at < outer * extent * inner; ++at)
+        move(whole.data[(at / (extent * inner) * whole.shape[axis] + first) * inner + at % (extent * inner)],
+             part.data[at]);
+    first += extent;
+}
+
+inline constexpr auto copy_forwards = [](auto from, auto& to) { to = from; };
+inline constexpr auto copy_backwards = [](auto& to, auto from) { to = from; };
+
 } // namespace detail::reference
+
+template <strided_operation Op, layout_tag Layout> struct trainable_op<Op, backend::reference, Layout> {
+    template <kernel_call Call> static void forward(const Call& c) {
+        detail::reference::strided(reading<Call>, input<0>(c), output<0>(c), detail::reference::copy_forwards);
+    }
+
+    template <kernel_call Call> static void backward(const Call& c) {
+        detail::reference::clear(input_gradient<0>(c));
+        detail::reference::strided(reading<Call>, input_gradient<0>(c), output_gradient<0>(c),
+                                   detail::reference::copy_backwards);
+    }
+
+private:
+    template <kernel_call Call> static constexpr auto reading = Call::signature.options.template as<striding>();
+};
+
+template <layout_tag Layout> struct trainable_op<ops::concat, backend::reference, Layout> {
+    template <kernel_call Call> static void forward(const Call& c) {
+        isize first = 0;
+        detail::for_each_index<Call::signature.count(role::input)>([&]<int At>() {
+            detail::reference::part_of(output<0>(c), input<At>(c), Call::signature.options.words[0], first,
+                                       detail::reference::copy_backwards);
+        });
+    }
+};
+
+template <layout_tag Layout> struct trainable_op<ops::split, backend::reference, Layout> {
+    template <kernel_call Call> static void forward(const Call& c) {
+        isize first = 0;
+        detail::for_each_index<Call::signature.count(role::output)>([&]<int At>() {
+            detail::reference::part_of(input<0>(c), output<At>(c), Call::signature.options.words[0], first,
+                                       detail::reference::copy_forwards);
+        });
+    }
+};
 
 template <layout_tag Layout> struct trainable_op<ops::pad, backend::reference, Layout> {
     template <kernel_call Call> static void forward(const Call& c) {
         static constexpr auto options = Call::signature.options.template as<pad_options>();
         detail::reference::pad(options, input<0>(c), output<0>(c));
-    }
-};
-
-template <layout_tag Layout> struct trainable_op<ops::pick, backend::reference, Layout> {
-    static void forward(const kernel_call auto& c) {
-        detail::reference::clear(output<0>(c));
-        for_each_label(c, [&](isize at, isize picked) { output<0>(c).data[at] = input<0>(c).data[picked]; });
-    }
-    static void backward(const kernel_call auto& c) {
-        detail::reference::clear(input_gradient<0>(c));
-        for_each_label(
-            c, [&](isize at, isize picked) { input_gradient<0>(c).data[picked] = output_gradient<0>(c).data[at]; });
-    }
-
-private:
-    template <kernel_call Call> static void for_each_label(const Call& c, std::invocable<isize, isize> auto visit) {
-        constexpr auto options = Call::signature.options.template as<pick_options>();
-        const auto [outer, extent, inner] = split_at(input<0>(c).shape, options.axis);
-        for (isize at = 0; at < outer * inner; ++at) {
-            const isize label = input<1>(c).data[at];
-            if (options.ignores(label)) continue;
-            if (0 <= label && label < extent)
-                visit(at, (at / inner * extent + label) * inner + at % inner);
-            else
-                c.refuse_index("label", at, label, extent);
-        }
     }
 };
 
