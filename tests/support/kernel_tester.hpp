@@ -10,7 +10,7 @@
 namespace support {
 
 /// Takes a model made of `cases`. Compares at the largest batch and at smaller ones, with the workspace full of NaN
-/// before each step.
+/// before each step. One thread must give the bits that three do.
 template <class Model, int Batch, class Backend = ig::backend::cpu<>, class Layout = ig::layout::nhwc>
 void check_kernels() {
     constexpr ig::options tested{.batch = Batch,
@@ -32,19 +32,27 @@ void check_kernels() {
         // New trainers start new gradient sums. So would update(), at the price of compiling its kernels.
         aligned_bytes workspace(fast_trainer::bytes(ig::region::workspace));
         fast_trainer fast({.seed = 7, .threads = 3, .buffers = {.workspace = workspace.span()}});
-        ig::trainer<Model, ig::own_losses, ig::sgd, exact, ig::backend::reference> oracle;
+        fast_trainer alone({.seed = 7, .threads = 1});
+        ig::trainer<Model, ig::own_losses, ig::sgd, exact, ig::backend::reference> oracle({.seed = 7});
         for (const ig::parameter_info& each : fast.parameters())
             oracle.set_parameter(each.name, fast.parameter(each.name));
 
         workspace.poison();
         fast.accumulate(cases::input(samples));
+        alone.accumulate(cases::input(samples));
         oracle.accumulate(cases::input(samples));
+        const auto compare = [&](std::string_view what, const auto& read) {
+            INFO(what);
+            check_close(what, flat(read(fast)), flat(read(oracle)), rounding);
+            CHECK(same_bits(flat(read(fast)), flat(read(alone))));
+        };
         ig::detail::for_each_index<static_cast<int>(executors::output_count)>([&]<int At>() {
-            check_close(executors::output_info(At).name, flat(fast.template output<At>()),
-                        flat(oracle.template output<At>()), rounding);
+            compare(executors::output_info(At).name, [](const auto& each) { return each.template output<At>(); });
         });
-        for (const ig::parameter_info& each : fast.parameters())
-            check_close(each.name, flat(fast.gradient(each.name)), flat(oracle.gradient(each.name)), rounding);
+        for (const ig::parameter_info& info : fast.parameters())
+            compare(info.name, [&](const auto& each) {
+                return info.kind == ig::parameter_kind::weight ? each.gradient(info.name) : each.parameter(info.name);
+            });
     }
 }
 

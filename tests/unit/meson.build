@@ -13,6 +13,8 @@ unit_sources = files(
   'kernel_axes.cpp',
   'kernel_convolution.cpp',
   'kernel_dense.cpp',
+  'kernel_movement.cpp',
+  'kernel_norms.cpp',
   'kernel_windows.cpp',
   'known_values.cpp',
   'losses.cpp',

@@ -55,6 +55,48 @@ TEST_CASE("log is accurate over its whole range") {
     CHECK(std::isnan(on_vector(log, not_a_number)));
 }
 
+TEST_CASE("expm1, log1p and tanh are accurate near 0 too") {
+    const auto expm1 = [](auto x) { return simd::expm1(x); };
+    const auto log1p = [](auto x) { return simd::log1p(x); };
+    const auto tanh = [](auto x) { return simd::tanh(x); };
+    for (const double sign : {-1, 1}) {
+        const auto magnitudes = [sign](double t) { return sign * std::exp(-40 + 44 * t); };
+        CHECK(worst_error(expm1, magnitudes) < 5);
+        CHECK(worst_error(tanh, magnitudes) < 5);
+        CHECK(on_vector(tanh, static_cast<float>(sign) * infinity) == sign);
+    }
+    CHECK(worst_error(log1p, [](double t) { return std::exp(-40 + 120 * t); }) < 5);
+    CHECK(worst_error(log1p, [](double t) { return -0.999 * t; }) < 5);
+    CHECK(on_vector(expm1, -infinity) == -1);
+    CHECK(on_vector(log1p, -1) == -infinity);
+    CHECK(on_vector(log1p, infinity) == infinity);
+    CHECK(std::isnan(on_vector(tanh, not_a_number)));
+}
+
+TEST_CASE("sigmoid and erf are accurate and saturate") {
+    const auto sigmoid = [](auto x) { return simd::sigmoid(x); };
+    const auto erf = [](auto x) { return simd::erf(x); };
+    CHECK(worst_error(sigmoid, [](double t) { return -80 + 160 * t; }) < 3);
+    CHECK(worst_error(erf, [](double t) { return -6 + 12 * t; }) < 5);
+    CHECK(on_vector(sigmoid, -infinity) == 0);
+    CHECK(on_vector(sigmoid, infinity) == 1);
+    CHECK(on_vector(erf, -infinity) == -1);
+    CHECK(std::isnan(on_vector(erf, not_a_number)));
+}
+
+TEST_CASE("pow follows the standard library for every sign") {
+    for (const float exponent : {-3.F, -0.5F, 0.F, 1.F, 2.F, 2.5F}) {
+        const auto pow = [exponent](auto x) { return simd::pow(x, simd::like(x, exponent)); };
+        CAPTURE(exponent);
+        CHECK(worst_error(pow, [](double t) { return 0.01 + 100 * t; }) < 20);
+        for (const float base : {-1.F, 0.F, 1.F, infinity, not_a_number}) {
+            CAPTURE(base);
+            const float actual = on_vector(pow, base), expected = std::pow(base, exponent);
+            CHECK((actual == expected || (std::isnan(actual) && std::isnan(expected))));
+        }
+    }
+}
+
 TEST_CASE_TEMPLATE("a partial load and store touch only their elements", Element, float, std::uint8_t, std::int32_t) {
     constexpr int lanes = simd::lanes<floats>;
     for (int count = 1; count <= lanes; ++count) {
