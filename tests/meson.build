@@ -8,7 +8,11 @@ nothing = custom_target('nothing', output: 'nothing', command: ['true'], capture
 
 subdir('unit')
 
-unit_dep = declare_dependency(include_directories: '.', dependencies: [workloads_dep, json_dep, zlib_dep])
+unit_dep = declare_dependency(
+  include_directories: '.',
+  compile_args: '-DINGRAIN_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures/data'),
+  dependencies: [workloads_dep, json_dep, zlib_dep],
+)
 unoptimised = static_library('unoptimised', unit_sources, dependencies: unit_dep, override_options: ['optimization=0'])
 unit_tests = executable('unit_tests', kernel_sources, dependencies: unit_dep, link_whole: unoptimised)
 test('unit', unit_tests, suite: 'doctest', timeout: 600, priority: 1)

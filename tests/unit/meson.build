@@ -1,6 +1,7 @@
 # Built at -O0, which is all that a test of values needs.
 unit_sources = files(
   '../support/allocations.cpp',
+  '../support/fixture.cpp',
   '../support/small_cnn_variants.cpp',
   'base.cpp',
   'equivalence.cpp',
@@ -23,6 +24,7 @@ unit_sources = files(
   'memory.cpp',
   'optimizers.cpp',
   'permute.cpp',
+  'pytorch_models.cpp',
   'random_graphs.cpp',
   'schedules.cpp',
   'team.cpp',

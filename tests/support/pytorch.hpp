@@ -1,0 +1,101 @@
+/// Holds a trainer to a run that PyTorch recorded. tests/fixtures/record.py lists what a run holds.
+#pragma once
+
+#include "support/fixture.hpp"
+
+#include <ingrain/ingrain.hpp>
+
+namespace support {
+
+namespace ig = ingrain;
+
+/// Under these options a step's outputs and gradients can be compared too.
+template <int Batch = 3, ig::reduction Reduction = ig::reduction::mean>
+inline constexpr ig::options observed{.batch = Batch,
+                                      .reduction = Reduction,
+                                      .updates = ig::updates::deferred,
+                                      .keep_outputs = true,
+                                      .kernels = ig::kernel_calls::shared};
+
+inline std::string key(std::string_view folder, std::string_view name) {
+    return std::string(folder).append("/").append(name);
+}
+
+/// Calls use(inputs..., targets...) with one batch of a run.
+template <class Trainer, bool WithTargets = true> auto with_batch(const fixture& batch, auto use) {
+    using ports = typename Trainer::executors_type;
+    return [&]<std::size_t... Input, std::size_t... Target>(std::index_sequence<Input...>,
+                                                            std::index_sequence<Target...>) {
+        return use(batch[key("input", ports::input_info(Input).name)]...,
+                   batch[key("target", ports::target_info(Target).name)]...);
+    }(std::make_index_sequence<ports::input_count>{},
+           std::make_index_sequence<WithTargets ? ports::target_count : 0>{});
+}
+
+/// Gives the trainer PyTorch's first values. Both must have the same parameters, in the same shapes.
+void start_from(auto& trainer, const fixture& run) {
+    const fixture start = run.under("start");
+    REQUIRE(trainer.parameters().size() == start.size());
+    for (const ig::parameter_info& each : trainer.parameters()) {
+        const std::string name(each.name);
+        trainer.set_parameter(name, start[name]);
+        start.check_tensor(name, trainer.parameter(name));
+    }
+}
+
+/// Compares read(name) with each tensor in `expected`, all of which must be parameters.
+void check_parameters(const auto& trainer, const fixture& expected, auto read) {
+    std::size_t compared = 0;
+    for (const ig::parameter_info& each : trainer.parameters()) {
+        const std::string name(each.name);
+        if (!expected.has(name)) continue;
+        expected.check_tensor(name, read(name));
+        ++compared;
+    }
+    CHECK(compared == expected.size());
+}
+
+/// Of the trainer's last call.
+template <class Trainer> void check_outputs(const Trainer& trainer, const fixture& expected) {
+    using ports = typename Trainer::executors_type;
+    REQUIRE(expected.size() == ports::output_count);
+    [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+        (expected.check_tensor(std::string(ports::output_info(Index).name), trainer.template output<Index>()), ...);
+    }(std::make_index_sequence<ports::output_count>{});
+}
+
+/// Repeats the run: each step's loss, the first step's single losses and, as far as the options keep them, its outputs
+/// and gradients, and every parameter after the last step. The trainer is new, with the run's optimizer settings.
+template <class Model, class Loss, class Optimizer, ig::options Options, class Backend, class Layout>
+void check_training(ig::trainer<Model, Loss, Optimizer, Options, Backend, Layout>& trainer, const fixture& run) {
+    using trainer_type = std::remove_reference_t<decltype(trainer)>;
+    using ports = typename trainer_type::executors_type;
+    start_from(trainer, run);
+    for (std::size_t step = 0; step < run["losses"].size(); ++step) {
+        CAPTURE(step);
+        const double loss = with_batch<trainer_type>(run.under(std::to_string(step)),
+                                                     [&](const auto&... data) { return trainer.train(data...); });
+        check_close("the total loss", {loss}, {run["losses"][step]}, 1e-4);
+        if (step > 0) continue;
+        for (std::size_t at = 0; at < ports::loss_count; ++at)
+            run.check(key("loss", ports::loss_info(at).name), {trainer.loss(at)});
+        if constexpr (Options.keep_outputs) check_outputs(trainer, run.under("output"));
+        if constexpr (Options.updates == ig::updates::deferred)
+            check_parameters(trainer, run.under("gradient"), [&](const auto& name) { return trainer.gradient(name); });
+    }
+    check_parameters(trainer, run.under("trained"), [&](const auto& name) { return trainer.parameter(name); });
+}
+
+/// After check_training: the outputs in evaluation mode. This compiles the model a second time.
+template <class Trainer> void check_prediction(Trainer& trainer, const fixture& run) {
+    with_batch<Trainer, false>(run.under("last"), [&](const auto&... inputs) { trainer.predict(inputs...); });
+    check_outputs(trainer, run.under("predicted"));
+}
+
+/// For a model with its own losses, recorded with the default batches and optimizer.
+template <class Model, class Backend, class Layout = ig::layout::nhwc> void check_cases(const std::string& name) {
+    ig::trainer<Model, ig::own_losses, ig::sgd, observed<>, Backend, Layout> trainer({.optimizer = {0.01}});
+    check_training(trainer, fixture(name));
+}
+
+} // namespace support
