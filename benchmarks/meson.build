@@ -1,5 +1,5 @@
 # Each is the name of a header in workloads/ and of the struct in it.
-workload_names = ['cnn', 'mlp', 'mlp_tiny']
+workload_names = ['autoencoder', 'cnn', 'dscnn', 'mlp', 'mlp_tiny', 'mobilenetv2', 'resnet18', 'resnet8', 'transformer']
 
 # Lets a test include <cnn.hpp>.
 workloads_dep = declare_dependency(include_directories: 'workloads', dependencies: ingrain_dep)
