@@ -35,7 +35,7 @@ struct lit_channels {
         labels.clear();
         for (const std::size_t index : indices) {
             labels.push_back(static_cast<int>(index % 2));
-            for (std::size_t at = 0; at < 4 * 4 * 2; ++at) images.push_back(at % 2 == index % 2 ? 1.0F : 0.0F);
+            for (std::size_t at = 0; at < 32; ++at) images.push_back(at % 2 == index % 2 ? 1.0F : 0.0F);
         }
         return {};
     }

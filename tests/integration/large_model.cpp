@@ -55,6 +55,6 @@ static_assert(trainer::memory_bytes < 854 << 20, "less than PyTorch takes");
 } // namespace
 
 /// Binding every step to its kernel evaluates constants too.
-float step(trainer& model, const std::vector<float>& images, const std::vector<int>& labels) {
+[[maybe_unused]] float step(trainer& model, const std::vector<float>& images, const std::vector<int>& labels) {
     return model.train(images, labels);
 }

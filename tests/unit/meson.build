@@ -4,6 +4,7 @@ unit_sources = files(
   '../support/fixture.cpp',
   '../support/small_cnn_variants.cpp',
   'base.cpp',
+  'control.cpp',
   'equivalence.cpp',
   'extension.cpp',
   'fit.cpp',

@@ -21,11 +21,11 @@ struct view {
 
 namespace detail {
 
-/// The first bad index that a forward kernel met. It stops the step before anything changes.
+/// The first bad index, or endless loop, that a forward kernel met. It stops the step before anything changes.
 struct fault {
     std::atomic<bool> raised{false};
     const std::string_view* layer = nullptr;
-    const char* what = "";
+    const char* what = nullptr; ///< Null for a loop.
     isize position = 0;
     isize value = 0;
     isize limit = 0;
@@ -70,6 +70,9 @@ template <signature Signature, std::floating_point Scalar, std::copyable Rule> s
         fault->value = value;
         fault->limit = limit;
     }
+
+    /// Reports that a loop has not ended after its most trips.
+    INGRAIN_INLINE void refuse_trips(isize most) const { refuse_index(nullptr, 0, most, most); }
 };
 
 template <class Call>

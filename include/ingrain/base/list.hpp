@@ -47,7 +47,7 @@ public:
         std::construct_at(items_ + size_, static_cast<Item&&>(item));
         return size_++;
     }
-    constexpr void insert(int index, Item item) {
+    constexpr void insert(int index, const Item& item) {
         for (int at = add(item); at > index; --at) items_[at] = items_[at - 1];
         items_[index] = item;
     }

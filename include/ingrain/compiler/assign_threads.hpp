@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/ir/program.hpp>
+#include <ingrain/ops/control.hpp>
 
 namespace ingrain::detail {
 
@@ -12,8 +13,12 @@ constexpr void assign_threads(program& p, int max_threads) {
     for (const node& step : p.nodes) shared += step.cycles >= least_for_step ? step.cycles : 0;
     p.threaded = max_threads > 1 && shared >= least_for_plan;
 
+    list<bool> holds_parallel(2 * p.blocks.size(), false);
     for (node& step : p.nodes) {
-        step.parallel = p.threaded && step.cycles >= least_for_step;
+        step.parallel = step.op->control
+                            ? holds_parallel[p.construct_index(step.options.as<bodies>().first, step.stage)]
+                            : p.threaded && step.cycles >= least_for_step;
+        if (step.parallel) holds_parallel[p.construct_index(step.block, step.stage)] = true;
         const isize bytes = step.shared_scratch + step.thread_scratch * (step.parallel ? max_threads : 1);
         if (bytes > 0)
             step.scratch =

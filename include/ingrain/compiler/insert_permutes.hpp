@@ -75,7 +75,9 @@ private:
     constexpr int read_twin(int id, int rank, layout_id wanted) {
         const tensor x{g_, id};
         if (x.rank() == 0) return id;
-        if (x.rank() == rank && twins_[id] != 0 && p_.tensors[twins_[id]].layout == wanted) return twins_[id];
+        if (x.rank() == rank && twins_[id] != 0 && p_.tensors[twins_[id]].layout == wanted &&
+            p_.within(internals::at(g_).block, p_.tensors[twins_[id]].block))
+            return twins_[id];
         shape full;
         full.batched = x.shape().batched;
         for (int axis = -rank; axis < 0; ++axis) full.append(x.extent(axis));

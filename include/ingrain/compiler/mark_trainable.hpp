@@ -5,9 +5,9 @@
 
 namespace ingrain::detail {
 
-constexpr void mark_trainable(program& p) {
-    for (const parameter_record& parameter : p.parameters)
-        p.tensors[parameter.tensor].needs_gradient = parameter.trains();
+/// Whether it marked anything new.
+constexpr bool spread_marks(program& p) {
+    bool spread = false;
     for (const node& step : p.nodes) {
         if (!step.op->differentiable) continue;
         bool fed = false;
@@ -16,8 +16,16 @@ constexpr void mark_trainable(program& p) {
         if (!fed) continue;
         for (const operand& use : step.operands)
             if (use.role == role::output && p.tensors[use.tensor].element == dtype::real)
-                p.tensors[use.tensor].needs_gradient = true;
+                spread = !std::exchange(p.tensors[use.tensor].needs_gradient, true) || spread;
     }
+    return spread;
+}
+
+constexpr void mark_trainable(program& p) {
+    for (const parameter_record& parameter : p.parameters)
+        p.tensors[parameter.tensor].needs_gradient = parameter.trains();
+    // A loop carries marks back to its start.
+    while (spread_marks(p) && p.blocks.size() > 1) continue;
 }
 
 } // namespace ingrain::detail

@@ -6,6 +6,7 @@
 #include <ingrain/compiler/derive_backward.hpp>
 #include <ingrain/compiler/fuse.hpp>
 #include <ingrain/compiler/insert_permutes.hpp>
+#include <ingrain/compiler/keep_trips.hpp>
 #include <ingrain/compiler/mark_trainable.hpp>
 #include <ingrain/compiler/place_buffers.hpp>
 #include <ingrain/compiler/place_weights.hpp>
@@ -46,6 +47,7 @@ constexpr void run_pass_group(int group, program& p, const job& task, const targ
     case 4: plan_kernels(p, all); break;
     case 5:
         fuser(p).run();
+        keep_trips(p);
         assign_threads(p, task.options.max_threads);
         break;
     case 6: in_place_finder(p).run(); break;

@@ -15,7 +15,7 @@ struct placed_buffer {
     isize offset = 0;
 };
 
-/// In order of first use.
+/// In the order in which their lives start.
 constexpr list<placed_buffer> workspace_buffers(const program& p) {
     list<lifetime> lives = lifetimes_of(p);
     list<placed_buffer> buffers;
@@ -26,6 +26,10 @@ constexpr list<placed_buffer> workspace_buffers(const program& p) {
     for (const port& each : p.ports)
         if (each.kind <= port_kind::target) take(p.tensors[each.tensor].base, access::write);
     for (const node& step : p.nodes) for_each_buffer(p, step, take);
+    // Only inside an If or a While can a life start before the first use.
+    for (int at = 1; at < buffers.size() && p.blocks.size() > 1; ++at)
+        for (int to = at; to > 0 && buffers[to - 1].life.first > buffers[to].life.first; --to)
+            std::swap(buffers[to - 1], buffers[to]);
     return buffers;
 }
 

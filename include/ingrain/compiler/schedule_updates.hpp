@@ -51,9 +51,12 @@ private:
                 if (use.access != access::none)
                     (use.access == access::read ? touched : written)[p_.tensors[use.tensor].base] = at;
         }
-        for (const parameter_record& parameter : p_.parameters)
-            ready.add(static_cast<int>(greater(greater(last_forward, written[p_.tensors[parameter.gradient].base]),
-                                               deferred_ ? 0 : touched[parameter.tensor])));
+        for (const parameter_record& parameter : p_.parameters) {
+            auto at = static_cast<int>(greater(greater(last_forward, written[p_.tensors[parameter.gradient].base]),
+                                               deferred_ ? 0 : touched[parameter.tensor]));
+            while (nodes[at].block != 0) ++at;
+            ready.add(at);
+        }
         return ready;
     }
 

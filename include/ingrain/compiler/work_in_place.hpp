@@ -24,13 +24,15 @@ private:
 
     constexpr void reuse_for(int rank, const operand& result) {
         tensor_record& made = p_.tensors[result.tensor];
-        if (result.access != access::write || made.storage != storage::workspace || lives_[result.tensor].first != rank)
+        if (result.access != access::write || made.storage != storage::workspace ||
+            lives_[result.tensor].first != rank || made.copies > 1 || made.block != p_.nodes[rank].block)
             return;
         const node& step = p_.nodes[rank];
         for (const operand& use : step.operands) {
             if (use.access != access::read) continue;
             const int old = root(use.tensor);
             if (lives_[old].last != rank || p_.tensors[old].storage != storage::workspace ||
+                p_.tensors[old].block != step.block || p_.tensors[old].copies > 1 ||
                 !read_in_step_with(step, old, made))
                 continue;
             made.base = old;

@@ -1,6 +1,7 @@
 /// The executors of one model, with the memory and threads that they share.
 #pragma once
 
+#include <ingrain/backend/builtin/control.hpp>
 #include <ingrain/backend/builtin/permute.hpp>
 #include <ingrain/backend/cpu/all.hpp>
 #include <ingrain/backend/reference/all.hpp>
@@ -112,7 +113,9 @@ public:
         if constexpr (training::tables.threaded || evaluating::tables.threaded || predicting::tables.threaded) {
             const int wanted =
                 chosen.threads > 0 ? chosen.threads : static_cast<int>(std::thread::hardware_concurrency());
-            if (status started = made.team_.start(std::min(wanted, Options.max_threads)); !started) return started;
+            // A copy: clang 19 takes the wrong address for a member of a template argument that has padding.
+            constexpr int most = Options.max_threads;
+            if (status started = made.team_.start(std::min(wanted, most)); !started) return started;
         }
         made.weights().initialise(chosen.seed, detail::manifest<training>::values);
         std::fill_n(made.memory_.template at<std::byte>(region::optimizer_state, 0), bytes(region::optimizer_state),

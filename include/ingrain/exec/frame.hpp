@@ -20,6 +20,20 @@ template <std::floating_point Scalar, std::copyable Rule> struct frame {
     int samples = 0;
     ingrain::worker worker;
     random_stream random{0};
+    int trip = 0; ///< Of the innermost loop.
+    /// For each depth of loops: which copy of a tensor made at that depth belongs to the present trips.
+    isize copies[max_nested_loops + 1]{};
+
+    /// The frame for a branch, or for one trip of a loop.
+    constexpr frame entering(const block& inner, int at, const ingrain::worker& crew) const {
+        frame entered = *this;
+        entered.worker = crew;
+        if (inner.trips == 0) return entered;
+        entered.trip = at;
+        entered.random = random.split(static_cast<std::uint64_t>(at));
+        entered.copies[inner.loops] = copies[inner.loops - 1] * inner.trips + at;
+        return entered;
+    }
 };
 
 } // namespace ingrain::detail

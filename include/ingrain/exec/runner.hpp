@@ -82,6 +82,9 @@ private:
     }
 
     INGRAIN_COLD status complaint() const {
+        if (fault_.raised.load() && fault_.what == nullptr)
+            return status(failure::out_of_range, "while_loop at '", *fault_.layer,
+                          "': its condition still holds after max_trips = ", fault_.limit);
         if (fault_.raised.load())
             return status(failure::out_of_range, "'", *fault_.layer, "': ", fault_.what, " ", fault_.value,
                           " at position ", fault_.position, " is out of range; expected 0 to ", fault_.limit - 1);

@@ -5,11 +5,19 @@
 #include <ingrain/exec/frame.hpp>
 #include <ingrain/exec/manifest.hpp>
 
+namespace ingrain {
+
+template <backend_choice Backend, layout_tag Layout, detail::compiled_plan Plan, int Subgraph> class executor;
+
+} // namespace ingrain
+
 namespace ingrain::detail {
 
 struct address {
     detail::storage storage = storage::literal; ///< Also for an operand that the kernel does not use.
     isize offset = 0;
+    isize stride = 0; ///< From one trip's copy to the next.
+    int loops = 0;
 };
 
 /// What the code of a step needs besides the signature.
@@ -37,13 +45,20 @@ template <tensor_tables Tables> constexpr step_facts facts_of(const Tables& tabl
                      step.thread_scratch};
     for (int at = 0; at < step.operands.size(); ++at) {
         const tensor_record& record = tables.tensors[tables.tensors[step.operands[at].tensor].base];
-        if (step.operands[at].access != access::none) facts.operands[at] = {record.storage, record.offset};
+        if (step.operands[at].access == access::none) continue;
+        facts.operands[at] = {record.storage, record.offset};
+        if (record.copies > 1)
+            facts.operands[at] = {record.storage, record.offset, tables.bytes_of(record),
+                                  tables.blocks[record.block].loops};
     }
     for (const instruction& each : step.instructions)
         if (each.op == id_of<ops::update>) facts.updated = tables.tensors[step.operands[each.result].tensor].parameter;
     facts.parallel = step.parallel;
-    facts.waits =
-        rank > 0 && tables.nodes[rank - 1].stage == step.stage && (step.parallel || tables.nodes[rank - 1].parallel);
+    // An If or a While has its own steps, those of later blocks, just before it; and it meets the others itself.
+    int before = rank - 1;
+    while (step.op->control && before >= 0 && tables.nodes[before].block >= step.options.as<bodies>().first) --before;
+    if (before >= 0 && tables.nodes[before].block == step.block && tables.nodes[before].stage == step.stage)
+        facts.waits = step.parallel || tables.nodes[before].parallel;
     return facts;
 }
 
@@ -57,10 +72,15 @@ public:
         if constexpr (Plan::tables.threaded && !facts.parallel)
             if (f.worker.index != 0) return;
         const call_type c = bind(f, std::make_integer_sequence<int, call_type::signature.operands.size()>{});
-        if constexpr (Plan::shares_kernels)
+        if constexpr (std::derived_from<op, control_operation>) {
+            constexpr auto blocks = call_type::signature.options.template as<bodies>();
+            trainable_op<op, backend, layout>::run(c, body<blocks.first>(f, c.worker),
+                                                   body<blocks.second>(f, c.worker));
+        } else if constexpr (Plan::shares_kernels) {
             function::run_shared(c);
-        else
+        } else {
             function::run(c);
+        }
     }
 
 private:
@@ -70,23 +90,32 @@ private:
     using scalar = typename Plan::scalar;
     using rule = std::conditional_t<(facts.updated >= 0), rule_of<typename Plan::optimizer_type, scalar>, no_rule>;
     using call_type = call<signature_of(Plan::tables, Plan::tables.nodes[Rank]), scalar, rule>;
-    using generator =
-        kernel_generator<typename resolution<typename Plan::backend_type>::backends::template at<facts.backend>,
-                         layout_of<facts.layout>>;
-    using function = typename generator::template function<operation_of<facts.op>, call_type>;
+    using op = operation_of<facts.op>;
+    using backend = typename resolution<typename Plan::backend_type>::backends::template at<facts.backend>;
+    using layout = layout_of<facts.layout>;
+    using function = typename kernel_generator<backend, layout>::template function<op, call_type>;
 
-    template <storage Where, isize Offset> INGRAIN_INLINE static void* locate(const frame_of<Plan>& f) {
-        if constexpr (Where == storage::literal)
+    template <int Block> INGRAIN_INLINE static auto body(const frame_of<Plan>& f, const worker& crew) {
+        return [&](int trip) INGRAIN_INLINE_LAMBDA {
+            constexpr block inner = Plan::tables.blocks[Block];
+            executor<typename Plan::backend_type, typename Plan::layout_type, Plan,
+                     Block>::template run<Plan::tables.nodes[Rank].stage>(f.entering(inner, trip, crew));
+        };
+    }
+
+    template <address Where> INGRAIN_INLINE static void* locate(const frame_of<Plan>& f) {
+        if constexpr (Where.storage == storage::literal)
             return nullptr;
-        else if constexpr (Where == storage::control)
-            return f.controls + Offset;
+        else if constexpr (Where.storage == storage::control)
+            return f.controls + Where.offset;
         else
-            return f.regions[static_cast<std::size_t>(Where)] + Offset;
+            return f.regions[static_cast<std::size_t>(Where.storage)] + Where.offset +
+                   Where.stride * f.copies[Where.loops];
     }
 
     template <int... At>
     INGRAIN_INLINE static call_type bind(const frame_of<Plan>& f, std::integer_sequence<int, At...> /*operands*/) {
-        call_type c{{locate<facts.operands[At].storage, facts.operands[At].offset>(f)...},
+        call_type c{{locate<address{facts.operands[At]}>(f)...},
                     f.samples,
                     facts.parallel ? f.worker : worker{},
                     nullptr,
@@ -94,7 +123,8 @@ private:
                     {},
                     f.fault,
                     &layer,
-                    f.random};
+                    f.random,
+                    f.trip};
         if constexpr (facts.scratch >= 0) {
             std::byte* const scratch = f.regions[static_cast<std::size_t>(region::workspace)] + facts.scratch;
             c.shared_scratch = scratch;

@@ -45,6 +45,7 @@ struct op_descriptor {
     op_id id;
     op_family family;
     bool builtin; ///< Runs on the builtin backend, whatever the resolver says.
+    bool control;
     bool differentiable;
     bool skips_unused_outputs;
     // Never null: g++'s sanitizer makes comparisons of addresses non-constant.
@@ -73,13 +74,22 @@ constexpr void move_axes([[maybe_unused]] attributes& options, [[maybe_unused]] 
 /// The base of operations that belong to the builtin backend.
 struct builtin_operation {};
 
+/// The base of those that run the blocks before them.
+struct control_operation : builtin_operation {};
+
 template <class Op>
 concept skips_outputs = Op::skips_unused_outputs;
 
 template <operation Op>
-inline constexpr op_descriptor descriptor_of{
-    Op::name,           id_of<Op>,         family_of<Op>(), std::derived_from<Op, builtin_operation>,
-    differentiable<Op>, skips_outputs<Op>, &derive<Op>,     &move_axes<Op>};
+inline constexpr op_descriptor descriptor_of{Op::name,
+                                             id_of<Op>,
+                                             family_of<Op>(),
+                                             std::derived_from<Op, builtin_operation>,
+                                             std::derived_from<Op, control_operation>,
+                                             differentiable<Op>,
+                                             skips_outputs<Op>,
+                                             &derive<Op>,
+                                             &move_axes<Op>};
 
 } // namespace detail
 } // namespace ingrain

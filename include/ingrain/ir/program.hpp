@@ -100,6 +100,13 @@ struct program_facts {
     message error; ///< The first mistake found. Passes leave a program that has one alone.
     int name_buckets[128]{};
 
+    constexpr isize element_bytes(dtype element) const {
+        return element == dtype::real ? real_bytes : element == dtype::integer ? 4 : 1;
+    }
+    /// Of one copy.
+    constexpr isize bytes_of(const tensor_record& record) const {
+        return round_up(record.shape.size() * element_bytes(record.element), memory_alignment);
+    }
     constexpr isize memory_bytes() const {
         return region_bytes[0] + region_bytes[1] + region_bytes[2] + region_bytes[3];
     }
@@ -155,14 +162,14 @@ struct program : program_facts {
         return inner == outer;
     }
 
-    constexpr isize element_bytes(dtype element) const {
-        return element == dtype::real ? real_bytes : element == dtype::integer ? 4 : 1;
+    /// A number below 2 * blocks.size() for the If or While of a block, in the forward or the backward pass.
+    constexpr int construct_index(int inner, stage when) const {
+        return 2 * blocks[inner].construct + (when == stage::forward ? 0 : 1);
     }
+
     /// What a tensor takes up in its region.
-    constexpr isize bytes_of(int tensor) const {
-        const tensor_record& record = tensors[tensor];
-        return record.copies * round_up(record.shape.size() * element_bytes(record.element), memory_alignment);
-    }
+    constexpr isize bytes_of(int tensor) const { return tensors[tensor].copies * bytes_of(tensors[tensor]); }
+    using program_facts::bytes_of;
 
     /// "conv2d 'stem'", or "relu after 'stem'".
     constexpr message label(std::string_view kind, int layer, bool named) const {

@@ -7,6 +7,7 @@
 #include <ingrain/ops/attention.hpp>
 #include <ingrain/ops/comparisons.hpp>
 #include <ingrain/ops/concat.hpp>
+#include <ingrain/ops/control.hpp>
 #include <ingrain/ops/convolution.hpp>
 #include <ingrain/ops/cross_entropy.hpp>
 #include <ingrain/ops/dense.hpp>
@@ -22,6 +23,7 @@
 #include <ingrain/ops/pick.hpp>
 #include <ingrain/ops/pool.hpp>
 #include <ingrain/ops/rectifiers.hpp>
+#include <ingrain/ops/recurrent.hpp>
 #include <ingrain/ops/reduce.hpp>
 #include <ingrain/ops/reshape.hpp>
 #include <ingrain/ops/resize.hpp>
@@ -45,6 +47,7 @@ using library_operations =
               ops::hard_sigmoid, ops::hard_swish, ops::sum, ops::mean, ops::max, ops::min, ops::reshape, ops::resize,
               ops::softmax, ops::log_softmax, ops::moments, ops::inverse_rms, ops::gradient_moments, ops::rescale,
               ops::standardize, ops::standardize_gradient, ops::transpose, ops::slice, ops::conv_transpose2d,
-              ops::update, ops::accumulate, ops::track>;
+              ops::update, ops::store, ops::load, ops::put_step, ops::take_step, ops::if_else, ops::while_loop,
+              ops::repeat, ops::accumulate, ops::track>;
 
 } // namespace ingrain::detail
