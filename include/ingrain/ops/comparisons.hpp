@@ -62,15 +62,11 @@ struct minimum : differentiable_elementwise<keeps::inputs, 2> {
     static auto backward(auto a, auto b, auto dy) { return maximum::backward(b, a, dy); }
 };
 
-/// y = min(max(x, low), high), with slope 1 at both corners.
-struct clip : differentiable_elementwise<keeps::inputs, 3> {
+/// y = min(max(x, low), high) for fixed bounds, with slope 0 at both corners.
+struct clip : differentiable_elementwise<keeps::inputs> {
     static constexpr std::string_view name = "clip";
     static auto forward(auto x, auto low, auto high) { return simd::min(simd::max(x, low), high); }
-    static auto backward(auto x, auto low, auto high, auto dy) {
-        return std::array{detail::only_if((low <= x) && (x <= high), dy),
-                          detail::only_if((x < low) && (low <= high), dy),
-                          detail::only_if((high < x) || (high < low), dy)};
-    }
+    static auto backward(auto x, auto low, auto high, auto dy) { return detail::only_if((low < x) && (x < high), dy); }
 };
 
 } // namespace ops
@@ -123,8 +119,13 @@ template <term A, terms<A> B> constexpr tensor minimum(A a, B b) {
     return detail::arithmetic<ops::minimum>(detail::both(a, b));
 }
 
+/// min(max(x, low), high). At a bound x gets no gradient or, if a bound is a tensor, shares it.
 template <term Low, term High> constexpr tensor clip(tensor x, Low low, High high) {
-    return detail::arithmetic<ops::clip>({x, detail::as_tensor(low, x), detail::as_tensor(high, x)});
+    const graph::layer scope(x.graph(), "clip");
+    if constexpr (terms<Low, High>)
+        return minimum(maximum(x, low), high);
+    else
+        return detail::arithmetic<ops::clip>({x, detail::as_tensor(low, x), detail::as_tensor(high, x)});
 }
 
 /// x in another element type. Reals are cut towards zero, and any value but 0 is true.
