@@ -13,7 +13,7 @@ struct attention_options {
     int heads = 1;       ///< For multi_head_attention.
     bool causal = false; ///< Query i sees keys 0 to i.
     /// Broadcasts to [..., queries, keys]. Booleans say what a query may see; reals are added to the scores.
-    /// A query that may see nothing takes the mean of all values.
+    /// A query that may see nothing gives zeros.
     tensor mask{};
     double dropout = 0; ///< Of the attention weights.
     bool bias = true;   ///< For multi_head_attention.
@@ -25,16 +25,22 @@ constexpr tensor attention(tensor query, tensor key, tensor value, const attenti
     graph& g = query.graph();
     const graph::layer scope(g, "attention");
     tensor scores = matmul(query, key, {.transpose_b = true}) * (1 / detail::square_root(query.extent(-1)));
-    if (const tensor mask = options.mask) {
-        const shape unmasked = scores.shape();
-        scores = mask.element() == dtype::real ? scores + mask : where(mask, scores, hidden);
-        g.require(scores.shape() == unmasked, "its mask ", mask.shape(), " does not broadcast to ", unmasked);
+    const shape unmasked = scores.shape();
+    tensor visible = options.mask;
+    if (visible && visible.element() == dtype::real) {
+        scores = scores + visible;
+        visible = logical_not(visible <= hidden); // a NaN stays visible
     }
     if (options.causal) {
         const tensor queries = reshape(arange(g, query.extent(-2), dtype::real), {-1, 1});
-        scores = where(arange(g, key.extent(-2), dtype::real) <= queries, scores, hidden);
+        const tensor earlier = arange(g, key.extent(-2), dtype::real) <= queries;
+        visible = visible ? where(earlier, visible, earlier) : earlier;
     }
-    return matmul(dropout(softmax(scores), options.dropout), value);
+    if (visible) scores = where(visible, scores, hidden);
+    if (options.mask)
+        g.require(scores.shape() == unmasked, "its mask ", options.mask.shape(), " does not broadcast to ", unmasked);
+    const tensor weights = softmax(scores);
+    return matmul(dropout(options.mask ? where(visible, weights, 0.0) : weights, options.dropout), value);
 }
 
 /// PyTorch's MultiheadAttention with batch_first, from `query` [batch, queries, width] to `memory` [batch, keys,
