@@ -73,20 +73,24 @@ constexpr tensor convolve(tensor x, tensor weight, tensor bias, const conv2d_opt
     return g.apply<ops::conv2d>({x, weight, bias}, y, made);
 }
 
-constexpr tensor convolution_layer(tensor x, const name& label, const conv2d_options& options) {
+/// `label.weight`, whose shape is `w` and then the kernel's, and `label.bias` unless there are no `biases`.
+constexpr affine_terms make_filters(tensor x, const name& label, shape w, size2d kernel, int biases) {
     graph& g = x.graph();
-    const size2d kernel = options.kernel;
-    if (!require_name(g, label) || !require_groups(x, options.filters, options.groups) ||
-        !g.require(kernel.height > 0 && kernel.width > 0, "kernel is ", kernel.height, "x", kernel.width,
-                   "; it must be positive"))
-        return g.nothing();
-    shape w{options.filters, channels_of(x) / options.groups};
+    g.require(kernel.height > 0 && kernel.width > 0, "kernel is ", kernel.height, "x", kernel.width,
+              "; it must be positive");
     if (x.rank() == 4) w.append(kernel.height);
     w.append(kernel.width);
     const initializer start = init::fan_in(w.size(1));
-    const tensor weight = g.parameter({label, ".weight"}, w, start);
-    return convolve(x, weight, options.bias ? g.parameter({label, ".bias"}, {options.filters}, start) : tensor{},
-                    options);
+    return {g.parameter({label, ".weight"}, w, start),
+            biases > 0 ? g.parameter({label, ".bias"}, {biases}, start) : tensor{}};
+}
+
+constexpr tensor convolution_layer(tensor x, const name& label, const conv2d_options& options) {
+    graph& g = x.graph();
+    if (!require_name(g, label) || !require_groups(x, options.filters, options.groups)) return g.nothing();
+    const auto [weight, bias] = make_filters(x, label, {options.filters, channels_of(x) / options.groups},
+                                             options.kernel, options.bias ? options.filters : 0);
+    return convolve(x, weight, bias, options);
 }
 
 } // namespace detail

@@ -29,6 +29,11 @@ struct weighted {
     }
 };
 
+struct affine_terms {
+    tensor weight;
+    tensor bias;
+};
+
 constexpr bool require_bias(tensor x, tensor bias, int outputs) {
     return !bias || (require_real(bias) && x.graph().require(bias.shape() == shape{outputs}, "its bias is ",
                                                              bias.shape(), "; expected ", shape{outputs}));

@@ -38,11 +38,6 @@ struct group_norm_options {
 
 namespace detail {
 
-struct affine_terms {
-    tensor weight;
-    tensor bias;
-};
-
 /// What a layer lacks is the number that changes nothing.
 constexpr affine_terms make_affine(graph& g, const name& label, const shape& extents, bool weight, bool bias) {
     if (weight) require_name(g, label);

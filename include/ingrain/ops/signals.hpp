@@ -3,6 +3,7 @@
 
 #include <ingrain/ops/convolution.hpp>
 #include <ingrain/ops/pool.hpp>
+#include <ingrain/ops/transposed_convolution.hpp>
 
 namespace ingrain {
 
@@ -25,6 +26,17 @@ struct conv1d_options {
     bool bias = true;
 };
 
+struct conv_transpose1d_options {
+    int filters = 0;
+    int kernel = 0;
+    int stride = 1;
+    padding1d padding = valid;
+    int output_padding = 0;
+    int dilation = 1;
+    int groups = 1;
+    bool bias = true;
+};
+
 struct pool1d_options {
     int size = 0;
     int stride = 0; ///< The size, if not given.
@@ -38,6 +50,17 @@ namespace detail {
 constexpr conv2d_options as_2d(const conv1d_options& options) {
     return {options.filters,       {1, options.kernel}, {1, options.stride}, options.padding.as_2d,
             {1, options.dilation}, options.groups,      options.bias};
+}
+
+constexpr conv_transpose2d_options as_2d(const conv_transpose1d_options& options) {
+    return {options.filters,
+            {1, options.kernel},
+            {1, options.stride},
+            options.padding.as_2d,
+            {0, options.output_padding},
+            {1, options.dilation},
+            options.groups,
+            options.bias};
 }
 
 constexpr pool2d_options as_2d(const pool1d_options& options) {
@@ -61,6 +84,20 @@ constexpr tensor conv1d(tensor x, const name& label, const conv1d_options& optio
 constexpr tensor conv1d(tensor x, tensor weight, tensor bias, const conv1d_options& options = {}) {
     const graph::layer scope(x.graph(), "conv1d");
     return detail::require_image(x, 3) ? detail::convolve(x, weight, bias, detail::as_2d(options))
+                                       : x.graph().nothing();
+}
+
+/// Makes `label.weight` [channels, filters / groups, kernel] and `label.bias`, as conv_transpose2d does.
+constexpr tensor conv_transpose1d(tensor x, const name& label, const conv_transpose1d_options& options) {
+    const graph::layer scope(x.graph(), "conv_transpose1d", label);
+    return detail::require_image(x, 3) ? detail::transposed_layer(x, label, detail::as_2d(options))
+                                       : x.graph().nothing();
+}
+
+/// With a weight of the caller's, whose shape gives filters and kernel, and optionally a bias.
+constexpr tensor conv_transpose1d(tensor x, tensor weight, tensor bias, const conv_transpose1d_options& options = {}) {
+    const graph::layer scope(x.graph(), "conv_transpose1d");
+    return detail::require_image(x, 3) ? detail::convolve_transposed(x, weight, bias, detail::as_2d(options))
                                        : x.graph().nothing();
 }
 

@@ -21,7 +21,7 @@ namespace detail::reference {
 
 /// An xtensor over an operand's elements.
 template <number Element, std::integral... Extents> auto as_xtensor(const view<Element>& x, Extents... extents) {
-    return xt::adapt(static_cast<Element*>(x.data), static_cast<std::size_t>((extents * ...)), xt::no_ownership(),
+    return xt::adapt(static_cast<Element*>(x.data), (static_cast<std::size_t>(extents) * ...), xt::no_ownership(),
                      std::array{static_cast<std::size_t>(extents)...});
 }
 
