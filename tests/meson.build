@@ -17,6 +17,16 @@ unoptimised = static_library('unoptimised', unit_sources, dependencies: unit_dep
 unit_tests = executable('unit_tests', kernel_sources, dependencies: unit_dep, link_whole: unoptimised)
 test('unit', unit_tests, suite: 'doctest', timeout: 600, priority: 1)
 
+# The suite holds cpu to PyTorch and to the reference backend. When they disagree, this says which is wrong.
+executable(
+  'pytorch_on_reference',
+  ['support/fixture.cpp', 'unit/main.cpp', pytorch_sources],
+  cpp_args: '-DINGRAIN_TEST_REFERENCE',
+  dependencies: unit_dep,
+  override_options: ['optimization=0'],
+  build_by_default: false,
+)
+
 foreach name, program : self_checking_examples
   test(name, program, suite: 'examples', timeout: 120)
 endforeach

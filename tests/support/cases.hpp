@@ -26,6 +26,12 @@ public:
             g_.parameter({"source", sources_++}, {static_cast<int>(sample.size())}, ig::init::uniform(-1, 1));
         return ig::reshape(base * scale_ + scale_ * scale_ * 0.25, whole);
     }
+    /// The same, as an image in this layout.
+    constexpr ig::tensor source(const ig::shape& sample, ig::layout_id order) {
+        const ig::tensor x = source(sample);
+        ig::detail::internals::tables(g_).tensors[x.id()].layout = order;
+        return x;
+    }
     constexpr ig::name next() const { return {"case", checks_}; }
     constexpr void check(ig::tensor y) {
         g_.output(next(), y);

@@ -9,6 +9,12 @@ namespace support {
 
 namespace ig = ingrain;
 
+#ifdef INGRAIN_TEST_REFERENCE
+using tested_backend = ig::backend::reference;
+#else
+using tested_backend = ig::backend::cpu<>;
+#endif
+
 /// Under these options a step's outputs and gradients can be compared too.
 template <int Batch = 3, ig::reduction Reduction = ig::reduction::mean>
 inline constexpr ig::options observed{.batch = Batch,
@@ -92,9 +98,10 @@ template <class Trainer> void check_prediction(Trainer& trainer, const fixture& 
     check_outputs(trainer, run.under("predicted"));
 }
 
-/// For a model with its own losses, recorded with the default batches and optimizer.
-template <class Model, class Backend, class Layout = ig::layout::nhwc> void check_cases(const std::string& name) {
-    ig::trainer<Model, ig::own_losses, ig::sgd, observed<>, Backend, Layout> trainer({.optimizer = {0.01}});
+/// For a model with its own losses, recorded with the default batches and plain SGD.
+template <class Model, class Backend, class Layout = ig::layout::nhwc>
+void check_cases(const std::string& name, double learning_rate = 0.01) {
+    ig::trainer<Model, ig::own_losses, ig::sgd, observed<>, Backend, Layout> trainer({.optimizer = {learning_rate}});
     check_training(trainer, fixture(name));
 }
 

@@ -25,11 +25,19 @@ unit_sources = files(
   'memory.cpp',
   'optimizers.cpp',
   'permute.cpp',
-  'pytorch_models.cpp',
   'random_graphs.cpp',
   'schedules.cpp',
   'team.cpp',
 )
+
+pytorch_sources = files(
+  'pytorch_images.cpp',
+  'pytorch_models.cpp',
+  'pytorch_normalization.cpp',
+  'pytorch_operations.cpp',
+  'pytorch_training.cpp',
+)
+unit_sources += pytorch_sources
 
 # Always run, since it reads INGRAIN_SHARED from the environment of the build.
 unit_sources += custom_target(
