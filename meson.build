@@ -26,6 +26,7 @@ cpu_arguments = get_option('native') ? cpp.first_supported_argument('-march=nati
 add_project_arguments(cpu_arguments, language: 'cpp')
 
 cli11_dep = dependency('CLI11', include_type: 'system')
+csv_dep = cpp.find_library('csv', has_headers: 'csv.h') # libcsv has no pkg-config file.
 json_dep = dependency('nlohmann_json', include_type: 'system')
 zlib_dep = dependency('zlib', include_type: 'system')
 

@@ -5,6 +5,7 @@ unit_sources = files(
   '../support/small_cnn_variants.cpp',
   'base.cpp',
   'control.cpp',
+  'data_files.cpp',
   'equivalence.cpp',
   'extension.cpp',
   'fit.cpp',

@@ -1,16 +1,11 @@
-/// Reads a file that may be gzipped. Link with zlib.
+/// Reads a file that may be gzipped, from start to end. Link with zlib.
 #pragma once
 
-#include <ingrain/base/status.hpp>
+#include <ingrain/io/stored_file.hpp>
 
 #include <zlib.h>
 
-#include <algorithm>
-#include <cerrno>
 #include <memory>
-#include <string>
-#include <system_error>
-#include <vector>
 
 namespace ingrain::detail {
 
@@ -19,19 +14,19 @@ public:
     explicit input_file(std::string path)
         : path_(std::move(path)), file_(gzopen(path_.c_str(), "rb")), open_error_(errno) {}
 
-    /// Names the file, by the end of its path if the whole would leave no room for the cause.
+    /// Of the bytes that are read at a time.
+    static constexpr std::size_t chunk = 1 << 20;
+
+    const std::string& path() const { return path_; }
     template <text_part... Parts> status complaint(const Parts&... cause) const {
-        constexpr std::size_t most = 160;
-        const std::size_t skipped = path_.size() - std::min(path_.size(), most);
-        return status(failure::bad_file, skipped > 0 ? "..." : "", std::string_view(path_).substr(skipped), ": ",
-                      cause...);
+        return file_complaint(path_, cause...);
     }
+    bool compressed() const { return file_ && gzdirect(file_.get()) == 0; }
 
     /// The next `count` bytes, or fewer where the file ends. Memory grows with what is there, not with `count`.
-    result<std::vector<unsigned char>> read(std::size_t count) {
-        if (!file_) return complaint("cannot open it: ", std::generic_category().message(open_error_));
-        constexpr std::size_t chunk = 1 << 20;
-        std::vector<unsigned char> bytes;
+    result<file_bytes> read(std::size_t count) {
+        if (!file_) return complaint("cannot open it: ", system_message(open_error_));
+        file_bytes bytes;
         while (bytes.size() < count) {
             // Otherwise zlib takes a stream for whole that is cut off just where a buffer fills.
             gzclearerr(file_.get());
@@ -55,7 +50,7 @@ private:
         gzerror(file_.get(), &code);
         switch (code) {
         case Z_OK: return {};
-        case Z_ERRNO: return complaint("cannot read it: ", std::generic_category().message(system_error));
+        case Z_ERRNO: return complaint("cannot read it: ", system_message(system_error));
         case Z_BUF_ERROR: return complaint("it is truncated: the gzip stream ends early");
         case Z_DATA_ERROR: return complaint("its gzip stream is corrupt");
         default: return complaint("cannot read it: ", zError(code));

@@ -31,14 +31,7 @@ public:
     const status& state() const { return state_; }
 
     template <plain_range Data> void write(const Data& data) {
-        std::span<const std::byte> left = std::as_bytes(std::span(std::ranges::data(data), std::ranges::size(data)));
-        while (state_ && !left.empty()) {
-            const ssize_t put = ::write(file_.number(), left.data(), left.size());
-            if (put >= 0)
-                left = left.subspan(static_cast<std::size_t>(put));
-            else if (errno != EINTR)
-                fail();
-        }
+        if (state_ && !file_.write(std::as_bytes(std::span(std::ranges::data(data), std::ranges::size(data))))) fail();
     }
 
     status commit() {

@@ -29,6 +29,15 @@ template <text_part... Parts> status file_complaint(std::string_view path, const
     return status(failure::bad_file, skipped > 0 ? "..." : "", path.substr(skipped), ": ", cause...);
 }
 
+/// A name from a file, without what would move a terminal's cursor or crowd out the rest of a message.
+inline text<80> printable_name(std::string_view label) {
+    text<80> shown;
+    for (const char letter : label.substr(0, 76))
+        shown.append(std::string_view(static_cast<unsigned char>(letter) < ' ' || letter == '\x7f' ? "?" : &letter, 1));
+    shown.append(label.size() > 76 ? "..." : "");
+    return shown;
+}
+
 inline std::string system_message(int code = errno) { return std::generic_category().message(code); }
 
 /// Owns a POSIX file descriptor, or -1.
@@ -49,6 +58,16 @@ public:
     explicit operator bool() const { return number_ >= 0; }
     int number() const { return number_; }
 
+    /// False, with errno set, unless all of it was written.
+    bool write(std::span<const std::byte> left) const {
+        while (!left.empty()) {
+            const ssize_t put = ::write(number_, left.data(), left.size());
+            if (put < 0 && errno != EINTR) return false;
+            if (put > 0) left = left.subspan(static_cast<std::size_t>(put));
+        }
+        return true;
+    }
+
 private:
     int number_;
 };
@@ -56,6 +75,9 @@ private:
 /// A regular file. No read allocates more than the file holds, whatever a header in it claims.
 class stored_file {
 public:
+    stored_file(std::string path, descriptor file, std::uint64_t size)
+        : path_(std::move(path)), file_(std::move(file)), size_(size) {}
+
     static result<stored_file> open(std::string path) {
         // Without O_NONBLOCK, opening a pipe would wait for its writer.
         descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -96,9 +118,6 @@ public:
     }
 
 private:
-    stored_file(std::string path, descriptor file, std::uint64_t size)
-        : path_(std::move(path)), file_(std::move(file)), size_(size) {}
-
     status check_range(std::uint64_t offset, std::uint64_t count) const {
         if (offset <= size_ && count <= size_ - offset) return {};
         return complaint("it is truncated: it has ", size_, " bytes, too few for ", count, " at offset ", offset);

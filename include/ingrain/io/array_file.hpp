@@ -1,0 +1,195 @@
+/// An array in a file of any format, read a few samples at a time, and data sets made of such arrays.
+#pragma once
+
+#include <ingrain/io/byte_store.hpp>
+#include <ingrain/io/stored_numbers.hpp>
+#include <ingrain/train/dataset.hpp>
+
+#include <memory>
+
+namespace ingrain {
+namespace detail {
+
+/// Row-major numbers, somewhere in a store.
+struct stored_array {
+    number_format format;
+    extent_list shape;
+    std::uint64_t offset = 0;
+};
+
+/// The bytes of the array that a header describes, which must be all the `present` ones that follow the header.
+inline result<std::size_t> check_body(std::string_view path, const stored_array& claimed,
+                                      std::optional<std::uint64_t> present = std::nullopt) {
+    const auto shape = describe_list(claimed.shape);
+    const std::optional<std::size_t> bytes = checked_size(claimed.shape, claimed.format.bytes());
+    if (!bytes) return file_complaint(path, "its header claims ", shape, ", which is more than memory can address");
+    if (present && *present < *bytes)
+        return file_complaint(path, "it is truncated: ", shape, " takes ", *bytes, " bytes and it has ", *present);
+    if (present && *present > *bytes)
+        return file_complaint(path, "it goes on after the ", *bytes, " bytes that ", shape, " takes");
+    return *bytes;
+}
+
+} // namespace detail
+
+/// What open_npy, open_idx, open_csv and open_raw return. Its first axis counts the samples. Copies share the file, and
+/// any number of threads may read. Values are converted to the type asked for; one that does not fit it is an error.
+class array_file {
+public:
+    array_file(std::string path, std::shared_ptr<const detail::byte_store> store, detail::stored_array stored)
+        : path_(std::move(path)), store_(std::move(store)), stored_(std::move(stored)),
+          stride_(sample_size() * stored_.format.bytes()) {}
+
+    const std::string& path() const { return path_; }
+    const std::vector<std::size_t>& shape() const { return stored_.shape; }
+    std::size_t size() const { return shape().empty() ? 1 : shape()[0]; }
+    /// How many values a sample has.
+    std::size_t sample_size() const {
+        return std::accumulate(shape().begin() + (shape().empty() ? 0 : 1), shape().end(), std::size_t{1},
+                               std::multiplies<>());
+    }
+
+    /// The same values, each sample in another shape: {} for one number, {28, 28, 1} for an image.
+    array_file reshaped(const std::vector<std::size_t>& sample) const { return try_reshaped(sample).value(); }
+    result<array_file> try_reshaped(const std::vector<std::size_t>& sample) const {
+        if (detail::checked_size(sample) != sample_size())
+            return detail::file_complaint(path_, "it is ", detail::describe_list(shape()), ", so a sample cannot be ",
+                                          detail::describe_list(sample));
+        return with_samples_of(sample);
+    }
+
+    /// `count` values of each sample, from its value `first` on: for records that hold an input and its target.
+    array_file columns(std::size_t first, std::size_t count) const { return try_columns(first, count).value(); }
+    result<array_file> try_columns(std::size_t first, std::size_t count) const {
+        if (first > sample_size() || count > sample_size() - first)
+            return detail::file_complaint(path_, "a sample has ", sample_size(), " values, too few for ", count,
+                                          " from position ", first);
+        array_file part = with_samples_of({count});
+        part.stored_.offset += first * stored_.format.bytes();
+        return part;
+    }
+
+    /// Each value times `factor`, plus `shift`: scaled(1 / 255.0) for pixels. It can be read only as real numbers.
+    array_file scaled(double factor, double shift = 0) const {
+        array_file changed = *this;
+        changed.factor_ *= factor;
+        changed.shift_ = shift_ * factor + shift;
+        return changed;
+    }
+
+    /// All of it, in memory.
+    template <number Value = float> array<Value> read() const { return try_read<Value>().value(); }
+    template <number Value = float> result<array<Value>> try_read() const {
+        auto values = array<Value>::from_shape(shape());
+        detail::file_bytes scratch;
+        if (status filled = read_run(0, size(), values.data(), scratch); !filled) return filled;
+        return values;
+    }
+
+    /// Makes `rows` hold those samples, in that order.
+    template <number Value> status gather(std::span<const std::size_t> indices, array<Value>& rows) const {
+        if (status known = detail::check_indices(indices, size()); !known) return known;
+        detail::extent_list extents = shape().empty() ? detail::extent_list{1} : shape();
+        extents[0] = indices.size();
+        rows.resize(extents);
+        detail::file_bytes scratch;
+        for (std::size_t at = 0, run = 1; at < indices.size(); at += std::exchange(run, 1)) {
+            while (at + run < indices.size() && indices[at + run] == indices[at] + run) ++run;
+            if (status filled = read_run(indices[at], run, rows.data() + at * sample_size(), scratch); !filled)
+                return filled;
+        }
+        return {};
+    }
+
+private:
+    array_file with_samples_of(const detail::extent_list& sample) const {
+        array_file changed = *this;
+        changed.stored_.shape = sample;
+        changed.stored_.shape.insert(changed.stored_.shape.begin(), size());
+        return changed;
+    }
+
+    template <number Value>
+    status read_run(std::size_t first, std::size_t count, Value* target, detail::file_bytes& scratch) const {
+        const std::size_t width = sample_size(), bytes = stored_.format.bytes();
+        if (width == 0) return {};
+        const std::size_t most = stride_ == width * bytes ? (std::size_t{1} << 20U) / stride_ + 1 : 1;
+        for (std::size_t done = 0; done < count; done += most) {
+            const std::span values(target + done * width, std::min(most, count - done) * width);
+            auto source = store_->view(stored_.offset + (first + done) * stride_, values.size() * bytes, scratch);
+            if (!source) return source;
+            if (const std::size_t at = detail::decode_numbers(source.value(), stored_.format, values);
+                at < values.size())
+                return detail::file_complaint(path_, "the value at position ", (first + done) * width + at,
+                                              " does not fit the type asked for; read it as double");
+        }
+        return scale(std::span(target, count * width));
+    }
+
+    template <number Value> status scale(std::span<Value> values) const {
+        if (factor_ == 1 && shift_ == 0) return {};
+        if (std::integral<Value>) return detail::file_complaint(path_, "scaled values cannot be read as integers");
+        for (Value& value : values) value = static_cast<Value>(static_cast<double>(value) * factor_ + shift_);
+        return {};
+    }
+
+    std::string path_;
+    std::shared_ptr<const detail::byte_store> store_;
+    detail::stored_array stored_;
+    std::size_t stride_; ///< Bytes from one sample to the next.
+    double factor_ = 1;
+    double shift_ = 0;
+};
+
+namespace detail {
+
+inline result<array_file> array_in(const std::string& path, result<byte_store> store, stored_array stored) {
+    if (!store) return status(store);
+    return array_file(path, std::make_shared<const byte_store>(std::move(store).value()), std::move(stored));
+}
+
+template <number Value> result<array<Value>> read_all(result<array_file> opened) {
+    if (!opened) return status(opened);
+    return opened.value().template try_read<Value>();
+}
+
+inline status check_same_size(std::span<const array_file> files) {
+    for (const array_file& each : files)
+        if (each.size() != files[0].size())
+            return file_complaint(each.path(), "it has ", each.size(), " samples, and ", files[0].path(), " has ",
+                                  files[0].size());
+    return {};
+}
+
+} // namespace detail
+
+/// A data set for `fit` with a file for each of the model's inputs, then for each target.
+template <number Value, std::size_t Count> class file_dataset {
+public:
+    using batch_type = decltype(std::tuple_cat(std::array<array<Value>, Count>{}));
+
+    explicit file_dataset(std::array<array_file, Count> files) : files_(std::move(files)) {}
+
+    std::size_t size() const { return files_[0].size(); }
+
+    status gather(std::span<const std::size_t> indices, batch_type& filled) const {
+        status outcome = detail::check_same_size(files_);
+        std::size_t at = 0;
+        const auto fill = [&](array<Value>& rows) {
+            if (outcome) outcome = files_[at++].gather(indices, rows);
+        };
+        std::apply([&](auto&... rows) { (fill(rows), ...); }, filled);
+        return outcome;
+    }
+
+private:
+    std::array<array_file, Count> files_;
+};
+
+/// from_files(open_npy("x.npy"), open_npy("y.npy")). A float holds integers up to 2^24; use double for larger ones.
+template <number Value = float, std::same_as<array_file>... Files>
+file_dataset<Value, 1 + sizeof...(Files)> from_files(const array_file& first, const Files&... others) {
+    return file_dataset<Value, 1 + sizeof...(Files)>({first, others...});
+}
+
+} // namespace ingrain

@@ -1,0 +1,70 @@
+/// What a cell says, when a point and a comma may each be the decimal mark or part the thousands.
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <string>
+
+namespace ingrain::detail::csv {
+
+inline std::string lower_case(std::string_view letters) {
+    std::string lowered(letters);
+    for (char& letter : lowered)
+        if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+    return lowered;
+}
+
+/// Whether it is how some program writes a value that is absent or not finite.
+inline bool is_missing(std::string_view cell) {
+    constexpr std::string_view marks[] = {"",     "na",   "n/a", "#n/a", "<na>", "nan", "-nan",
+                                          "null", "none", "?",   "-",    "inf",  "-inf"};
+    // A spreadsheet's errors: #DIV/0!, #NAME? and the ##### of a narrow column.
+    const bool fault = cell.starts_with('#') && cell.find(' ') == std::string_view::npos &&
+                       (cell.ends_with('!') || cell.ends_with('?') || cell.ends_with("###"));
+    return fault || std::ranges::count(marks, lower_case(cell)) > 0;
+}
+
+inline std::optional<double> plain_number(std::string_view cell) {
+    double value = 0;
+    const auto [end, problem] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
+    if (problem != std::errc{} || end != cell.data() + cell.size() || !std::isfinite(value)) return std::nullopt;
+    return value;
+}
+
+/// Turns 1,234,567.8 into 1234567.8. False unless the marks stand before whole groups of three digits.
+inline bool remove_groups(std::string& digits, std::string_view mark, char decimal) {
+    std::size_t at = digits.find(mark);
+    if (at == std::string::npos) return true;
+    if (at < 1 || at > 3 || digits[0] == '0' || digits.find(decimal) < at) return false;
+    for (; digits.compare(at, mark.size(), mark) == 0; at += 3) {
+        digits.erase(at, mark.size());
+        if (std::min(digits.find_first_not_of("0123456789", at), digits.size()) != at + 3) return false;
+    }
+    return true;
+}
+
+/// The value if `decimal` is the decimal mark. True is 1 and false is 0.
+inline std::optional<double> number_in(std::string_view cell, char decimal) {
+    if (decimal == '.' || cell.find('.') == std::string_view::npos)
+        if (const std::optional<double> value = plain_number(cell)) return value;
+    std::string digits = lower_case(cell);
+    if (digits == "true" || digits == "false") return digits == "true" ? 1 : 0;
+    double sign = 1;
+    for (const std::string_view mark : {"+", "-", "\xe2\x88\x92"})
+        if (cell.starts_with(mark)) {
+            digits.erase(0, mark.size());
+            sign = mark == "+" ? 1 : -1;
+        }
+    for (const std::string_view mark : {decimal == '.' ? "," : ".", " ", "'", "\xc2\xa0", "\xe2\x80\xaf"})
+        if (!remove_groups(digits, mark, decimal)) return std::nullopt;
+    if (digits.starts_with('-') || (decimal != '.' && digits.find('.') != std::string::npos)) return std::nullopt;
+    std::ranges::replace(digits, decimal, '.');
+    const std::optional<double> size = plain_number(digits);
+    return size ? std::optional(sign * *size) : std::nullopt;
+}
+
+inline bool is_number(std::string_view cell) { return number_in(cell, '.') || number_in(cell, ','); }
+
+} // namespace ingrain::detail::csv

@@ -1,0 +1,170 @@
+/// NumPy's .npy files: booleans, integers and floats of any width, in either order of axes and of bytes.
+///
+/// xtensor reads and writes the header. Its load_npy is of no use here, since it wants the whole array in memory and in
+/// one type, and accepts a truncated file. It reports a damaged header by throwing, so without exceptions that aborts.
+#pragma once
+
+#include <ingrain/io/array_file.hpp>
+#include <ingrain/io/output_file.hpp>
+
+#if __has_include(<xtensor/io/xnpy.hpp>)
+#include <xtensor/io/xnpy.hpp>
+#else
+#include <xtensor/xnpy.hpp>
+#endif
+
+namespace ingrain {
+namespace detail {
+
+inline constexpr std::string_view npy_magic = "\x93NUMPY";
+inline constexpr std::size_t longest_npy_header = 4096;
+
+struct npy_header : stored_array {
+    bool column_major = false;
+};
+
+/// Of a type such as "<f4".
+inline std::optional<number_format> npy_format(std::string_view type) {
+    using enum stored_type;
+    constexpr std::pair<std::string_view, stored_type> known[] = {{"b1", u8},  {"u1", u8},  {"i1", i8},  {"u2", u16},
+                                                                  {"i2", i16}, {"u4", u32}, {"i4", i32}, {"u8", u64},
+                                                                  {"i8", i64}, {"f2", f16}, {"f4", f32}, {"f8", f64}};
+    for (const auto& [code, stored] : known)
+        if (type.substr(1) == code)
+            return number_format{stored, type[0] == '>' ? std::endian::big : std::endian::little};
+    return std::nullopt;
+}
+
+/// False unless it is a Python dictionary with a numeric type, an order and a shape.
+inline bool parse_npy_dictionary(const std::string& dictionary, std::string& type, npy_header& found) {
+    // xtensor takes for granted that the text is plain and that none of its parts is empty.
+    const auto plain = [](char letter) { return letter >= ' ' && letter <= '~'; };
+    if (dictionary.find("'shape': (") == std::string::npos ||
+        !std::all_of(dictionary.begin(), dictionary.end() - 1, plain))
+        return false;
+#ifdef __cpp_exceptions
+    try {
+        xt::detail::parse_header(dictionary, type, &found.column_major, found.shape);
+    } catch (const std::runtime_error&) {
+        return false;
+    }
+#else
+    xt::detail::parse_header(dictionary, type, &found.column_major, found.shape);
+#endif
+    return true;
+}
+
+inline result<npy_header> read_npy_header(const stored_file& file) {
+    result<file_bytes> read = file.read(0, std::min<std::uint64_t>(file.size(), 12 + longest_npy_header));
+    if (!read) return status(read);
+    const file_bytes& start = read.value();
+    if (as_text(start).starts_with("PK"))
+        return file.complaint("it is a zip archive, such as .npz; save each array with numpy.save");
+    if (!as_text(start).starts_with(npy_magic))
+        return file.complaint("it is no .npy file: those start with \\x93NUMPY");
+    if (start.size() < 12) return file.complaint("it is truncated: it ends inside its header");
+    if (start[6] < 1 || start[6] > 3) return file.complaint("it is of .npy version ", start[6], ", not 1, 2 or 3");
+
+    const std::size_t first = start[6] == 1 ? 10 : 12;
+    const std::size_t length = first == 10 ? load_number<std::uint16_t>(&start[8], std::endian::little)
+                                           : load_number<std::uint32_t>(&start[8], std::endian::little);
+    if (length > longest_npy_header)
+        return file.complaint("its header has ", length, " bytes; the limit is ", longest_npy_header);
+    if (first + length > start.size()) return file.complaint("it is truncated: it ends inside its header");
+
+    npy_header found;
+    std::string type;
+    if (!parse_npy_dictionary(std::string(as_text(start).substr(first, length)), type, found))
+        return file.complaint("its header is damaged, or it holds text, records or Python objects and not numbers");
+    const std::optional<number_format> format = npy_format(type);
+    if (!format) return file.complaint("its type is '", type, "'; save it as float32");
+    found.format = *format;
+    found.offset = first + length;
+    if (auto whole = check_body(file.path(), found, file.size() - found.offset); !whole) return status(whole);
+    return found;
+}
+
+/// Where the value that is number `at` in column-major order lies in row-major order.
+inline std::size_t row_major_position(std::span<const std::size_t> extents, std::size_t at) {
+    std::size_t position = 0;
+    for (const std::size_t extent : extents) {
+        position = position * extent + at % extent;
+        at /= extent;
+    }
+    return position;
+}
+
+/// Brings each sample's values together, for as many samples at a time as the limit has room for.
+inline result<byte_store> in_row_major_order(const stored_file& file, const npy_header& header,
+                                             std::size_t memory_limit) {
+    const std::size_t samples = header.shape[0], bytes = header.format.bytes();
+    const std::span sample = std::span(header.shape).subspan(1);
+    const std::size_t width = checked_size(sample).value_or(0);
+    const std::size_t most = std::clamp<std::size_t>(memory_limit / (width * bytes), 1, samples);
+    byte_spool reordered(file.path(), memory_limit);
+    file_bytes rows, column;
+    for (std::size_t first = 0; first < samples; first += most) {
+        const std::size_t count = std::min(most, samples - first);
+        rows.resize(count * width * bytes);
+        column.resize(count * bytes);
+        for (std::size_t at = 0; at < width; ++at) {
+            if (status read = file.read_into(header.offset + (at * samples + first) * bytes, column); !read)
+                return read;
+            const std::size_t position = row_major_position(sample, at);
+            for (std::size_t row = 0; row < count; ++row)
+                std::memcpy(&rows[(row * width + position) * bytes], &column[row * bytes], bytes);
+        }
+        if (status kept = reordered.append(rows); !kept) return kept;
+    }
+    return reordered.finish();
+}
+
+/// What comes before row-major values in this machine's byte order.
+template <number Value> std::string npy_header_for(const extent_list& shape) {
+    std::ostringstream header;
+    xt::detail::write_header(header, xt::detail::build_typestring<Value>(), false, shape);
+    return header.str();
+}
+
+} // namespace detail
+
+inline result<array_file> try_open_npy(const std::string& path, std::size_t memory_limit = default_memory_limit) {
+    result<detail::stored_file> file = detail::stored_file::open(path);
+    if (!file) return status(file);
+    result<detail::npy_header> read = detail::read_npy_header(file.value());
+    if (!read) return status(read);
+    const detail::npy_header& header = read.value();
+    if (header.column_major && header.shape.size() > 1 && file.value().size() > header.offset)
+        return detail::array_in(path, detail::in_row_major_order(file.value(), header, memory_limit),
+                                {header.format, header.shape});
+    return detail::array_in(path, detail::byte_store::of(std::move(file).value(), memory_limit), header);
+}
+
+inline array_file open_npy(const std::string& path, std::size_t memory_limit = default_memory_limit) {
+    return try_open_npy(path, memory_limit).value();
+}
+
+/// A file's array in its own shape, converted to Value. A value that Value cannot hold is an error.
+template <number Value> result<array<Value>> try_read_npy(const std::string& path) {
+    return detail::read_all<Value>(try_open_npy(path));
+}
+
+template <number Value> array<Value> read_npy(const std::string& path) { return try_read_npy<Value>(path).value(); }
+
+/// In the expression's own type and shape.
+template <expression Data> status try_write_npy(const std::string& path, const Data& data) {
+    using value = std::remove_cv_t<typename Data::value_type>;
+    auto values = array<value>::from_shape(detail::extent_list(data.shape().begin(), data.shape().end()));
+    if (values.size() > 0)
+        detail::with_elements(data, [&](auto source) { std::copy_n(source, values.size(), values.data()); });
+    detail::output_file file(path);
+    file.write(detail::npy_header_for<value>(values.shape()));
+    file.write(std::span(values.data(), values.size()));
+    return file.commit();
+}
+
+template <expression Data> void write_npy(const std::string& path, const Data& data) {
+    try_write_npy(path, data).check();
+}
+
+} // namespace ingrain
