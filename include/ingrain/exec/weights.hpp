@@ -53,8 +53,32 @@ public:
         return {};
     }
 
+    std::span<const placed_parameter> table() const { return table_; }
+
+    /// In place of one of the optimizer's slots: the parameter itself.
+    static constexpr int own_values = -1;
+
+    /// A parameter's values, or one slot of the optimizer's state for it, in PyTorch's order.
+    std::vector<Scalar> copy(const placed_parameter& each, int slot = own_values) const {
+        std::vector<Scalar> plain(static_cast<std::size_t>(each.shape.size()));
+        const Scalar* const stored = values_of(each, slot);
+        for (isize at = 0; Scalar & value : plain) value = stored[each.packing.position(at++)];
+        return plain;
+    }
+
+    /// The inverse of copy().
+    void store(const placed_parameter& each, std::span<const Scalar> plain, int slot = own_values) const {
+        Scalar* const stored = values_of(each, slot);
+        std::fill_n(stored, each.stored_size, Scalar{});
+        for (isize at = 0; const Scalar value : plain) stored[each.packing.position(at++)] = value;
+    }
+
 private:
-    Scalar* values_of(const placed_parameter& each) const { return memory_.at<Scalar>(each.home(), each.offset); }
+    Scalar* values_of(const placed_parameter& each, int slot = own_values) const {
+        return slot == own_values
+                   ? memory_.at<Scalar>(each.home(), each.offset)
+                   : memory_.at<Scalar>(region::optimizer_state, each.state_offset + slot * each.state_stride);
+    }
 
     const placed_parameter* find(std::string_view label) const {
         const auto found = std::ranges::find(table_, label, &placed_parameter::name);
