@@ -1,0 +1,163 @@
+/// An imported model: calls of the public builders, and where each parameter's values lie in the file. The header, the
+/// graph at run time, loading and write-back all come from this.
+#pragma once
+
+#include <ingrain/io/import/refusal.hpp>
+#include <ingrain/io/model_settings.hpp>
+#include <ingrain/ir/graph.hpp>
+
+#include <functional>
+#include <map>
+#include <span>
+
+namespace ingrain::detail::importing {
+
+/// A tensor of the imported model, by its place in description::records. The default one is an absent operand.
+enum class variable : int { absent };
+
+using variables = std::vector<variable>;
+
+struct variable_record {
+    tensor_type type;                ///< At a batch of 1.
+    std::optional<double> literal{}; ///< No call makes a literal.
+    int parameter = -1;
+    bool learnt = false; ///< It comes after a weight or a reduction, so it is no longer an input being prepared.
+};
+
+struct call;
+
+/// The model itself, a branch, or a part of a loop.
+struct body {
+    variables arguments;
+    std::vector<call> calls;
+    variables results;
+    bool is_condition = false; ///< It returns one tensor rather than a list.
+};
+
+/// The tensors of a graph that is being built from a description.
+struct bindings {
+    graph& g;
+    const std::vector<variable_record>& records;
+    std::map<variable, tensor> tensors{};
+
+    tensor operator[](variable which) const {
+        const variable_record& record = records[at(static_cast<int>(which))];
+        if (record.literal) return g.scalar(*record.literal, record.type.element);
+        return which == variable::absent ? tensor{} : tensors.at(which);
+    }
+
+    /// Of at most eight.
+    tensor_list operator[](const variables& several) const {
+        tensor_list all;
+        for (const variable which : several) all.add((*this)[which]);
+        return all;
+    }
+
+    /// Makes the calls of a body, and returns its results.
+    std::vector<tensor> run(const body& part, std::span<const tensor> arguments);
+};
+
+struct call {
+    /// C++, in which $0 is the first input, #0 the same where a plain number will do, %0 a body, and @ the label.
+    std::string code;
+    /// Does what the code does.
+    std::function<tensor_list(bindings&, const call&)> apply;
+    variables inputs{};
+    variables results{};
+    std::vector<body> bodies{};
+    std::string label{};
+    variables makes{}; ///< The parameters that a layer makes under its label.
+    /// If the builder returns a list or a struct: what follows its name to give each result.
+    std::vector<std::string> members{};
+};
+
+inline std::vector<tensor> bindings::run(const body& part, std::span<const tensor> arguments) {
+    for (std::size_t index = 0; index < part.arguments.size(); ++index)
+        tensors[part.arguments[index]] = arguments[index];
+    for (const call& each : part.calls) {
+        const tensor_list made = each.apply(*this, each);
+        for (int index = 0; const variable result : each.results) tensors[result] = {g, made[index++].id()};
+    }
+    std::vector<tensor> results;
+    for (const variable result : part.results) results.push_back((*this)[result]);
+    return results;
+}
+
+/// Places in description::reals or description::integers.
+using places = std::vector<std::uint32_t>;
+
+struct parameter : model_parameter {
+    variable id{};
+    places origins;          ///< Of its values, in PyTorch's order.
+    int layer = -1;          ///< The first parameter of its layer.
+    std::string_view family; ///< What its layer is called where the file's names are of no use.
+    std::string_view suffix;
+    std::vector<int> operators; ///< The file's that use it.
+    bool made_by_layer = false;
+
+    /// Whether it would train unless told not to.
+    bool needs_freezing() const { return frozen && (made_by_layer || kind != parameter_kind::constant); }
+};
+
+/// A real tensor in the file.
+struct stored_tensor {
+    std::string name;
+    dims shape;
+    int place = 0;          ///< The front end's.
+    std::size_t offset = 0; ///< In description::reals.
+    bool resized = false;   ///< It belongs to a fresh head, and has another shape than in the file.
+};
+
+struct layer {
+    std::string label;
+    std::string_view family;
+    std::vector<int> parameters;
+};
+
+/// Why the model cannot be built: for each operator and cause, how often it occurs.
+using shortfalls = std::map<std::string, int>;
+
+struct description {
+    std::string_view format;
+    std::vector<variable_record> records{1};
+    body main;
+    std::vector<model_port> inputs;
+    std::vector<model_port> outputs;
+    std::vector<parameter> parameters;
+    std::vector<layer> layers; ///< In order of use. Only their parameters are part of the model.
+    shortfalls lacking;
+    int operators = 0; ///< In the file's main graph.
+
+    std::vector<stored_tensor> stored;
+    std::vector<float> reals; ///< Those in the file and those computed from them.
+    dims integers;
+
+    std::optional<training_settings> training;
+    /// Writes the file again with the present values of its stored tensors.
+    std::function<status(const description&, const std::string& path)> write;
+
+    const variable_record& operator[](variable which) const { return records[at(static_cast<int>(which))]; }
+
+    std::vector<const parameter*> used_parameters() const {
+        std::vector<const parameter*> all;
+        for (const layer& each : layers)
+            for (const int index : each.parameters) all.push_back(&parameters[at(index)]);
+        return all;
+    }
+
+    /// Declares the inputs, makes the calls and declares the outputs.
+    void build(graph& g) const {
+        std::vector<tensor> given;
+        for (const model_port& port : inputs) given.push_back(g.input(port.name, port.shape, port.element));
+        const std::vector<tensor> results = bindings{g, records}.run(main, given);
+        for (const parameter* each : used_parameters())
+            if (each->needs_freezing()) g.freeze(g.find_parameter(each->name));
+        for (std::size_t index = 0; index < outputs.size(); ++index) g.output(outputs[index].name, results[index]);
+    }
+
+    std::span<const float> values_of(const stored_tensor& each) const {
+        return std::span(reals).subspan(each.offset, at(count_of(each.shape)));
+    }
+};
+
+} // namespace ingrain::detail::importing

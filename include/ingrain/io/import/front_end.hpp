@@ -1,0 +1,8 @@
+/// All that the reader of a file format uses.
+#pragma once
+
+#include <ingrain/io/import/control.hpp>
+#include <ingrain/io/import/normalization.hpp>
+#include <ingrain/io/import/ports.hpp>
+#include <ingrain/io/import/recurrent.hpp>
+#include <ingrain/io/output_file.hpp>

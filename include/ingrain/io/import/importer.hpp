@@ -1,0 +1,264 @@
+/// What a front end reads a file into. It speaks in the file's own shapes and axes, at the batch that the file fixes or
+/// else at a batch of 1.
+#pragma once
+
+#include <ingrain/base/random.hpp>
+#include <ingrain/io/import/description.hpp>
+
+#include <memory>
+
+namespace ingrain::detail::importing {
+
+class importer;
+
+/// Where the samples lie in a tensor of the file: along `axis`, at a distance of `step`.
+struct batch_place {
+    int axis = -1; ///< With one sample, a reshape can leave it open.
+    std::int64_t step = 1;
+
+    friend bool operator==(const batch_place&, const batch_place&) = default;
+};
+
+/// A tensor of the file: a constant, or a view of a variable. Reshapes and transposes change the view and call nothing,
+/// so those that an exporter puts around its operators cancel. The default one is an absent operand.
+struct value {
+    importer* owner = nullptr;
+    dims shape;
+    dtype element = dtype::real;
+    /// Of a constant: where each element lies. Moving elements moves these, so a weight keeps its way back to the file.
+    std::shared_ptr<const places> origins{};
+    variable source{};
+    dims order{};         ///< The axes, outermost first, as the variable holds each sample.
+    bool batched = false; ///< Whether it depends on the samples, each by itself.
+    batch_place batch{};
+
+    explicit operator bool() const { return owner != nullptr; }
+    bool is_constant() const { return origins != nullptr; }
+    /// False after an operator that is not supported.
+    bool is_known() const { return is_constant() || source != variable::absent; }
+
+    importer& in() const {
+        require(owner != nullptr, "an operand is missing");
+        return *owner;
+    }
+    int rank() const { return static_cast<int>(shape.size()); }
+    std::int64_t size() const { return count_of(shape); }
+    /// Negative axes count from the end.
+    int axis(std::int64_t index) const {
+        require(-rank() <= index && index < rank(), "shape ", shape, " has no axis ", index);
+        return static_cast<int>(index < 0 ? index + rank() : index);
+    }
+    std::int64_t extent(std::int64_t index) const { return shape[at(axis(index))]; }
+
+    dims integers() const;
+    std::vector<double> numbers() const;
+    double number() const {
+        require(size() == 1, "an operand is ", shape, " where one number is expected");
+        return numbers().front();
+    }
+};
+
+using values = std::vector<value>;
+
+/// The stored tensors of a dense layer, and the axis of each along which its outputs lie.
+struct head_tensors {
+    std::map<int, int> axes;
+    std::int64_t inputs = 0;
+};
+
+/// A dense layer or a convolution.
+struct weighted_call {
+    variable weight{};
+    variable bias{};
+    std::function<variable(variable bias)> again;
+};
+
+/// A softmax, log-softmax or sigmoid, which an output keeps last so that a loss can look through it.
+struct activation_call {
+    final_activation kind = final_activation::none;
+    variable input{};
+    std::int64_t extent = 0; ///< Of its axis,
+    std::int64_t inner = 0;  ///< and of those after it.
+};
+
+class importer {
+public:
+    static constexpr int computed_here = -2, unclaimed = -1;
+
+    explicit importer(import_options chosen, head_tensors replaced = {})
+        : options(std::move(chosen)), replaced_(std::move(replaced)) {}
+    importer(const importer&) = delete;
+    importer& operator=(const importer&) = delete;
+
+    /// A real tensor in the file, which may train and which write-back then replaces.
+    value stored(std::string_view label, dims extents, std::vector<float> numbers, int place) {
+        require(std::ssize(numbers) == count_of(extents), "tensor ", in_quotes(label), " is ", extents, " but has ",
+                numbers.size(), " values");
+        allowance_ += 16 * std::ssize(numbers);
+        const auto fresh = replaced_.axes.find(static_cast<int>(model.stored.size()));
+        if (fresh != replaced_.axes.end()) {
+            extents[at(fresh->second)] = options.classes;
+            const random_stream stream(model.stored.size());
+            numbers.resize(at(count_of(extents)));
+            allowance_ += 16 * std::ssize(numbers);
+            for (std::size_t index = 0; index < numbers.size(); ++index)
+                numbers[index] = static_cast<float>((2 * stream.uniform(index) - 1) / std::sqrt(replaced_.inputs));
+        }
+        model.stored.push_back({std::string(label), extents, place, model.reals.size(), fresh != replaced_.axes.end()});
+        return add_reals(std::move(extents), numbers, unclaimed);
+    }
+
+    value integers(dims extents, const dims& numbers, dtype element = dtype::integer) {
+        allowance_ += std::ssize(numbers);
+        value made = consecutive(std::move(extents), element, model.integers.size(), numbers.size());
+        model.integers.insert(model.integers.end(), numbers.begin(), numbers.end());
+        return made;
+    }
+
+    /// Constants that never train. Reals are rounded to floats, and others are cut towards zero.
+    value reals(dims extents, const std::vector<double>& numbers, dtype element = dtype::real) {
+        if (element == dtype::real)
+            return add_reals(std::move(extents), std::vector<float>(numbers.begin(), numbers.end()), computed_here);
+        dims whole;
+        for (const double number : numbers) whole.push_back(element == dtype::boolean ? number != 0 : cut(number));
+        allowance_ -= std::ssize(whole);
+        return integers(std::move(extents), whole, element);
+    }
+    value scalar(double number, dtype element = dtype::real) { return reals({}, {number}, element); }
+
+    /// One operator of the file. `rule` is not asked if an input is unknown, and then neither are the results known.
+    values operation(std::string_view type, std::string_view label, const values& inputs, std::size_t results,
+                     const std::function<values()>& rule) {
+        require(++operations_ <= most_operations, "it has over ", most_operations, " operators");
+        if (depth == 0) current = model.operators++;
+        if (std::ranges::any_of(inputs, [](const value& x) { return x && !x.is_known(); })) return unknown(results);
+        try {
+            values made = rule();
+            require(made.size() >= results, "it has ", results, " outputs; expected ", made.size());
+            return made;
+        } catch (const shortfall& problem) {
+            lacks(printable(type) + " (" + problem.cause + ")");
+            return unknown(results);
+        } catch (const refusal& problem) {
+            if (problem.located) throw;
+            throw refusal{printable(type) + (label.empty() ? "" : " " + in_quotes(label)) + ": " + problem.cause, true};
+        }
+    }
+
+    /// `what` is an operator's type, or a cause.
+    void lacks(std::string_view what) { ++model.lacking[printable(what, 2 * most_name_bytes)]; }
+    values unknown(std::size_t count) { return values(count, {this, {}}); }
+
+    /// Folding may make a few times as many elements as the file holds, so a small file cannot take long.
+    void spend(std::int64_t elements) {
+        require((allowance_ -= elements) >= 0, "its constants grow far beyond the size of the file");
+    }
+
+    variable add_variable(const variable_record& record) {
+        model.records.push_back(record);
+        return static_cast<variable>(model.records.size() - 1);
+    }
+
+    /// The types of a call's results, from the builder itself.
+    std::vector<tensor_type> infer(call made) const {
+        program tables;
+        graph g(tables);
+        bindings known{g, model.records};
+        for (const variable input : made.inputs)
+            known.tensors[input] = {g, tables.add_tensor({model[input].type.shape, model[input].type.element})};
+        made.label = "layer";
+        std::vector<tensor_type> types;
+        for (const tensor result : made.apply(known, made)) types.push_back(result.type());
+        require(!tables.failed(), tables.error);
+        return types;
+    }
+
+    /// Adds a call with one result, unless the same call has been made where its result can be seen.
+    variable emit(call made) {
+        variable& result = scope.made[{made.code, made.inputs}];
+        if (result != variable::absent) return result;
+        result = add_variable({infer(made).front(), {}, -1, follows_learning(made.inputs)});
+        made.results = {result};
+        add_call(std::move(made));
+        return result;
+    }
+
+    void add_call(call made) {
+        require(++calls_ <= 4 * most_operations, "it takes over ", 4 * most_operations, " calls to build");
+        scope.calls.push_back(std::move(made));
+    }
+
+    bool follows_learning(const variables& inputs) const {
+        return std::ranges::any_of(inputs, [this](variable input) { return model[input].learnt; });
+    }
+
+    static std::int64_t cut(double number) {
+        return std::isnan(number) ? 0 : static_cast<std::int64_t>(std::clamp(number, -0x1p62, 0x1p62));
+    }
+
+    /// The body that calls go to.
+    struct open_body {
+        std::vector<call> calls;
+        std::map<std::pair<std::string, variables>, variable> made;
+    };
+
+    const import_options options;
+    description model;
+    std::int64_t batch = 1;
+    open_body scope;
+    int depth = 0;   ///< Of the branches and loops around the scope.
+    int current = 0; ///< The operator of the main graph that is being read.
+
+    std::vector<int> claims;  ///< For each real: the parameter that holds it, `unclaimed` or `computed_here`.
+    std::vector<bool> pinned; ///< For each real: whether something relies on its value, so that it must not train.
+    std::multimap<std::uint32_t, variable> constants; ///< By the origin of their first element.
+
+    /// By result: the call of a layer that makes its own parameters, which stands in where nothing shares them.
+    std::map<variable, call> layer_calls;
+    std::map<variable, weighted_call> weighted_calls;
+    std::map<variable, activation_call> activation_calls;
+
+private:
+    value consecutive(dims extents, dtype element, std::size_t first, std::size_t count) {
+        require(std::cmp_equal(count, count_of(extents)), "a constant is ", extents, " but has ", count, " values");
+        require(first + count <= at(most_file_bytes), "its constants have over ", most_file_bytes, " elements");
+        spend(static_cast<std::int64_t>(count));
+        places origins(count);
+        std::iota(origins.begin(), origins.end(), static_cast<std::uint32_t>(first));
+        return {this, std::move(extents), element, std::make_shared<places>(std::move(origins))};
+    }
+
+    value add_reals(dims extents, const std::vector<float>& numbers, int claim) {
+        value made = consecutive(std::move(extents), dtype::real, model.reals.size(), numbers.size());
+        model.reals.insert(model.reals.end(), numbers.begin(), numbers.end());
+        claims.resize(model.reals.size(), claim);
+        pinned.resize(model.reals.size());
+        return made;
+    }
+
+    head_tensors replaced_;
+    std::int64_t allowance_ = 1 << 24;
+    int operations_ = 0;
+    int calls_ = 0;
+};
+
+inline std::vector<double> value::numbers() const {
+    importer& from = in();
+    if (!is_constant()) unsupported("an operand that must be constant is computed from the inputs");
+    from.spend(size());
+    std::vector<double> all;
+    for (const std::uint32_t origin : *origins) {
+        if (element == dtype::real) from.pinned[origin] = true;
+        all.push_back(element == dtype::real ? from.model.reals[origin]
+                                             : static_cast<double>(from.model.integers[origin]));
+    }
+    return all;
+}
+
+inline dims value::integers() const {
+    dims all;
+    for (const double number : numbers()) all.push_back(importer::cut(number));
+    return all;
+}
+
+} // namespace ingrain::detail::importing

@@ -1,0 +1,119 @@
+/// Turns constants into the model's literals and parameters.
+#pragma once
+
+#include <ingrain/io/import/constants.hpp>
+#include <ingrain/io/import/spelling.hpp>
+
+namespace ingrain::detail::importing {
+
+/// What a constant is to the operation that reads it.
+struct usage {
+    parameter_kind kind = parameter_kind::constant;
+    std::string_view family = "constant";
+    std::string_view suffix = "value";
+    variable joins{}; ///< A parameter of the same layer.
+};
+
+inline shape shape_from(const dims& extents, bool batched = false) {
+    if (count_of(extents) == 0) unsupported("a tensor without elements");
+    if (batched && std::ssize(extents) == max_rank) unsupported("a sample of over ", max_rank - 1, " axes");
+    shape made = batched ? shape{batch} : shape{};
+    for (const std::int64_t extent : extents) made.append(narrow(extent));
+    return made;
+}
+
+inline variable reshaped(importer& in, variable x, const dims& extents) {
+    const shape from = in.model[x].type.shape, to = shape_from(extents, from.batched);
+    if (from == to.for_samples(1)) return x;
+    return in.emit(from.batched && to.rank == 2 && from.rank > 2 ? INGRAIN_CALL(flatten, x)
+                                                                 : INGRAIN_CALL(reshape, x, to));
+}
+
+/// The stored tensor that a real lies in.
+inline std::size_t stored_at(const description& model, std::uint32_t origin) {
+    return at(std::ranges::upper_bound(model.stored, origin, {}, &stored_tensor::offset) - model.stored.begin() - 1);
+}
+
+inline variable add_parameter(const value& x, const usage& use) {
+    importer& in = x.in();
+    const int index = static_cast<int>(in.model.parameters.size()), leader = in.model[use.joins].parameter;
+    const shape extents = shape_from(x.shape);
+    const variable made = in.add_variable({{extents}, {}, index, use.kind != parameter_kind::constant});
+    in.model.parameters.push_back({{{}, extents, use.kind},
+                                   made,
+                                   *x.origins,
+                                   leader < 0 ? index : in.model.parameters[at(leader)].layer,
+                                   use.family,
+                                   use.suffix,
+                                   {in.current}});
+    return made;
+}
+
+/// A constant that never trains. Integers and booleans are stored as reals.
+inline variable fixed(const value& x, usage use = {}) {
+    use.kind = parameter_kind::constant;
+    importer& in = x.in();
+    const std::vector<double> numbers = x.numbers();
+    if (x.element != dtype::real) {
+        if (std::ranges::any_of(numbers, [](double number) { return std::abs(number) > 0x1p24; }))
+            unsupported("a tensor of integers beyond 2^24");
+        return in.emit(INGRAIN_CALL(cast, fixed(in.reals(x.shape, numbers)), x.element));
+    }
+    const shape extents = shape_from(x.shape);
+    const auto [first, last] = in.constants.equal_range(x.origins->front());
+    for (auto known = first; known != last; ++known) {
+        const parameter& same = in.model.parameters[at(in.model[known->second].parameter)];
+        in.spend(x.size());
+        if (same.shape == extents && same.suffix == use.suffix && same.origins == *x.origins) return same.id;
+    }
+    return in.constants.emplace(x.origins->front(), add_parameter(x, use))->second;
+}
+
+inline variable literal(const value& x) {
+    const double number = x.number();
+    return x.in().add_variable(
+        {{{}, x.element}, x.element == dtype::real ? number : std::clamp(number, -0x1p31 + 1, 0x1p31 - 1)});
+}
+
+/// x, all of whose elements the parameter `whole` holds, computed from that.
+inline variable tied(const value& x, int whole) {
+    importer& in = x.in();
+    const parameter owner = in.model.parameters[at(whole)];
+    if (owner.origins == *x.origins) return reshaped(in, owner.id, x.shape);
+    const value held{&in, {owner.shape[0], owner.shape.size(1)}, dtype::real, std::make_shared<places>(owner.origins)};
+    if (*strided(held, {held.shape[1], held.shape[0]}, {1, held.shape[1]}).origins == *x.origins)
+        return reshaped(in, in.emit(INGRAIN_CALL(transpose, reshaped(in, owner.id, held.shape), axes{1, 0})), x.shape);
+
+    dims sorted = counting(held.size()), indices;
+    const auto origin_of = [&owner](std::int64_t index) { return owner.origins[at(index)]; };
+    std::ranges::sort(sorted, {}, origin_of);
+    for (const std::uint32_t origin : *x.origins)
+        indices.push_back(*std::ranges::lower_bound(sorted, origin, {}, origin_of));
+    return in.emit(INGRAIN_CALL(gather, reshaped(in, owner.id, {held.size()}), fixed(in.integers(x.shape, indices))));
+}
+
+/// A constant as a tensor of its own shape. It can train only if write-back can put each element in a place of its own.
+inline variable parameter_for(const value& x, const usage& use) {
+    importer& in = x.in();
+    if (use.kind == parameter_kind::constant || x.element != dtype::real || x.size() == 0) return fixed(x, use);
+    in.spend(x.size());
+    const places& origins = *x.origins;
+    const int claim = in.claims[origins.front()];
+    if (claim == importer::computed_here ||
+        std::ranges::any_of(origins, [&](std::uint32_t origin) { return in.claims[origin] != claim; }))
+        return fixed(x, use);
+    if (claim != importer::unclaimed) {
+        parameter& owner = in.model.parameters[at(claim)];
+        if (owner.kind != use.kind) return fixed(x, use);
+        if (owner.operators.back() != in.current) owner.operators.push_back(in.current);
+        return tied(x, claim);
+    }
+    bool distinct = true;
+    const int index = static_cast<int>(in.model.parameters.size());
+    for (const std::uint32_t origin : origins) distinct = std::exchange(in.claims[origin], index) != index && distinct;
+    if (distinct) return add_parameter(x, use);
+    for (const std::uint32_t origin : origins) in.claims[origin] = importer::unclaimed;
+    return fixed(x, use);
+}
+
+} // namespace ingrain::detail::importing

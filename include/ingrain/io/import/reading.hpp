@@ -1,0 +1,55 @@
+/// Runs a front end, and turns whatever stops it into a status.
+#pragma once
+
+#include <ingrain/io/import/finish.hpp>
+#include <ingrain/io/stored_file.hpp>
+
+namespace ingrain::detail::importing {
+
+using front_end = std::function<void(importer&)>;
+
+inline std::vector<std::string> listed(const shortfalls& lacking) {
+    std::vector<std::string> all;
+    for (const auto& [what, count] : lacking) all.push_back(what + (count > 1 ? " x" + spell(count) : ""));
+    return all;
+}
+
+/// False if the model lacks something.
+inline bool read_into(importer& in, const front_end& read) {
+    try {
+        read(in);
+    } catch (const shortfall& problem) {
+        in.lacks(problem.cause);
+    }
+    if (!in.model.lacking.empty()) return false;
+    require(!in.model.outputs.empty(), "it has no outputs");
+    finisher(in).run();
+    if (!in.model.lacking.empty()) return false;
+    program tables;
+    graph g(tables);
+    in.model.build(g);
+    require(!tables.failed(), tables.error);
+    return true;
+}
+
+/// For a fresh head the file is read twice: once to find the head, and once with the new one in its place, so that
+/// every shape after it follows.
+inline result<description> described(const std::string& path, const import_options& options, const front_end& read) {
+    std::string_view context;
+    try {
+        require(options.classes >= 0 && options.max_trips > 0, "classes and max_trips must be positive");
+        importer first(options);
+        if (!read_into(first, read) || options.classes == 0) return std::move(first.model);
+        importer second(options, find_head(first));
+        context = "what follows its last dense layer does not suit the new classes: ";
+        read_into(second, read);
+        return std::move(second.model);
+    } catch (const refusal& problem) {
+        return file_complaint(path, context, problem.cause);
+    } catch (const std::bad_alloc&) {
+        return status(failure::out_of_resources,
+                      file_complaint(path, "there is too little memory to read it").message());
+    }
+}
+
+} // namespace ingrain::detail::importing

@@ -1,0 +1,157 @@
+/// How reading a model file stops, and the limits that stop it. These exceptions never leave the importer.
+#pragma once
+
+#include <ingrain/base/status.hpp>
+#include <ingrain/ir/shape.hpp>
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <string>
+#include <vector>
+
+namespace ingrain::detail::importing {
+
+inline constexpr std::int64_t most_file_bytes = 0x7fffffff;
+inline constexpr std::int64_t most_elements = std::int64_t{1} << 28; ///< Of one tensor.
+inline constexpr std::int64_t most_window = 1 << 14;                 ///< Of a kernel, stride, dilation or padding.
+inline constexpr int most_operations = 100'000;                      ///< Each trip of a loop that is followed counts.
+inline constexpr int most_trips = 4096;                              ///< Of a counted loop.
+inline constexpr int most_nesting = 4;                               ///< Of branches and loops.
+inline constexpr std::size_t most_ports = 64;                        ///< Inputs, and likewise outputs.
+inline constexpr std::size_t most_name_bytes = 100;
+
+/// The file is corrupt or beyond a limit.
+struct refusal {
+    std::string cause;
+    bool located = false; ///< Whether the cause names its operator.
+};
+
+/// The file is sound, but uses something that ingrain lacks.
+struct shortfall {
+    std::string cause;
+};
+
+/// Text from a file, made safe for a terminal: each control character, and each byte beyond ASCII, becomes \xNN.
+inline std::string printable(std::string_view raw, std::size_t most = most_name_bytes) {
+    std::string safe;
+    for (const char letter : raw.substr(0, most)) {
+        const auto code = static_cast<unsigned char>(letter);
+        constexpr std::string_view digits = "0123456789abcdef";
+        safe += ' ' <= code && code <= '~' ? std::string{letter}
+                                           : std::string{'\\', 'x', digits[code / 16U], digits[code % 16U]};
+    }
+    return raw.size() > most ? safe + "..." : safe;
+}
+
+inline std::string in_quotes(std::string_view raw) { return "'" + printable(raw) + "'"; }
+
+/// Extents, axes or indices.
+using dims = std::vector<std::int64_t>;
+
+inline std::string joined(const std::vector<std::string>& parts, std::string_view between = ", ") {
+    std::string whole;
+    for (const std::string& part : parts) whole.append(&part == parts.data() ? "" : between).append(part);
+    return whole;
+}
+
+inline std::string listed(const dims& numbers) {
+    std::vector<std::string> parts;
+    for (const std::int64_t number : numbers) parts.push_back(std::to_string(number));
+    return joined(parts);
+}
+
+template <class Part>
+concept cause_part = text_part<Part> || std::same_as<Part, dims>;
+
+template <cause_part Part> std::string worded(const Part& part) {
+    if constexpr (std::same_as<Part, dims>)
+        return "[" + listed(part) + "]";
+    else
+        return message{part}.c_str();
+}
+
+template <cause_part... Parts> [[noreturn]] void refuse(const Parts&... cause) {
+    throw refusal{joined({worded(cause)...}, "")};
+}
+
+template <cause_part... Parts> void require(bool holds, const Parts&... cause) {
+    if (!holds) refuse(cause...);
+}
+
+template <cause_part... Parts> [[noreturn]] void unsupported(const Parts&... cause) {
+    throw shortfall{joined({worded(cause)...}, "")};
+}
+
+inline int narrow(std::int64_t number) {
+    require(-most_elements <= number && number <= most_elements, "the number ", number, " is out of range");
+    return static_cast<int>(number);
+}
+
+/// The elements of a tensor with these extents.
+inline std::int64_t count_of(const dims& extents) {
+    if (std::ssize(extents) > max_rank) unsupported("a tensor of ", extents.size(), " axes; the limit is ", max_rank);
+    std::int64_t bound = 1;
+    for (const std::int64_t extent : extents) {
+        require(extent >= 0, "shape ", extents, " has a negative extent");
+        require(extent <= most_elements / bound, "shape ", extents, " has over ", most_elements, " elements");
+        bound *= std::max<std::int64_t>(extent, 1);
+    }
+    return std::ranges::count(extents, 0) > 0 ? 0 : bound;
+}
+
+/// An index into a vector.
+constexpr std::size_t at(std::int64_t index) { return static_cast<std::size_t>(index); }
+
+/// 0, 1, ..., count - 1.
+inline dims counting(std::int64_t count) {
+    dims all(at(count));
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+}
+
+/// The product of the extents from `first` on.
+inline std::int64_t product_from(const dims& extents, std::int64_t first) {
+    return std::accumulate(extents.begin() + first, extents.end(), std::int64_t{1}, std::multiplies{});
+}
+
+/// Entry i is list[order[i]].
+inline dims in_order(const dims& list, const dims& order) {
+    dims moved;
+    for (const std::int64_t index : order) moved.push_back(list[at(index)]);
+    return moved;
+}
+
+/// Where `item` is in the list, or the list's size.
+inline int position_of(const dims& list, std::int64_t item) {
+    return static_cast<int>(std::ranges::find(list, item) - list.begin());
+}
+
+/// An order in which each node comes after those it needs: their own, where that will do.
+inline std::vector<int> execution_order(const std::vector<std::vector<int>>& needs) {
+    enum class visit : std::uint8_t { due, begun, done };
+    std::vector<visit> states(needs.size(), visit::due);
+    std::vector<int> order;
+    std::vector<std::pair<int, std::size_t>> path;
+    const auto enter = [&](int node) {
+        require(states[at(node)] != visit::begun, "its graph has a cycle through operator ", node);
+        if (states[at(node)] == visit::done) return;
+        states[at(node)] = visit::begun;
+        path.emplace_back(node, 0);
+    };
+    for (int root = 0; root < std::ssize(needs); ++root) {
+        for (enter(root); !path.empty();) {
+            auto& [node, next] = path.back();
+            if (next < needs[at(node)].size()) {
+                enter(needs[at(node)][next++]);
+                continue;
+            }
+            states[at(node)] = visit::done;
+            order.push_back(node);
+            path.pop_back();
+        }
+    }
+    return order;
+}
+
+} // namespace ingrain::detail::importing

@@ -1,0 +1,66 @@
+/// What is asked of a model file, and what it tells about itself.
+#pragma once
+
+#include <ingrain/ir/program.hpp>
+#include <ingrain/ops/losses.hpp>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ingrain {
+
+/// All extents of an input, the batch included, or the one extent of a dimension that the file names.
+struct input_shape {
+    std::string name; ///< If empty, it is for the input in the same position.
+    std::vector<std::int64_t> extents;
+};
+
+struct import_options {
+    std::vector<input_shape> shapes{};
+    int classes = 0;     ///< If positive, the last dense layer gets this many fresh outputs.
+    int train_last = -1; ///< Unless negative, only this many of the last layers that have weights train.
+    /// Unless negative, only this many of the file's last operators train, those without weights included.
+    int train_last_operators = -1;
+    std::optional<std::vector<int>> train_operators{}; ///< If given, only the operators in these positions train.
+    bool update_statistics = false;                    ///< Whether batch norms train on the statistics of each batch.
+    bool logits = false;                               ///< Leaves out a softmax, log-softmax or sigmoid at the end.
+    int max_trips = 100;                               ///< Of a loop that no counter bounds.
+};
+
+enum class final_activation : std::uint8_t { none, softmax, log_softmax, sigmoid };
+
+struct model_port {
+    std::string name;
+    ingrain::shape shape; ///< The first extent of a batched one is ingrain::batch.
+    dtype element = dtype::real;
+    final_activation activation = final_activation::none; ///< What an output ends in, in the file.
+    int class_axis = -1;                                  ///< Of an output.
+};
+
+struct model_parameter {
+    std::string name;
+    ingrain::shape shape; ///< In PyTorch's order.
+    parameter_kind kind = parameter_kind::constant;
+    bool frozen = false;
+};
+
+/// The settings in a circle+ file.
+struct training_settings {
+    enum class method : std::uint8_t { sgd, adam };
+    enum class objective : std::uint8_t { sparse_cross_entropy, cross_entropy, mse };
+
+    method optimizer = method::sgd;
+    float learning_rate = 0;
+    float beta1 = 0.9F;
+    float beta2 = 0.999F;
+    float epsilon = 1e-7F;
+    objective loss = objective::sparse_cross_entropy;
+    bool from_logits = false;
+    bool sum_over_batch = false; ///< Whether the samples' losses are summed rather than averaged.
+    int epochs = 0;
+    int batch_size = 0;
+    std::vector<int> trainable_operators{}; ///< Positions in the file.
+};
+
+} // namespace ingrain
