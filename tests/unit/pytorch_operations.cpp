@@ -81,7 +81,7 @@ struct along_axes {
         c.check(ig::transpose(z, {0, 3, 1, 2}));
         c.check(ig::pad(z, {.before = {0, -1, 0, 1}, .after = {0, 1, 0, 2}, .value = 0.5}));
         c.check(ig::flatten(ig::slice(z, {.axis = 2, .start = 1, .stop = -1}), 2));
-        c.check(ig::slice(z, {.start = -2, .step = -2}));
+        c.check(ig::slice(ig::slice(z, {.step = -1}), {.start = 1, .step = 2}));
         c.check(ig::select(z, 1, -1));
         const ig::tensor_list parts = ig::split(c.source({6, 2}), {1, 2, 3}, 1);
         c.check(ig::concat({parts[2], parts[0], parts[2]}, 1));

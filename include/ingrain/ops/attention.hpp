@@ -24,9 +24,16 @@ constexpr tensor attention(tensor query, tensor key, tensor value, const attenti
     constexpr double hidden = -1e30; // finite, so that a row with nothing else gives no NaN
     graph& g = query.graph();
     const graph::layer scope(g, "attention");
+    if (!g.require(query.rank() >= 2 && query.extent(-1) == key.extent(-1) && key.extent(-2) == value.extent(-2),
+                   "query ", query.shape(), ", key ", key.shape(), " and value ", value.shape(),
+                   " do not fit; the first two need one width, and the last two the same positions"))
+        return g.nothing();
     tensor scores = matmul(query, key, {.transpose_b = true}) * (1 / detail::square_root(query.extent(-1)));
-    const shape unmasked = scores.shape();
     tensor visible = options.mask;
+    if (shape whole = scores.shape();
+        visible && !g.require(detail::broadcast_into(whole, visible.shape()) && whole == scores.shape(), "its mask ",
+                              visible.shape(), " does not broadcast to the scores ", scores.shape()))
+        return g.nothing();
     if (visible && visible.element() == dtype::real) {
         scores = scores + visible;
         visible = logical_not(visible <= hidden); // a NaN stays visible
@@ -37,8 +44,6 @@ constexpr tensor attention(tensor query, tensor key, tensor value, const attenti
         visible = visible ? where(earlier, visible, earlier) : earlier;
     }
     if (visible) scores = where(visible, scores, hidden);
-    if (options.mask)
-        g.require(scores.shape() == unmasked, "its mask ", options.mask.shape(), " does not broadcast to ", unmasked);
     const tensor weights = softmax(scores);
     return matmul(dropout(options.mask ? where(visible, weights, 0.0) : weights, options.dropout), value);
 }

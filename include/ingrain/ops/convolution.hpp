@@ -76,8 +76,7 @@ constexpr tensor convolve(tensor x, tensor weight, tensor bias, const conv2d_opt
 /// `label.weight`, whose shape is `w` and then the kernel's, and `label.bias` unless there are no `biases`.
 constexpr affine_terms make_filters(tensor x, const name& label, shape w, size2d kernel, int biases) {
     graph& g = x.graph();
-    g.require(kernel.height > 0 && kernel.width > 0, "kernel is ", kernel.height, "x", kernel.width,
-              "; it must be positive");
+    require_positive(x, "kernel", kernel);
     if (x.rank() == 4) w.append(kernel.height);
     w.append(kernel.width);
     const initializer start = init::fan_in(w.size(1));

@@ -77,10 +77,11 @@ constexpr tensor map(const tensor_list& inputs, dtype element = dtype::real, con
     shape whole = inputs[0].shape();
     for (int at = 1; at < inputs.count; ++at) {
         const shape part = inputs[at].shape();
-        if (!detail::broadcast_into(whole, part))
-            g.require(
-                false, "shapes ", whole, " and ", part, " do not broadcast",
-                whole.batched == part.batched && whole.rank == part.rank ? "" : "; the batch must stay the first axis");
+        if (detail::broadcast_into(whole, part)) continue;
+        const shape& lower = part.rank < whole.rank ? part : whole;
+        const bool displaced = part.rank == whole.rank ? part.batched != whole.batched : lower.batched;
+        g.require(false, "shapes ", whole, " and ", part, " do not broadcast",
+                  displaced ? "; the batch must stay the first axis" : "");
     }
     return g.apply<Op>(inputs, {whole, element});
 }

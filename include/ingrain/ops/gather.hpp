@@ -53,7 +53,10 @@ constexpr tensor gather(tensor x, tensor indices, int axis = 0) {
 constexpr tensor embedding(tensor indices, const name& label, const embedding_options& options) {
     graph& g = indices.graph();
     const graph::layer scope(g, "embedding", label);
-    if (!detail::require_name(g, label)) return g.nothing();
+    if (!detail::require_name(g, label) ||
+        !g.require(options.entries > 0 && options.width > 0, "entries is ", options.entries, " and width is ",
+                   options.width, "; both must be positive"))
+        return g.nothing();
     return gather(g.parameter({label, ".weight"}, {options.entries, options.width}, init::normal(0, 1)), indices);
 }
 

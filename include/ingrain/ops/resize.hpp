@@ -66,7 +66,8 @@ constexpr tensor resize(tensor x, bool bilinear, const resize_options& options) 
     graph& g = x.graph();
     const graph::layer scope(g, bilinear ? "resize_bilinear" : "resize_nearest");
     const bool sized = options.size.height != 0;
-    if (!require_image(x, 4) || !g.require(sized != (options.scale.height != 0), "give either its size or its scale"))
+    if (!require_image(x, 4) || !g.require(sized != (options.scale.height != 0), "give either its size or its scale") ||
+        !require_positive(x, sized ? "size" : "scale", sized ? options.size : options.scale))
         return g.nothing();
     const image_extents in = as_image(x.shape(), x.layout());
     const size2d out = sized ? options.size : size2d{in.height * options.scale.height, in.width * options.scale.width};

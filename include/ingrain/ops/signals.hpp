@@ -102,11 +102,13 @@ constexpr tensor conv_transpose1d(tensor x, tensor weight, tensor bias, const co
 }
 
 constexpr tensor max_pool1d(tensor x, const pool1d_options& options, const name& label = {}) {
-    return detail::pool<ops::max_pool2d>(x, 3, detail::as_2d(options), label);
+    const graph::layer scope(x.graph(), "max_pool1d", label);
+    return detail::pool<ops::max_pool2d>(x, 3, detail::as_2d(options), {});
 }
 
 constexpr tensor avg_pool1d(tensor x, const pool1d_options& options, const name& label = {}) {
-    return detail::pool<ops::avg_pool2d>(x, 3, detail::as_2d(options), label);
+    const graph::layer scope(x.graph(), "avg_pool1d", label);
+    return detail::pool<ops::avg_pool2d>(x, 3, detail::as_2d(options), {});
 }
 
 } // namespace ingrain

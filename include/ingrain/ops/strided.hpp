@@ -17,10 +17,13 @@ struct striding {
 };
 
 struct slice_options {
+    /// Stands for the end of the axis, at which the step's sign makes a slice start or stop.
+    static constexpr int open = std::numeric_limits<int>::max();
+
     int axis = -1;
-    /// As in Python: negative ones count from the end, and both are cut to fit. With a negative step, give `start`.
-    int start = 0;
-    int stop = std::numeric_limits<int>::max();
+    /// As in Python: negative ones count from the end, and both are cut to fit.
+    int start = open;
+    int stop = open;
     int step = 1;
 };
 
@@ -78,8 +81,8 @@ constexpr tensor slice(tensor x, const slice_options& options) {
     const auto place = [=](isize index) {
         return static_cast<int>(detail::bounded(index < 0 ? index + extent : index, lowest, extent + lowest));
     };
-    const int start = place(options.start);
-    const int stop = options.step < 0 && options.stop == slice_options{}.stop ? -1 : place(options.stop);
+    const int start = options.step > 0 && options.start == options.open ? 0 : place(options.start);
+    const int stop = options.step < 0 && options.stop == options.open ? -1 : place(options.stop);
     const auto count = static_cast<int>(options.step > 0 ? detail::divide_up(stop - start, options.step)
                                                          : detail::divide_up(start - stop, -isize{options.step}));
     if (!g.require(count > 0, "it takes nothing from axis ", options.axis, " of ", from)) return g.nothing();

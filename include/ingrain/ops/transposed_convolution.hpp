@@ -43,7 +43,7 @@ constexpr tensor convolve_transposed(tensor x, tensor weight, tensor bias, const
     if (!require_groups(x, filters, options.groups) || !require_real(weight) || !require_bias(x, bias, filters) ||
         !g.require(w.rank == x.rank() && !w.batched && w[0] == channels_of(x), "its weight is ", w, "; input ",
                    x.shape(), " needs [", channels_of(x), ", filters / groups, kernel...]") ||
-        !require_window(g, kernel, stride, dilation, border) ||
+        !require_window(x, kernel, stride, dilation, border) ||
         !g.require(0 <= extra.height && extra.height < stride.height && 0 <= extra.width && extra.width < stride.width,
                    "output_padding must be at least 0 and below the stride") ||
         !g.require(!border.automatic || extra.height + extra.width == 0,

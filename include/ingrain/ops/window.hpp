@@ -77,30 +77,37 @@ constexpr bool require_image(tensor x, int rank) {
                                                 last ? ", channels]" : "]");
 }
 
-constexpr bool require_window(graph& g, size2d taps, size2d stride, size2d dilation, const padding& border) {
-    const auto positive = [&g](std::string_view what, size2d value) {
-        return g.require(value.height > 0 && value.width > 0, what, " is ", value.height, "x", value.width,
-                         "; it must be positive");
-    };
-    return positive("the window", taps) && positive("the stride", stride) && positive("the dilation", dilation) &&
-           g.require(lesser(lesser(border.top, border.bottom), lesser(border.left, border.right)) >= 0,
-                     "padding cannot be negative");
+/// "3x2" for an image x, and just the width for a signal.
+constexpr text<32> spelled(tensor x, size2d value) {
+    return x.rank() == 3 ? text<32>{value.width} : text<32>{value.height, "x", value.width};
+}
+
+constexpr bool require_positive(tensor x, std::string_view what, size2d value) {
+    return value.height > 0 && value.width > 0
+               ? x.graph().require(true)
+               : x.graph().require(false, what, " is ", spelled(x, value), "; it must be positive");
+}
+
+constexpr bool require_window(tensor x, size2d taps, size2d stride, size2d dilation, const padding& border) {
+    return require_positive(x, "the window", taps) && require_positive(x, "the stride", stride) &&
+           require_positive(x, "the dilation", dilation) &&
+           x.graph().require(lesser(lesser(border.top, border.bottom), lesser(border.left, border.right)) >= 0,
+                             "padding cannot be negative");
 }
 
 /// Works out the padding and checks that the window fits the image x. After a mistake it is a single cell.
 constexpr window fit_window(tensor x, size2d taps, size2d stride, size2d dilation, const padding& border) {
-    graph& g = x.graph();
-    if (!require_window(g, taps, stride, dilation, border)) return {};
+    if (!require_window(x, taps, stride, dilation, border)) return {};
     const image_extents in = as_image(x.shape(), x.layout());
     const window fitted{
         fit_axis({taps.height, stride.height, dilation.height, border.top, border.bottom}, in.height, border.automatic),
         fit_axis({taps.width, stride.width, dilation.width, border.left, border.right}, in.width, border.automatic)};
-    const int height = in.height + fitted.y.before + fitted.y.after,
-              width = in.width + fitted.x.before + fitted.x.after;
-    const bool fits = g.require(fitted.y.span() <= height && fitted.x.span() <= width, "a window of ", fitted.y.span(),
-                                "x", fitted.x.span(), " does not fit input ", x.shape(), ", which is ", height, "x",
-                                width, " with padding");
-    return fits ? fitted : window{};
+    const size2d span{fitted.y.span(), fitted.x.span()},
+        padded{in.height + fitted.y.before + fitted.y.after, in.width + fitted.x.before + fitted.x.after};
+    if (span.height <= padded.height && span.width <= padded.width) return fitted;
+    x.graph().require(false, "a window of ", spelled(x, span), " does not fit input ", x.shape(), ", which is ",
+                      spelled(x, padded), " with padding");
+    return {};
 }
 
 /// The shape that a window makes of the image x.
