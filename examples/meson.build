@@ -7,6 +7,8 @@ executable(
   dependencies: [ingrain_dep, cli11_dep, zlib_dep],
 )
 
+executable('char_transformer', 'char_transformer.cpp', dependencies: [ingrain_dep, cli11_dep])
+
 # These take no arguments and exit with 0 once they have learnt, so they are tests too.
 self_checking_examples = {}
 foreach name : ['custom_backend', 'custom_operation']
