@@ -64,8 +64,17 @@ private:
                            .bias = random_.one_in(2)});
     }
 
+    static int channels(ig::tensor x) { return ig::as_image(x.shape(), x.layout()).channels; }
+
+    static ig::tensor exchange_halves(ig::tensor x, int axis) {
+        const int half = x.extent(axis) / 2;
+        if (half == 0) return ig::concat({x, x}, axis);
+        const ig::tensor_list parts = ig::split(x, {half, x.extent(axis) - half}, axis);
+        return ig::concat({parts[1], parts[0]}, axis);
+    }
+
     ig::tensor any_layer(ig::tensor x, const ig::name& label) {
-        switch (random_.below(16)) {
+        switch (random_.below(32)) {
         case 0: return convolution(x, label);
         case 1: return ig::depthwise_conv2d(x, label, {.kernel = 3, .padding = ig::same});
         case 2: return ig::max_pool2d(x, {.size = 2, .stride = 1 + random_.below(2), .padding = ig::same}, label);
@@ -83,6 +92,23 @@ private:
             const ig::tensor tied = g_.parameter(label, {x.extent(-1), x.extent(-1)}, ig::init::ones);
             return ig::dense(ig::dense(x, tied), tied);
         }
+        case 14: return ig::batch_norm(x, label, {.affine = !random_.one_in(4), .keep_statistics = random_.one_in(4)});
+        case 15: return ig::layer_norm(x, label, {.axes = 1 + random_.below(3), .bias = random_.one_in(2)});
+        case 16: return ig::rms_norm(x, label);
+        case 17: return ig::group_norm(x, label, {.groups = channels(x) % 2 == 0 ? 2 : 1});
+        case 18: return ig::dropout(x, 0.25);
+        case 19: return ig::gelu(x) * ig::sigmoid(partner(x));
+        case 20: return ig::prelu(x, label, {.per_channel = random_.one_in(2)});
+        case 21: return ig::where(x > 0, ig::tanh(x), partner(x));
+        case 22: return x - ig::max(x, {.axes = random_.below(4), .keep_dims = true});
+        case 23:
+            return ig::conv_transpose2d(x, label, {.filters = 1 + random_.below(8), .kernel = 2, .stride = {1, 2}});
+        case 24: return ig::resize_bilinear(x, {.size = {1 + random_.below(9), 1 + random_.below(9)}});
+        case 25: return exchange_halves(x, 1 + random_.below(3));
+        case 26: return ig::slice(x, {.axis = 1 + random_.below(3), .step = random_.one_in(2) ? 2 : -1});
+        case 27: return ig::transpose(x, random_.one_in(2) ? ig::axes{0, 2, 1, 3} : ig::axes{0, 3, 1, 2});
+        case 28: return ig::attention(x, partner(x), x, {.causal = random_.one_in(2)});
+        case 29: return x + ig::embedding(ig::arange(g_, x.extent(-2)), label, {x.extent(-2), x.extent(-1)});
         default: return ig::add(x, partner(x), label);
         }
     }

@@ -20,6 +20,7 @@ unit_sources = files(
   'kernel_norms.cpp',
   'kernel_windows.cpp',
   'known_values.cpp',
+  'layer_mistakes.cpp',
   'losses.cpp',
   'lowering.cpp',
   'main.cpp',
@@ -29,6 +30,7 @@ unit_sources = files(
   'random_graphs.cpp',
   'schedules.cpp',
   'team.cpp',
+  'training_mode.cpp',
 )
 
 pytorch_sources = files(

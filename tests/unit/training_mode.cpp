@@ -1,0 +1,155 @@
+/// Layers that behave differently in training: dropout, and norms where statistics are hard to take.
+#include "support/compare.hpp"
+
+#include <ingrain/ingrain.hpp>
+
+#include <numeric>
+
+namespace {
+
+namespace ig = ingrain;
+using cpu = ig::backend::cpu<>;
+using ig::backend::reference;
+using support::check_close;
+using support::flat;
+using support::numbers;
+using support::same_bits;
+
+template <class Model, int Batch, class Backend = cpu>
+using trainer =
+    ig::trainer<Model, ig::own_losses, ig::sgd,
+                ig::options{.batch = Batch, .updates = ig::updates::deferred, .keep_outputs = true}, Backend>;
+
+/// Wide enough for threads, and no multiple of a vector's length.
+constexpr int width = 20011, samples = 4;
+
+struct dropped {
+    static constexpr void build(ig::graph& g) {
+        const ig::tensor x = g.input("x", {ig::batch, width}) * g.parameter("gain", {width}, ig::init::ones);
+        const ig::tensor first = ig::dropout(x, 0.75);
+        g.output("first", first);
+        g.output("second", ig::dropout(x, 0.75));
+        g.loss("sum", ig::sum(first));
+    }
+};
+
+const std::vector<float> ones(std::size_t{samples} * width, 1);
+
+template <class Backend = cpu> auto dropping(std::uint64_t seed = 1, int threads = 1) {
+    return trainer<dropped, samples, Backend>({.optimizer = {.learning_rate = 0}, .seed = seed, .threads = threads});
+}
+
+numbers next_mask(auto& t) {
+    t.train(ones);
+    return flat(t.template output<0>());
+}
+
+/// Whether the share of places where both have a value is as expected, within five standard deviations.
+bool both_keep(const numbers& a, const numbers& b, double expected) {
+    const auto count = static_cast<double>(a.size());
+    const double kept = std::inner_product(a.begin(), a.end(), b.begin(), 0.0) / 16;
+    return std::abs(kept - count * expected) < 5 * std::sqrt(count * expected * (1 - expected));
+}
+
+/// The same three features are normalised over the batch, and over each sample.
+struct norms {
+    static constexpr void build(ig::graph& g) {
+        const ig::tensor x = g.input("x", {ig::batch, 3}) + g.parameter("shift", {3}, ig::init::zeros);
+        const ig::tensor y = ig::batch_norm(x, "norm", {.momentum = 0.5});
+        g.output("by_batch", y);
+        g.output("by_sample", ig::layer_norm(x, {}, {.affine = false}));
+        g.loss("sum", ig::sum(y * x));
+    }
+};
+
+/// Takes two passes, in double, over `count` values that lie `stride` apart. Returns their unbiased variance.
+double standardize(double* values, int count, std::ptrdiff_t stride) {
+    double mean = 0, squares = 0;
+    for (int at = 0; at < count; ++at) mean += values[at * stride] / count;
+    for (int at = 0; at < count; ++at) squares += std::pow(values[at * stride] - mean, 2);
+    for (int at = 0; at < count; ++at)
+        values[at * stride] = (values[at * stride] - mean) / std::sqrt(squares / count + 1e-5);
+    return squares / (count - 1);
+}
+
+} // namespace
+
+TEST_CASE("dropout keeps its share, scales that up, and passes gradients only there") {
+    auto t = dropping();
+    const numbers mask = next_mask(t);
+    CHECK(std::ranges::all_of(mask, [](double value) { return value == 0 || value == 4; }));
+    CHECK(both_keep(mask, mask, 0.25));
+    numbers by_feature(width);
+    for (std::size_t at = 0; at < mask.size(); ++at) by_feature[at % width] += mask[at];
+    CHECK(same_bits(flat(t.gradient("gain")), by_feature));
+}
+
+TEST_CASE("dropout is independent between steps, accumulated batches, layers, seeds, samples and neighbours") {
+    auto t = dropping(), other = dropping(2);
+    const numbers mask = next_mask(t);
+    CHECK(both_keep(mask, flat(t.output<1>()), 1.0 / 16));
+    CHECK(both_keep(mask, next_mask(t), 1.0 / 16));
+    CHECK(both_keep(mask, next_mask(other), 1.0 / 16));
+    t.accumulate(ones);
+    const numbers accumulated = flat(t.output<0>());
+    CHECK(both_keep(accumulated, next_mask(t), 1.0 / 16));
+    for (const int distance : {1, 16, width}) {
+        numbers shifted = mask;
+        std::ranges::rotate(shifted, shifted.begin() + distance);
+        CHECK(both_keep(mask, shifted, 1.0 / 16));
+    }
+}
+
+TEST_CASE("dropout is the same for any backend, thread count and batch size") {
+    auto plain = dropping<reference>();
+    const numbers first = next_mask(plain), second = next_mask(plain);
+    for (const int threads : {1, 2, 3}) {
+        auto t = dropping(1, threads);
+        REQUIRE(t.threads() == threads);
+        CHECK(same_bits(next_mask(t), first));
+        t.train(std::span(ones).first(width));
+        CHECK(same_bits(flat(t.output<0>()), {second.begin(), second.begin() + width}));
+    }
+}
+
+TEST_CASE("dropout does nothing in prediction") {
+    CHECK(same_bits(flat(std::get<0>(dropping().predict(ones))), flat(ones)));
+}
+
+TEST_CASE_TEMPLATE("a variance does not cancel among values near 1000 with a spread of 0.1", Backend, cpu, reference) {
+    const ig::detail::random_stream random(1);
+    std::vector<float> x;
+    for (std::uint64_t at = 0; at < 192; ++at) x.push_back(static_cast<float>(1000 + 0.1 * random.normal(at)));
+    numbers by_batch = flat(x), by_sample = flat(x), tracked;
+    for (std::size_t at = 0; at < 3; ++at) tracked.push_back(standardize(&by_batch[at], 64, 3) / 2);
+    for (std::size_t at = 0; at < x.size(); at += 3) standardize(&by_sample[at], 3, 1);
+
+    trainer<norms, 64, Backend> t;
+    t.set_parameter("norm.running_var", numbers(3));
+    t.train(x);
+    check_close("the variance", flat(t.parameter("norm.running_var")), tracked, 1e-5);
+    // Floats near 1000 are 2^-14 apart, and the mean is rounded to one. A sample's deviation is at least sqrt(epsilon).
+    check_close("batch norm", flat(t.template output<0>()), by_batch, 0x1p-15 / 0.1);
+    check_close("layer norm", flat(t.template output<1>()), by_sample, 0x1p-15 / std::sqrt(1e-5));
+}
+
+TEST_CASE_TEMPLATE("batch norm of one value a channel gives the bias, and finite statistics", Backend, cpu, reference) {
+    trainer<norms, 64, Backend> t;
+    t.set_parameter("norm.bias", numbers{4, 5, 6});
+    t.train(numbers{1, -2, 300});
+    CHECK(flat(t.template output<0>()) == numbers{4, 5, 6});
+    CHECK(flat(t.parameter("norm.running_mean")) == numbers{0.5, -1, 150});
+    CHECK(flat(t.parameter("norm.running_var")) == numbers{0.5, 0.5, 0.5});
+    CHECK(flat(t.gradient("norm.weight")) == numbers{0, 0, 0});
+    CHECK(flat(t.gradient("shift")) == numbers{4, 5, 6});
+}
+
+TEST_CASE_TEMPLATE("a refused batch reaches neither the statistics nor the short batch after it", Backend, cpu,
+                   reference) {
+    trainer<norms, 64, Backend> t;
+    CHECK_FALSE(t.try_train(numbers(192, std::nan(""))));
+    t.train(numbers{1, 2, 3, 3, 6, 3});
+    CHECK(flat(t.parameter("norm.running_mean")) == numbers{1, 2, 1.5});
+    CHECK(flat(t.parameter("norm.running_var")) == numbers{1.5, 4.5, 0.5});
+    check_close("output", flat(t.template output<0>()), {-1, -1, 0, 1, 1, 0}, 1e-5);
+}
