@@ -7,7 +7,9 @@
 #include <ingrain/train/early_stopping.hpp>
 #include <ingrain/train/fit.hpp>
 #include <ingrain/train/in_memory.hpp>
+#include <ingrain/train/predictor.hpp>
 #include <ingrain/train/progress.hpp>
 #include <ingrain/train/schedules.hpp>
 #include <ingrain/train/subset.hpp>
 #include <ingrain/train/trainer.hpp>
+#include <ingrain/train/transfer.hpp>

@@ -6,6 +6,7 @@ unit_sources = files(
   'base.cpp',
   'control.cpp',
   'data_files.cpp',
+  'custom_loops.cpp',
   'equivalence.cpp',
   'extension.cpp',
   'fit.cpp',

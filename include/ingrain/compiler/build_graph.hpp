@@ -10,6 +10,18 @@ struct own_losses {
     static constexpr void attach(graph& /*g*/, std::span<const prediction> /*outputs*/) {}
 };
 
+/// In place of a loss, for a trainer's `forward`, `backward` and `update`: the caller gives the gradient of each real
+/// output. Updates are then deferred and outputs kept, whatever the options say.
+struct caller_gradients {
+    static constexpr void attach(graph& g, std::span<const prediction> /*outputs*/) {
+        detail::program& p = detail::internals::tables(g);
+        p.from_caller = true;
+        for (const detail::port& each : p.ports)
+            g.require(each.kind == port_kind::input || each.kind == port_kind::output,
+                      "under caller_gradients a model declares no target or loss, such as '", p.name(each.name), "'");
+    }
+};
+
 /// One loss for each output, in order.
 template <output_loss... Losses> struct losses {
     static constexpr void attach(graph& g, std::span<const prediction> outputs) {
@@ -77,14 +89,16 @@ constexpr void settle_ports(graph& g, const job& task) {
     list<port> kept;
     for (port each : p.ports) {
         if (predicts && (each.kind == port_kind::target || each.kind == port_kind::loss)) continue;
-        if (each.kind == port_kind::output && task.purpose == purpose::train && !task.options.keep_outputs) continue;
+        if (each.kind == port_kind::output && task.purpose == purpose::train && !task.options.keep_outputs &&
+            !p.from_caller)
+            continue;
         const tensor value{g, each.tensor};
         if (p.tensors[each.tensor].storage != storage::workspace)
             each.tensor = g.apply<ops::copy>({value}, value.type()).id();
         kept.add(each);
     }
     p.ports = kept;
-    if (!predicts && count_ports(p, port_kind::loss) == 0)
+    if (!predicts && !p.from_caller && count_ports(p, port_kind::loss) == 0)
         p.fail("there is no loss: name one, or call g.loss in the model");
 }
 

@@ -33,6 +33,7 @@ template <training_recipe Recipe, purpose Purpose, int Groups> struct lowered {
         room.tensors = 4 * room.tensors + 16;
         room.nodes = 5 * room.nodes + 16;
         room.kinds += 16;
+        room.ports *= 2;
 
         return room;
     }();

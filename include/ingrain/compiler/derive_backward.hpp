@@ -19,12 +19,16 @@ public:
         for (const node& step : written_)
             if (step.stage == stage::forward) p_.nodes.add(step);
         internals::at(g_) = {.kind = {}, .stage = stage::backward, .layout = layout_id::nhwc};
-        for (const port& each : p_.ports)
-            if (each.kind == port_kind::loss)
-                contribute(each.tensor, reshape(g_.scalar(each.weight), tensor(g_, each.tensor).shape()));
+        const list<port> ports = p_.ports;
+        for (const port& each : ports) seed(each);
         reverse_block(0);
 
         bool any = false;
+        for (const port& each : ports)
+            if (each.kind == port_kind::input && p_.tensors[each.tensor].needs_gradient) {
+                deliver(each);
+                any = true;
+            }
         for (parameter_record& parameter : p_.parameters) {
             parameter.gradient = gradients_[parameter.tensor];
             any = any || parameter.gradient != 0;
@@ -38,6 +42,22 @@ private:
         int of = 0;
         int sum = 0;
     };
+
+    constexpr void seed(const port& from) {
+        const tensor value{g_, from.tensor};
+        if (from.kind == port_kind::loss) contribute(from.tensor, reshape(g_.scalar(from.weight), value.shape()));
+        if (from.kind != port_kind::output || !p_.from_caller || value.element() != dtype::real) return;
+        const int given = p_.add_tensor({.shape = value.shape(), .layout = p_.tensors[from.tensor].layout});
+        p_.ports.add({port_kind::target, from.name, given});
+        contribute(from.tensor, {g_, given});
+    }
+
+    constexpr void deliver(const port& input) {
+        internals::at(g_) = {.kind = {}, .stage = stage::backward, .layout = layout_id::nhwc};
+        const tensor gradient = gradients_[input.tensor] != 0 ? tensor{g_, gradients_[input.tensor]} : g_.scalar(0);
+        p_.ports.add({port_kind::input_gradient, input.name,
+                      g_.apply<ops::copy>({gradient}, tensor(g_, input.tensor).type()).id()});
+    }
 
     constexpr void follow(const node& forward) {
         continue_from(g_, forward);

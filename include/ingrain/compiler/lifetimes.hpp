@@ -40,7 +40,8 @@ private:
     list<lifetime> spans_;
 };
 
-/// By tensor. Inputs and targets live from the start, and outputs and losses to beyond the end.
+/// By tensor. Inputs and targets live from the start, and results to beyond the end. So do the caller's
+/// gradients, which arrive in the middle.
 constexpr list<lifetime> lifetimes_of(const program& p) {
     list<lifetime> lives(p.tensors.size(), {});
     for (const port& each : p.ports)
@@ -54,7 +55,8 @@ constexpr list<lifetime> lifetimes_of(const program& p) {
         ++rank;
     }
     for (const port& each : p.ports)
-        if (each.kind > port_kind::target) lives[p.tensors[each.tensor].base].last = rank;
+        if (each.kind > port_kind::target || (each.kind == port_kind::target && p.from_caller))
+            lives[p.tensors[each.tensor].base].last = rank;
     return lives;
 }
 

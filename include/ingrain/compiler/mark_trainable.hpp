@@ -21,7 +21,10 @@ constexpr bool spread_marks(program& p) {
     return spread;
 }
 
-constexpr void mark_trainable(program& p) {
+constexpr void mark_trainable(program& p, bool inputs_too) {
+    for (const port& each : p.ports)
+        if (inputs_too && each.kind == port_kind::input && p.tensors[each.tensor].element == dtype::real)
+            p.tensors[each.tensor].needs_gradient = true;
     for (const parameter_record& parameter : p.parameters)
         p.tensors[parameter.tensor].needs_gradient = parameter.trains();
     // A loop carries marks back to its start.

@@ -31,8 +31,9 @@ struct options {
     /// The layout of the caller's images, where it is not the one that the model is written in. Targets follow outputs.
     layout_id input_layout = layout_id::none;
     layout_id output_layout = layout_id::none;
-    bool keep_outputs = false; ///< Whether a training step also makes the model's outputs readable.
-    int max_threads = 8;       ///< Each has its own scratch memory.
+    bool keep_outputs = false;    ///< Whether a training step also makes the model's outputs readable.
+    bool input_gradients = false; ///< Whether the backward pass goes on to the real inputs.
+    int max_threads = 8;          ///< Each has its own scratch memory.
     ingrain::precision precision = precision::float32;
     kernel_calls kernels = kernel_calls::automatic;
 };

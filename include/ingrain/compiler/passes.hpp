@@ -36,7 +36,7 @@ constexpr void run_pass_group(int group, program& p, const job& task, const targ
         remove_permutes(p);
         break;
     case 2:
-        if (trains) mark_trainable(p);
+        if (trains) mark_trainable(p, task.options.input_gradients);
         if (trains) backward_deriver(p).run();
         break;
     case 3:

@@ -11,7 +11,8 @@ namespace ingrain::detail {
 class update_scheduler {
 public:
     constexpr update_scheduler(program& p, const job& task)
-        : p_(p), g_(p), slots_(task.state_slots), deferred_(task.options.updates == updates::deferred) {
+        : p_(p), g_(p), slots_(task.state_slots),
+          deferred_(task.options.updates == updates::deferred || p.from_caller) {
         for (parameter_record& parameter : p.parameters)
             if (parameter.gradient != 0)
                 parameter.state_offset = std::exchange(p.slot_bytes, p.slot_bytes + p.bytes_of(parameter.tensor));

@@ -1,20 +1,17 @@
 /// The executors of one model, with the memory and threads that they share.
 #pragma once
 
-#include <ingrain/backend/builtin/control.hpp>
-#include <ingrain/backend/builtin/permute.hpp>
-#include <ingrain/backend/cpu/all.hpp>
-#include <ingrain/backend/reference/all.hpp>
-#include <ingrain/base/compile_error.hpp>
-#include <ingrain/exec/last_outputs.hpp>
-#include <ingrain/exec/runner.hpp>
-#include <ingrain/exec/weights.hpp>
+#include <ingrain/exec/gradient_sum.hpp>
+#include <ingrain/exec/inference.hpp>
+#include <ingrain/exec/update_rules.hpp>
 
 namespace ingrain {
 
 /// What is chosen at run time.
 template <optimizer Optimizer> struct settings {
     Optimizer optimizer{};
+    /// Unless it is 0, gradients whose norm, all together, is larger are scaled down to it. Needs updates::deferred.
+    double max_gradient_norm = 0;
     std::uint64_t seed = 0;
     /// 0 is one for each core. More than options.max_threads are not started, nor any for a model too small to gain.
     int threads = 1;
@@ -30,66 +27,34 @@ template <training_recipe Recipe> struct mistake_in {
         const auto& predicting = compiled<Recipe, purpose::predict>::tables;
         if (!training.error.empty() || !predicting.error.empty())
             return training.error.empty() ? predicting.error : training.error;
-        const auto& ours = manifest<compiled<Recipe, purpose::train>>::parameters;
-        const auto& theirs = manifest<compiled<Recipe, purpose::predict>>::parameters;
-        const auto alike = [](const placed_parameter& a, const placed_parameter& b) {
-            return a.name == b.name && a.shape == b.shape && a.packing == b.packing;
-        };
-        return std::ranges::equal(ours, theirs, alike)
+        return stored_alike(manifest<compiled<Recipe, purpose::train>>::parameters,
+                            manifest<compiled<Recipe, purpose::predict>>::parameters)
                    ? message{}
                    : message{"the model must make and first use the same parameters whether or not g.training() holds"};
     }();
 };
 
+template <training_recipe Recipe> using training_base = inference<Recipe, purpose::train, mistake_in<Recipe>>;
+
 } // namespace detail
 
-/// The layer under `trainer`: every call returns a status, and the caller counts the steps. Move-only.
+/// The layer under `trainer`: every call returns a status, and the caller counts the steps, from 1. Move-only.
 template <model Model, loss_function Loss, optimizer Optimizer, options Options = options{},
           backend_choice Backend = backend::cpu<>, layout_tag Layout = layout::nhwc>
-class executors {
-    using recipe = detail::recipe<Model, Loss, Optimizer, Options, Backend, Layout>;
-    using training = detail::compiled<recipe, purpose::train>;
-    using predicting = detail::compiled<recipe, purpose::predict>;
-    using evaluating = detail::compiled<recipe, purpose::evaluate>;
-    template <port_kind Kind>
-    static constexpr auto ports =
-        detail::manifest<std::conditional_t<Kind == port_kind::output, predicting, training>>::template ports<Kind>;
-    static constexpr const auto& placed = detail::manifest<training>::parameters;
-
-    static constexpr bool valid = detail::mistake_in<recipe>::error.empty();
-    static_assert(sizeof(detail::verdict<detail::mistake_in<recipe>>) > 0);
-
-    static constexpr detail::region_sizes sizes{
-        training::tables.region_bytes[0], training::tables.region_bytes[1], training::tables.region_bytes[2],
-        std::max({training::tables.region_bytes[3], predicting::tables.region_bytes[3],
-                  evaluating::tables.region_bytes[3]})};
+class executors : public detail::training_base<detail::recipe<Model, Loss, Optimizer, Options, Backend, Layout>> {
+    using base = detail::training_base<detail::recipe<Model, Loss, Optimizer, Options, Backend, Layout>>;
+    using training = typename base::main;
+    template <port_kind Kind> static constexpr auto ports = base::template ports<Kind>;
+    using base::input_gradients_, base::memory_, base::outputs_, base::team_, base::valid, base::waiting_samples_;
 
 public:
-    using scalar = typename recipe::scalar;
+    using base::input_count, base::placed, typename base::scalar;
     using settings_type = settings<Optimizer>;
 
-    static constexpr std::size_t bytes(region which) {
-        return static_cast<std::size_t>(sizes[static_cast<std::size_t>(which)]);
-    }
-    static constexpr std::size_t memory_bytes = static_cast<std::size_t>(sizes[0] + sizes[1] + sizes[2] + sizes[3]);
-    /// Weights, frozen ones included; neither running statistics nor constants.
-    static constexpr std::size_t parameter_count =
-        static_cast<std::size_t>(detail::count_weights(training::tables.parameters));
-
-    static constexpr std::size_t input_count = ports<port_kind::input>.size();
     static constexpr std::size_t target_count = ports<port_kind::target>.size();
-    static constexpr std::size_t output_count = ports<port_kind::output>.size();
     static constexpr std::size_t loss_count = ports<port_kind::loss>.size();
-    static constexpr port_info input_info(std::size_t index) { return ports<port_kind::input>.at(index); }
     static constexpr port_info target_info(std::size_t index) { return ports<port_kind::target>.at(index); }
-    static constexpr port_info output_info(std::size_t index) { return ports<port_kind::output>.at(index); }
     static constexpr port_info loss_info(std::size_t index) { return ports<port_kind::loss>.at(index); }
-    /// In the order in which the model made them.
-    static constexpr auto parameters() {
-        std::array<parameter_info, placed.size()> all{};
-        std::ranges::copy(placed, all.begin());
-        return all;
-    }
 
     static constexpr int subgraph_count = training::tables.blocks.size();
     /// As in onert's training runtime, a set holds one model, of index 0.
@@ -98,104 +63,121 @@ public:
     using at = executor<Backend, Layout, training, Subgraph>;
     using entry = executor<Backend, Layout, training, 0>;
 
-    template <purpose Purpose = purpose::train> static ingrain::plan plan() {
-        return ingrain::plan(detail::compiled<recipe, Purpose>::tables.load());
-    }
-
     static result<executors> create(const settings_type& chosen = {}) {
+        if (!(chosen.max_gradient_norm >= 0))
+            return status(failure::invalid_argument, "max_gradient_norm must be positive, or 0 for none");
+        if (chosen.max_gradient_norm > 0 && !deferred)
+            return status(failure::invalid_argument, "max_gradient_norm needs options{.updates = updates::deferred}");
         executors made;
-        made.optimizer_ = chosen.optimizer;
+        made.updates_.settings = chosen.optimizer;
+        made.max_norm_ = chosen.max_gradient_norm;
         made.seed_ = chosen.seed;
-        if (chosen.threads < 0)
-            return status(failure::invalid_argument, "threads is ", chosen.threads,
-                          "; it must be positive, or 0 for one a core");
-        if (status acquired = made.memory_.acquire(sizes, chosen.buffers); !acquired) return acquired;
-        if constexpr (training::tables.threaded || evaluating::tables.threaded || predicting::tables.threaded) {
-            const int wanted =
-                chosen.threads > 0 ? chosen.threads : static_cast<int>(std::thread::hardware_concurrency());
-            // A copy: clang 19 takes the wrong address for a member of a template argument that has padding.
-            constexpr int most = Options.max_threads;
-            if (status started = made.team_.start(std::min(wanted, most)); !started) return started;
-        }
-        made.weights().initialise(chosen.seed, detail::manifest<training>::values);
-        std::fill_n(made.memory_.template at<std::byte>(region::optimizer_state, 0), bytes(region::optimizer_state),
-                    std::byte{});
+        if (status started = made.start(chosen.threads, chosen.buffers); !started) return started;
+        made.initialise(chosen.seed);
+        std::fill_n(made.memory_.template at<std::byte>(region::optimizer_state, 0),
+                    base::bytes(region::optimizer_state), std::byte{});
         return made;
     }
 
-    int threads() const { return team_.size(); }
     /// With the step, it decides every dropout mask.
     std::uint64_t seed() const { return seed_; }
     void reseed(std::uint64_t seed) { seed_ = seed; }
-    Optimizer& optimizer() { return optimizer_; }
-    const Optimizer& optimizer() const { return optimizer_; }
-    detail::weights<scalar> weights() const { return {placed, memory_}; }
-
-    /// Predicts from io(inputs...), or from io(inputs..., outputs...) to have the outputs written too.
-    template <user_data... Data> status execute(const std::tuple<Data...>& data) {
-        constexpr bool delivers = sizeof...(Data) == input_count + output_count;
-        static_assert(!valid || delivers || sizeof...(Data) == input_count,
-                      "pass each of the model's inputs, and for predict_into a place for each output");
-        if constexpr (valid && (delivers || sizeof...(Data) == input_count)) {
-            outputs_.forget();
-            detail::runner<predicting> call(memory_);
-            if (status received = call.template receive<port_kind::input, 0>(data); !received) return received;
-            if (status ran = call.template run<stage::forward, stage::forward>(team_); !ran) return ran;
-            outputs_.template note<predicting>(call.samples());
-            if constexpr (delivers) return outputs_.template deliver<input_count>(memory_, data);
-        }
-        return {};
-    }
+    Optimizer& optimizer() { return updates_.settings; }
+    const Optimizer& optimizer() const { return updates_.settings; }
+    status tune(std::string_view names, const tuning& factors) { return updates_.tune(placed, names, factors); }
 
     /// The losses and outputs of io(inputs..., targets...), as in prediction and with no update.
     template <user_data... Data> status evaluate(const std::tuple<Data...>& data) {
-        detail::runner<evaluating> call(memory_);
+        detail::runner<typename base::evaluating> call(memory_);
         if (status received = receive(call, data); !received) return received;
         if (status ran = call.template run<stage::forward, stage::forward>(team_); !ran) return ran;
         note_results(call);
         return {};
     }
 
-    /// A copy of an output of the last call, which must have made it.
-    template <std::size_t Index> auto output() const {
-        static_assert(!valid || Index < output_count, "the model has no output of this index");
-        if constexpr (Index < output_count)
-            return outputs_.template copy<Index>(memory_);
-        else
-            return result<array<scalar>>(status{});
-    }
-
-    /// One step on io(inputs..., targets...). Steps count from 1.
+    /// One step on io(inputs..., targets...).
     template <user_data... Data> status train(const std::tuple<Data...>& data, std::int64_t step) {
-        if (status prepared = prepare_rules(step); !prepared) return prepared;
-        return learn<stage::update>(data, step);
+        if (status prepared = updates_.prepare(step); !prepared) return prepared;
+        if (status learnt = learn(data, step); !learnt) return learnt;
+        if constexpr (deferred) return apply_gradients();
+        return {};
     }
 
     /// Adds a batch's gradients to those since the last update, weighting it by its samples if the loss is a mean.
     template <user_data... Data> status accumulate(const std::tuple<Data...>& data, std::int64_t step) {
         static_assert(deferred, "accumulating gradients needs options{.updates = updates::deferred}");
-        return learn<stage::backward>(data, step);
+        return learn(data, step);
     }
 
-    /// Applies the accumulated gradients.
+    /// As `execute`, but in training mode, and it keeps what `backward` needs.
+    template <user_data... Data> status forward(const std::tuple<Data...>& data, std::int64_t step) {
+        static_assert(from_caller, "a separate forward and backward pass need the loss caller_gradients");
+        detail::runner<training> call(memory_);
+        call.draw_from(random_at(step));
+        const status ran = this->compute_outputs(call, data);
+        if (ran) waiting_samples_ = call.samples();
+        return ran;
+    }
+
+    /// Adds to the gradients since the last update, from io(gradients of the real outputs...). Places for the gradients
+    /// of the real inputs may follow.
+    template <user_data... Data> status backward(const std::tuple<Data...>& data) {
+        constexpr bool delivers = sizeof...(Data) > target_count;
+        static_assert(from_caller, "a separate forward and backward pass need the loss caller_gradients");
+        static_assert(
+            sizeof...(Data) == target_count + (delivers ? ports<port_kind::input_gradient>.size() : 0),
+            "pass the gradient of each real output, and for backward_into a place for that of each real input");
+        if (waiting_samples_ == 0)
+            return status(
+                failure::wrong_order,
+                "backward needs a forward pass of its own, with no prediction or change of weights in between");
+        detail::runner<training> call(memory_, waiting_samples_);
+        if constexpr (delivers)
+            if (status fits = input_gradients_.template check<target_count>(waiting_samples_, data); !fits) return fits;
+        if (status received = call.template receive<port_kind::target, 0>(data); !received) return received;
+        waiting_samples_ = 0;
+        if (status ran = run_gradients<stage::backward>(call); !ran) return ran;
+        if constexpr (delivers) return input_gradients_.template deliver<target_count>(memory_, data);
+        return {};
+    }
+
+    /// Applies the accumulated gradients or, if any is not finite, discards them.
     status update(std::int64_t step) {
         static_assert(deferred, "a separate update needs options{.updates = updates::deferred}");
-        if (!sum_.open) return status(failure::wrong_order, "there are no gradients to apply; accumulate some first");
-        if (status prepared = prepare_rules(step); !prepared) return prepared;
-        detail::runner<training> call(memory_);
-        call.set(detail::control::gradient_scale, sum_.scale());
-        sum_.open = false;
-        return call.template run<stage::update, stage::update>(team_, rules_.data());
+        if (!sum_.open()) return status(failure::wrong_order, "there are no gradients to apply; accumulate some first");
+        if (status prepared = updates_.prepare(step); !prepared) return prepared;
+        return apply_gradients();
     }
+
+    /// Whether gradients wait for an update.
+    bool accumulating() const { return sum_.open(); }
+    void discard_gradients() { sum_.close(); }
 
     /// The gradient that the next update will apply or, after it, the one that it applied.
     result<array<scalar>> gradient(std::string_view parameter) const {
         static_assert(deferred, "gradients are kept only under options{.updates = updates::deferred}");
-        return weights().gradient(parameter, static_cast<scalar>(sum_.scale()));
+        return this->weights().gradient(parameter, static_cast<scalar>(sum_.scale()));
+    }
+
+    /// Of all those gradients together, before any clipping.
+    double gradient_norm() const {
+        static_assert(deferred, "gradients are kept only under options{.updates = updates::deferred}");
+        constexpr isize size = training::tables.slot_bytes;
+        const std::span<const scalar> sums(
+            memory_.template at<scalar>(region::optimizer_state, Optimizer::state_slots * size), size / sizeof(scalar));
+        return sum_.open() ? sum_.scale() * detail::euclidean_norm(sums) : last_norm_;
+    }
+
+    /// A copy, from the last backward pass. `Index` counts the real inputs.
+    template <std::size_t Index> auto input_gradient() const {
+        static_assert(Index < ports<port_kind::input_gradient>.size(),
+                      "this needs options{.input_gradients = true}, and the index of a real input");
+        return input_gradients_.template copy<Index>(memory_);
     }
 
     /// One loss of the last step or evaluation, before its weight and before the update.
     scalar loss(std::size_t index) const { return losses_.at(index); }
+
     /// The weighted sum of those.
     scalar total_loss() const {
         double total = 0;
@@ -205,41 +187,21 @@ public:
     }
 
 private:
-    static constexpr bool deferred = Options.updates == updates::deferred;
-
-    /// The batches in the gradient sums. The first has weight 1, so that alone it keeps the eager schedule's bits.
-    struct gradient_sum {
-        bool open = false;
-        double first_samples = 1;
-        double weights = 1;
-        std::uint64_t batches = 0;
-
-        double add(int samples) {
-            if (!std::exchange(open, true)) *this = {true, static_cast<double>(samples), 0};
-            const double weight = Options.reduction == reduction::mean ? samples / first_samples : 1;
-            weights += weight;
-            ++batches;
-            return weight;
-        }
-        double scale() const { return Options.reduction == reduction::mean ? 1 / weights : 1; }
-    };
+    static constexpr bool from_caller = std::same_as<Loss, caller_gradients>;
+    static constexpr bool deferred = Options.updates == updates::deferred || from_caller;
 
     executors() = default;
 
-    status prepare_rules(std::int64_t step) {
-        if (step < 1) return status(failure::invalid_argument, "step is ", step, "; steps count from 1");
-        if constexpr (requires { optimizer_.problem(); })
-            if (const std::string_view problem = optimizer_.problem(); !problem.empty())
-                return status(failure::invalid_argument, "optimizer: ", problem);
-        rules_.fill(optimizer_.template at<scalar>(step, {}));
-        return {};
+    detail::random_stream random_at(std::int64_t step) const {
+        return detail::random_stream(seed_).split(static_cast<std::uint64_t>(step)).split(sum_.batches());
     }
 
     template <detail::compiled_plan Plan, user_data... Data>
     status receive(detail::runner<Plan>& call, const std::tuple<Data...>& data) {
-        static_assert(!valid || sizeof...(Data) == input_count + target_count,
+        static_assert(!from_caller, "under caller_gradients there is no loss; call forward, backward and update");
+        static_assert(!valid || from_caller || sizeof...(Data) == input_count + target_count,
                       "pass each of the model's inputs, then each target");
-        outputs_.forget();
+        this->forget_results();
         if constexpr (valid && sizeof...(Data) == input_count + target_count) {
             if (status received = call.template receive<port_kind::input, 0>(data); !received) return received;
             return call.template receive<port_kind::target, input_count>(data);
@@ -252,29 +214,47 @@ private:
         outputs_.template note<Plan>(call.samples());
     }
 
-    template <stage Last, user_data... Data> status learn(const std::tuple<Data...>& data, std::int64_t step) {
+    template <user_data... Data> status learn(const std::tuple<Data...>& data, std::int64_t step) {
         detail::runner<training> call(memory_);
+        call.draw_from(random_at(step));
         if (status received = receive(call, data); !received) return received;
-        gradient_sum sum = sum_;
-        call.draw_from(
-            detail::random_stream(seed_).split(static_cast<std::uint64_t>(step)).split(sum.open ? sum.batches : 0));
-        call.set(detail::control::keep_gradients, sum.open ? 1 : 0);
-        call.set(detail::control::gradient_weight, sum.add(call.samples()));
-        call.set(detail::control::gradient_scale, sum.scale());
-        if (status ran = call.template run<stage::forward, Last>(team_, rules_.data()); !ran) return ran;
-        sum.open = Last != stage::update;
-        sum_ = sum;
+        if (status ran = run_gradients<stage::forward>(call); !ran) return ran;
         note_results(call);
         return {};
     }
 
-    detail::memory memory_;
-    detail::team team_;
-    Optimizer optimizer_;
+    /// To the end of the backward pass, which under the eager schedule holds the updates.
+    template <stage First> status run_gradients(detail::runner<training>& call) {
+        detail::gradient_sum sum = sum_;
+        if constexpr (deferred) {
+            call.set(detail::control::keep_gradients, sum.open() ? 1 : 0);
+            call.set(detail::control::gradient_weight,
+                     sum.add(call.samples(), Options.reduction == reduction::mean && !from_caller));
+        }
+        if (status ran = call.template run<First, stage::backward>(team_, updates_.rules.data()); !ran) return ran;
+        sum_ = sum;
+        input_gradients_.template note<training>(call.samples());
+        return {};
+    }
+
+    status apply_gradients() {
+        last_norm_ = gradient_norm();
+        sum_.close();
+        if (!detail::is_finite(last_norm_))
+            return status(
+                failure::not_finite,
+                "a gradient is not finite, so all were discarded; check the data, or lower the learning rate");
+        if (max_norm_ > 0) sum_.clip(last_norm_, max_norm_);
+        detail::runner<training> call(this->regions());
+        call.set(detail::control::gradient_scale, sum_.scale());
+        return call.template run<stage::update, stage::update>(team_, updates_.rules.data());
+    }
+
+    detail::update_rules<Optimizer, scalar, placed.size()> updates_;
+    detail::gradient_sum sum_;
+    double max_norm_ = 0;
+    double last_norm_ = 0;
     std::uint64_t seed_ = 0;
-    gradient_sum sum_;
-    detail::last_outputs<predicting> outputs_;
-    std::array<detail::rule_of<Optimizer, scalar>, placed.size()> rules_{};
     std::array<scalar, loss_count> losses_{};
 };
 

@@ -41,6 +41,13 @@ struct placed_parameter : parameter_info {
     constexpr region home() const { return frozen ? region::frozen_weights : region::trainable_weights; }
 };
 
+/// Whether two plans can run on the same weights.
+constexpr bool stored_alike(std::span<const placed_parameter> ours, std::span<const placed_parameter> theirs) {
+    return std::ranges::equal(ours, theirs, [](const placed_parameter& a, const placed_parameter& b) {
+        return a.name == b.name && a.shape == b.shape && a.packing == b.packing && a.frozen == b.frozen;
+    });
+}
+
 /// Copies of exact size, so that a program never refers to the plan itself.
 template <compiled_plan Plan> class manifest {
     static constexpr const auto& tables = Plan::tables;

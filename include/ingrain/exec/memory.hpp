@@ -48,6 +48,10 @@ public:
 
     const std::array<std::byte*, region_count>& starts() const { return starts_; }
 
+    std::span<std::byte> whole(region which, std::size_t bytes) const { return {at<std::byte>(which, 0), bytes}; }
+    /// From now on a region is another block of the same size.
+    void redirect(region which, std::byte* start) { starts_[static_cast<std::size_t>(which)] = start; }
+
     template <std::copyable Element> Element* at(region which, isize offset) const {
         return static_cast<Element*>(static_cast<void*>(starts_[static_cast<std::size_t>(which)] + offset));
     }

@@ -32,7 +32,11 @@ public:
     template <port_kind Kind, std::size_t First, user_data... Data> status receive(const std::tuple<Data...>& data) {
         return each_port<Kind>([&]<std::size_t At>() {
             const placed_port& port = ports<Kind>[At];
-            const data_label label{Kind == port_kind::input ? "input" : "target", port.name};
+            constexpr bool from_caller = Plan::tables.from_caller;
+            const data_label label{Kind == port_kind::input ? "input"
+                                   : from_caller            ? "the gradient of output"
+                                                            : "target",
+                                   port.name};
             if (status fits = check_shape(std::get<First + At>(data), label, port.shape, samples_); !fits) return fits;
             return read_elements(std::get<First + At>(data), label, address_of<Kind, At>(),
                                  port.shape.for_samples(samples_).size());
@@ -43,8 +47,8 @@ public:
         return *memory_.at<scalar>(region::workspace, ports<port_kind::loss>[at].offset);
     }
 
-    /// Runs the stages from First to Last. After the forward stage it stops at a bad index or a loss that is not
-    /// finite, before anything lasting has changed.
+    /// Runs the forward stage, the backward stage, both, or the update stage. After the forward stage it stops at a bad
+    /// index or a loss that is not finite, before anything lasting has changed.
     template <stage First, stage Last>
     status run(team& threads, const rule_of<typename Plan::optimizer_type, scalar>* rules = nullptr) {
         set(control::samples, samples());
@@ -67,10 +71,7 @@ private:
             if (!self.healthy()) return;
         }
         if constexpr (First <= stage::backward && stage::backward <= Last) entry::template run<stage::backward>(own);
-        if constexpr (Last == stage::update && entry::step_count(stage::update) > 0) {
-            me.sync();
-            entry::template run<stage::update>(own);
-        }
+        if constexpr (First == stage::update) entry::template run<stage::update>(own);
     }
 
     bool healthy() const {

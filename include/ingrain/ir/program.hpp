@@ -13,7 +13,8 @@ namespace ingrain {
 enum class region : std::uint8_t { frozen_weights, trainable_weights, optimizer_state, workspace };
 
 /// The ways into and out of a model.
-enum class port_kind : std::uint8_t { input, target, output, loss };
+/// Under `caller_gradients` the targets are the gradients of the outputs.
+enum class port_kind : std::uint8_t { input, target, output, loss, input_gradient };
 
 enum class parameter_kind : std::uint8_t {
     weight,    ///< The optimizer changes it, unless it is frozen.
@@ -91,6 +92,7 @@ struct program_facts {
     int batch = 1;
     int real_bytes = 4;
     bool training = true;
+    bool from_caller = false; ///< Whether the backward pass starts from the caller's gradients, and not from losses.
     layout_id written = layout_id::none; ///< Of the first input that states a layout.
     isize region_bytes[region_count]{};
     isize slot_bytes = 0; ///< Of one value for each weight that has a gradient.

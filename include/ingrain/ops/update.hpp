@@ -10,6 +10,8 @@ namespace ingrain {
 struct tuning {
     double learning_rate = 1;
     double weight_decay = 1;
+
+    friend constexpr bool operator==(const tuning&, const tuning&) = default;
 };
 
 /// An optimizer is a struct of settings that may change between steps, with:

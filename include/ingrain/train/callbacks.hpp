@@ -8,8 +8,8 @@ namespace ingrain {
 
 /// What a callback sees of a fit.
 struct fit_run {
-    const fit_state& state;    ///< A copy taken in any hook can be resumed from.
-    const int epochs;          ///< In the whole fit.
+    const fit_state& state; ///< A copy taken in any hook can be resumed from.
+    const fit_options& options;
     const std::size_t samples; ///< In each epoch.
     double loss = 0;           ///< Of the last batch, before its update.
     bool stop_wanted = false;

@@ -63,7 +63,7 @@ struct early_stopping {
     }
 
     template <any_trainer Trainer> void after_fit(Trainer& trainer, const fit_run& run) const {
-        const bool over = run.state.epoch == run.epochs || exhausted(run.state.history);
+        const bool over = run.state.epoch == run.options.epochs || exhausted(run.state.history);
         if (over && restore_best && !best_weights.empty()) restore(trainer);
     }
 

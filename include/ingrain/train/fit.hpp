@@ -8,15 +8,6 @@
 
 namespace ingrain {
 
-struct fit_options {
-    int epochs = 1;     ///< In all, counting those before `start`.
-    int batch_size = 0; ///< 0 is the trainer's largest.
-    bool shuffle = true;
-    std::uint64_t seed = 0; ///< Epoch e visits the samples in shuffled_order(size, seed, e).
-    bool drop_last = false; ///< Whether each epoch leaves out a last batch that is short.
-    fit_state start{};      ///< Where to resume.
-};
-
 /// What may follow the options of `fit`, in any order. Callbacks are called in the order given.
 template <class Extra, class Trainer>
 concept metric_or_callback = metric<std::remove_cvref_t<Extra>> || callback_for<Extra, Trainer>;
@@ -47,8 +38,7 @@ public:
     fit_loop(Trainer& trainer, Data& data, Validation& validation, const fit_options& chosen, Extras&... extras)
         : trainer_(trainer), data_(data), validation_(validation), chosen_(chosen), extras_(extras...),
           batch_size_(static_cast<std::size_t>(chosen.batch_size > 0 ? chosen.batch_size : Trainer::max_batch)),
-          state_(chosen.start),
-          run_{state_, chosen.epochs, data.size() - (chosen.drop_last ? data.size() % batch_size_ : 0)},
+          state_(chosen.start), run_{state_, chosen, data.size() - (chosen.drop_last ? data.size() % batch_size_ : 0)},
           measuring_(trainer) {}
 
     result<fit_state> run() {

@@ -1,4 +1,4 @@
-/// How far a fit has come.
+/// What a fit is to do, and how far it has come.
 #pragma once
 
 #include <ingrain/train/readings.hpp>
@@ -22,6 +22,15 @@ struct fit_state {
     readings running{};     ///< Of those samples.
     double seconds = 0;     ///< Spent on them.
     std::vector<epoch_record> history{};
+};
+
+struct fit_options {
+    int epochs = 1;     ///< In all, counting those before `start`.
+    int batch_size = 0; ///< 0 is the trainer's largest.
+    bool shuffle = true;
+    std::uint64_t seed = 0; ///< Epoch e visits the samples in shuffled_order(size, seed, e).
+    bool drop_last = false; ///< Whether each epoch leaves out a last batch that is short.
+    fit_state start{};      ///< Where to resume.
 };
 
 } // namespace ingrain

@@ -59,8 +59,8 @@ private:
         const double done = static_cast<double>(state.sample) / static_cast<double>(run.samples);
         std::string bar(static_cast<std::size_t>(done * bar_width), '#');
         bar.resize(bar_width, '.');
-        static_cast<void>(
-            std::fprintf(out_, "\repoch %d/%d  [%s] %3.0f%%", state.epoch + 1, run.epochs, bar.c_str(), 100 * done));
+        static_cast<void>(std::fprintf(out_, "\repoch %d/%d  [%s] %3.0f%%", state.epoch + 1, run.options.epochs,
+                                       bar.c_str(), 100 * done));
         // Only the loss, for a line that wraps cannot be redrawn.
         detail::print_reading(out_, *state.running.begin());
         static_cast<void>(std::fprintf(out_, "  %.0f s left\033[K", state.seconds * (1 - done) / done));
@@ -78,7 +78,7 @@ private:
     void print_line(const fit_run& run) {
         erase_bar();
         const epoch_record& last = run.state.history.back();
-        static_cast<void>(std::fprintf(out_, "epoch %d/%d", last.epoch + 1, run.epochs));
+        static_cast<void>(std::fprintf(out_, "epoch %d/%d", last.epoch + 1, run.options.epochs));
         for (const reading& each : last.readings) detail::print_reading(out_, each);
         static_cast<void>(std::fprintf(out_, "  %.1f s\n", last.seconds));
         static_cast<void>(std::fflush(out_));

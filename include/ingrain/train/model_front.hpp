@@ -1,0 +1,93 @@
+/// What a trainer and a predictor have in common.
+#pragma once
+
+#include <ingrain/exec/inference.hpp>
+
+namespace ingrain::detail {
+
+/// The library's own way into a trainer or a predictor, for what saves, restores or shares its state.
+struct trainer_access {
+    static auto& executors(auto& owner) { return owner.executors_; }
+    static auto& steps(auto& owner) { return owner.steps_; }
+};
+
+template <std::movable Executors> class model_front {
+public:
+    using executors_type = Executors;
+    using scalar = typename Executors::scalar;
+
+    static constexpr int max_batch = Executors::recipe::options.batch;
+    static constexpr std::size_t memory_bytes = Executors::memory_bytes;
+    static constexpr std::size_t parameter_count = Executors::parameter_count;
+    static constexpr std::size_t bytes(region which) { return Executors::bytes(which); }
+    static constexpr auto parameters() { return Executors::parameters(); }
+    static ingrain::plan plan() { return Executors::plan(); }
+    template <purpose Purpose> static ingrain::plan plan() { return Executors::template plan<Purpose>(); }
+
+    /// The model's output as a new xtensor, or a tuple of them if it has several.
+    template <user_data... Data> auto predict(const Data&... inputs) { return try_predict(inputs...).value(); }
+    template <user_data... Data> auto try_predict(const Data&... inputs) {
+        static_assert(Executors::input_count == 0 || sizeof...(Data) == Executors::input_count,
+                      "pass each of the model's inputs");
+        return outputs_after(executors_.execute(io(inputs...)));
+    }
+
+    /// Takes the inputs and then a place of the right shape for each output. Allocates nothing.
+    template <user_data... Data> void predict_into(Data&&... data) {
+        try_predict_into(std::forward<Data>(data)...).check();
+    }
+    template <user_data... Data> status try_predict_into(Data&&... data) {
+        static_assert(sizeof...(Data) > Executors::input_count,
+                      "pass each of the model's inputs, then a place for each output");
+        return executors_.execute(io(std::forward<Data>(data)...));
+    }
+
+    /// A copy of one output of the last call: a prediction, an evaluation, or a step under options.keep_outputs.
+    template <std::size_t Index = 0> auto output() const { return try_output<Index>().value(); }
+    template <std::size_t Index = 0> auto try_output() const { return executors_.template output<Index>(); }
+
+    /// A copy, in PyTorch's shape and order.
+    array<scalar> parameter(std::string_view label) const { return try_parameter(label).value(); }
+    result<array<scalar>> try_parameter(std::string_view label) const { return executors_.weights().values(label); }
+
+    template <user_data Data> void set_parameter(std::string_view label, const Data& values) {
+        try_set_parameter(label, values).check();
+    }
+    template <user_data Data> status try_set_parameter(std::string_view label, const Data& values) {
+        return executors_.weights().assign(label, values);
+    }
+
+    int threads() const { return executors_.threads(); }
+
+protected:
+    friend trainer_access;
+
+    explicit model_front(Executors&& made) : executors_(std::move(made)) {}
+
+    /// The outputs of a call that has just ended this way.
+    auto outputs_after(const status& ran) const {
+        constexpr std::make_index_sequence<Executors::output_count> each;
+        using outcome = result<decltype(all_outputs(each))>;
+        return ran ? outcome(all_outputs(each)) : outcome(ran);
+    }
+
+    Executors executors_;
+
+private:
+    template <std::size_t... Index> auto all_outputs(std::index_sequence<Index...> /*each*/) const {
+        if constexpr (sizeof...(Index) > 1)
+            return std::tuple{output<Index>()...};
+        else
+            return output<0>();
+    }
+};
+
+} // namespace ingrain::detail
+
+namespace ingrain {
+
+/// A trainer or a predictor.
+template <class Owner>
+concept weight_owner = std::derived_from<Owner, detail::model_front<typename Owner::executors_type>>;
+
+} // namespace ingrain
