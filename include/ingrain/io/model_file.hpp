@@ -5,6 +5,7 @@
 #include <ingrain/io/import/front_end.hpp>
 #include <ingrain/io/import/header.hpp>
 #include <ingrain/io/import/reading.hpp>
+#include <ingrain/io/onnx/import/read.hpp>
 
 namespace ingrain {
 
@@ -155,9 +156,9 @@ inline model_file file_access::make(std::string path, description model) { retur
 inline const description& file_access::model(const model_file& file) { return file.model_; }
 
 /// Tells the format by content.
-inline void read_any(importer& /*in*/, const std::string& /*path*/, const std::shared_ptr<const file_bytes>& bytes) {
+inline void read_any(importer& in, const std::string& path, const std::shared_ptr<const file_bytes>& bytes) {
     require(!bytes->empty(), "it is empty");
-    refuse("it is no .tflite, .circle or .onnx model");
+    from_onnx::read_onnx(in, path, bytes);
 }
 
 /// The model in a file. If it lacks something, `lacking` says what, and the rest is incomplete.

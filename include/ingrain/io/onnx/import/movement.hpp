@@ -1,0 +1,187 @@
+/// ONNX's operators that move or choose elements, and those that work on shapes.
+#pragma once
+
+#include <ingrain/io/onnx/import/node_call.hpp>
+
+namespace ingrain::detail::importing::from_onnx {
+
+/// 0, 1, ..., count - 1 along an axis that has `after` others behind it.
+inline value positions_along(importer& in, std::int64_t count, int after = 0) {
+    dims extents(at(after + 1), 1);
+    extents[0] = count;
+    const auto whole = [&in](std::int64_t number) { return in.integers({}, {number}); };
+    return reshape(range(whole(0), whole(count), whole(1)), extents);
+}
+
+/// Indices that count from the end where they are negative, as indices that do not.
+inline value from_start(const value& indices, std::int64_t extent) {
+    return elementwise("where", {binary("less", indices, 0.0), indices + static_cast<double>(extent), indices});
+}
+
+inline outcome read_reshape(const node_call& n) {
+    dims extents = n[1].integers();
+    for (std::size_t axis = 0; axis < extents.size() && !n.flag("allowzero"); ++axis)
+        if (extents[axis] == 0) extents[axis] = n[0].extent(static_cast<std::int64_t>(axis));
+    return reshape(n[0], extents);
+}
+
+/// x as a matrix whose rows begin at an axis, which may be one past the last.
+inline value as_matrix(const value& x, std::int64_t axis) {
+    const int first = axis == x.rank() ? x.rank() : x.axis(axis);
+    return reshape(x, {count_of({x.shape.begin(), x.shape.begin() + first}), product_from(x.shape, first)});
+}
+
+inline outcome read_transpose(const node_call& n) {
+    const dims straight = counting(n[0].rank());
+    return transpose(n[0], n.list("perm", {straight.rbegin(), straight.rend()}));
+}
+
+inline outcome read_slice(const node_call& n) {
+    const dims starts = n[1].integers(), stops = n[2].integers();
+    const dims along = n.optional(3) ? n[3].integers() : counting(std::ssize(starts));
+    const dims steps = n.optional(4) ? n[4].integers() : dims(starts.size(), 1);
+    require(stops.size() == starts.size() && along.size() == starts.size() && steps.size() == starts.size(),
+            "its lists differ in length");
+    value y = n[0];
+    for (std::size_t index = 0; index < starts.size(); ++index) {
+        // Unlike Python, ONNX starts a backward slice from before the first element at the first.
+        const std::int64_t start = std::max(starts[index], -y.extent(along[index]));
+        y = slice(y, along[index], start, stops[index], steps[index]);
+    }
+    return y;
+}
+
+/// Without a list, the parts are equal but for the last, which may be smaller.
+inline outcome read_split(const node_call& n) {
+    const std::int64_t axis = n.integer("axis", 0), extent = n[0].extent(axis), count = std::ssize(n.node.outputs);
+    dims extents = n.list("split", 1);
+    if (extents.empty()) {
+        extents.assign(at(count), divide_up(extent, count));
+        extents.back() = extent - (count - 1) * extents.front();
+    }
+    return split(n[0], axis, extents);
+}
+
+inline outcome read_pad(const node_call& n) {
+    const value& x = n[0];
+    const dims amounts = n[1].integers(), along = n.optional(3) ? n[3].integers() : counting(x.rank());
+    require(amounts.size() == 2 * along.size(), "it has ", amounts.size(), " amounts for ", along.size(), " axes");
+    dims before(x.shape.size()), after(x.shape.size());
+    for (std::size_t index = 0; index < along.size(); ++index) {
+        before[at(x.axis(along[index]))] = amounts[index];
+        after[at(x.axis(along[index]))] = amounts[along.size() + index];
+    }
+    const std::string mode = n.text("mode", "constant");
+    if (mode == "constant") return pad(x, before, after, n.optional(2) && n[2].size() > 0 ? n[2].number() : 0);
+    require(mode == "reflect" || mode == "edge" || mode == "wrap", "it has no mode ", in_quotes(mode));
+    return mirror_pad(x, before, after,
+                      mode == "reflect" ? border::reflect
+                      : mode == "edge"  ? border::edge
+                                        : border::wrap);
+}
+
+/// Each element is the sum of all along the axis, with zeros in place of all but one.
+inline outcome read_gather_elements(const node_call& n) {
+    value x = n[0];
+    const int axis = x.axis(n.integer("axis", 0));
+    require(n[1].rank() == x.rank(), "its indices are ", n[1].shape, " and its input ", x.shape);
+    for (int other = 0; other < x.rank(); ++other)
+        if (other != axis) x = slice(x, other, 0, n[1].extent(other));
+    const value chosen = binary("equal", unsqueeze(from_start(n[1], x.extent(axis)), {axis + 1}),
+                                positions_along(n.in, x.extent(axis), x.rank() - axis - 1));
+    return reduce("sum", elementwise("where", {chosen, unsqueeze(x, {axis}), n.in.scalar(0, x.element)}), {axis + 1},
+                  false);
+}
+
+inline outcome read_gather_nd(const node_call& n) {
+    if (n.integer("batch_dims", 0) != 0) unsupported("batch_dims");
+    const std::int64_t depth = n[1].extent(-1);
+    require(1 <= depth && depth <= n[0].rank(), "its indices are ", n[1].shape, " and its input ", n[0].shape);
+    value flat;
+    dims extents = n[0].shape;
+    for (const std::int64_t axis : counting(depth)) {
+        const value index = from_start(gather(n[1], n.in.integers({}, {axis}), -1), n[0].extent(axis));
+        flat = flat ? flat * static_cast<double>(n[0].extent(axis)) + index : index;
+    }
+    extents.erase(extents.begin(), extents.begin() + depth - 1);
+    extents.front() = -1;
+    return gather(reshape(n[0], extents), flat, 0);
+}
+
+inline outcome read_one_hot(const node_call& n) {
+    const value indices = unsqueeze(cast(n[0], dtype::integer), {n.integer("axis", -1)});
+    const std::int64_t depth = importer::cut(n[1].number());
+    const int after = indices.rank() - 1 - indices.axis(n.integer("axis", -1));
+    const values levels = split(n[2], 0, {1, 1});
+    const value hot = binary("equal", from_start(indices, depth), positions_along(n.in, depth, after));
+    return elementwise("where", {hot, levels[1], levels[0]});
+}
+
+inline outcome read_triangle(const node_call& n) {
+    const value diagonal = positions_along(n.in, n[0].extent(-1)) - positions_along(n.in, n[0].extent(-2), 1);
+    const value kept =
+        binary(n.flag("upper", true) ? "greater_equal" : "less_equal", diagonal, n.optional(1) ? n[1].number() : 0);
+    return elementwise("where", {kept, n[0], n.in.scalar(0, n[0].element)});
+}
+
+inline dims block_image(const node_call& n) {
+    require(n[0].rank() == 4 && narrow(n.integer("blocksize")) > 0, "it needs an image and a positive block size");
+    return n[0].shape;
+}
+
+inline outcome read_depth_to_space(const node_call& n) {
+    const dims from = block_image(n);
+    const std::int64_t block = n.integer("blocksize"), depth = from[1] / block / block;
+    const value spread =
+        n.text("mode", "DCR") == "DCR"
+            ? transpose(reshape(n[0], {from[0], block, block, depth, from[2], from[3]}), {0, 3, 4, 1, 5, 2})
+            : transpose(reshape(n[0], {from[0], depth, block, block, from[2], from[3]}), {0, 1, 4, 2, 5, 3});
+    return reshape(spread, {from[0], depth, from[2] * block, from[3] * block});
+}
+
+inline outcome read_space_to_depth(const node_call& n) {
+    const dims from = block_image(n);
+    const std::int64_t block = n.integer("blocksize"), height = from[2] / block, width = from[3] / block;
+    const value blocks = reshape(n[0], {from[0], from[1], height, block, width, block});
+    const dims order = n.text("mode", "DCR") == "DCR" ? dims{0, 3, 5, 1, 2, 4} : dims{0, 1, 3, 5, 2, 4};
+    return reshape(transpose(blocks, order), {from[0], -1, height, width});
+}
+
+inline outcome read_constant_of_shape(const node_call& n) {
+    const attribute* const given = n.find("value");
+    const value fill = given == nullptr || !given->tensor
+                           ? n.in.scalar(0)
+                           : n.in.reals({}, given->tensor->values<double>(), element_of(given->tensor->type));
+    return broadcast_to(fill, n[0].integers());
+}
+
+inline rules movement_rules() {
+    using call = const node_call&;
+    return {
+        {"Concat", [](call n) -> outcome { return concat(n.inputs, n.integer("axis")); }},
+        {"ConstantOfShape", read_constant_of_shape},
+        {"DepthToSpace", read_depth_to_space},
+        {"Expand", [](call n) -> outcome { return broadcast_to(n[0], n[1].integers()); }},
+        {"Flatten", [](call n) -> outcome { return as_matrix(n[0], n.integer("axis", 1)); }},
+        {"Gather", [](call n) -> outcome { return gather(n[0], n[1], n.integer("axis", 0)); }},
+        {"GatherElements", read_gather_elements},
+        {"GatherND", read_gather_nd},
+        {"OneHot", read_one_hot},
+        {"Pad", read_pad},
+        {"Range", [](call n) -> outcome { return range(n[0], n[1], n[2]); }},
+        {"Reshape", read_reshape},
+        {"Shape",
+         [](call n) -> outcome { return slice(shape_of(n[0]), 0, n.integer("start", 0), n.integer("end", max_rank)); }},
+        {"Size", [](call n) -> outcome { return n.in.integers({}, {n[0].size()}); }},
+        {"Slice", read_slice},
+        {"SpaceToDepth", read_space_to_depth},
+        {"Split", read_split},
+        {"Squeeze", [](call n) -> outcome { return squeeze(n[0], n.list("axes", 1)); }},
+        {"Tile", [](call n) -> outcome { return tile(n[0], n[1].integers()); }},
+        {"Transpose", read_transpose},
+        {"Trilu", read_triangle},
+        {"Unsqueeze", [](call n) -> outcome { return unsqueeze(n[0], n.list("axes", 1)); }},
+    };
+}
+
+} // namespace ingrain::detail::importing::from_onnx

@@ -1,0 +1,129 @@
+/// ONNX's reductions, softmax and normalisation layers.
+#pragma once
+
+#include <ingrain/io/onnx/import/movement.hpp>
+
+namespace ingrain::detail::importing::from_onnx {
+
+/// x in place of the node's input.
+inline value reduce_as(const node_call& n, std::string_view function, const value& x, bool keep = false) {
+    const dims along = n.list("axes", 1);
+    return reduce(function, x, along.empty() && !n.flag("noop_with_empty_axes") ? counting(x.rank()) : along,
+                  keep || n.flag("keepdims", true));
+}
+
+template <name Function> outcome reduction_by(const node_call& n) { return reduce_as(n, Function, n[0]); }
+
+inline value sum_of(const node_call& n, std::string_view function) {
+    return reduce_as(n, "sum", elementwise(function, {n[0]}));
+}
+
+/// The root of a sum of squares. The smallest float in place of 0 keeps the gradient of a zero vector finite.
+inline value root_of(const value& squares) {
+    return elementwise("sqrt",
+                       {binary("maximum", cast(squares, dtype::real), double{std::numeric_limits<float>::min()})});
+}
+
+inline outcome read_log_sum_exp(const node_call& n) {
+    const value largest = reduce_as(n, "max", n[0], true);
+    const value rest = elementwise("log", {reduce_as(n, "sum", elementwise("exp", {n[0] - largest}))});
+    return rest + reshape(largest, rest.shape);
+}
+
+template <name Function> outcome index_of(const node_call& n) {
+    const std::int64_t axis = n.integer("axis", 0), extent = n[0].extent(axis);
+    const bool keep = n.flag("keepdims", true);
+    if (!n.flag("select_last_index")) return arg_extreme(Function, n[0], axis, keep);
+    return static_cast<double>(extent - 1) - arg_extreme(Function, slice(n[0], axis, -1, -extent - 1, -1), axis, keep);
+}
+
+/// Each round adds the sums that end twice as far back.
+inline outcome read_running_sum(const node_call& n) {
+    value y = n[0];
+    const std::size_t axis = at(y.axis(importer::cut(n[1].number())));
+    const auto shifted = [&](std::int64_t distance) {
+        dims before(y.shape.size()), after = before;
+        after[axis] = -(before[axis] = n.flag("reverse") ? -distance : distance);
+        return pad(y, before, after, 0);
+    };
+    if (n.flag("exclusive")) y = shifted(1);
+    for (std::int64_t distance = 1; distance < y.shape[axis]; distance *= 2) y = y + shifted(distance);
+    return y;
+}
+
+/// Before opset 13, it takes all axes from its own on as one.
+template <value (*Normalise)(const value&, std::int64_t)> outcome read_softmax(const node_call& n) {
+    const value& x = n[0];
+    const int axis = x.axis(n.integer("axis", n.opset < 13 ? 1 : -1));
+    if (n.opset >= 13 || product_from(x.shape, axis + 1) == 1) return Normalise(x, axis);
+    return reshape(Normalise(as_matrix(x, axis), 1), x.shape);
+}
+
+inline outcome read_batch_norm(const node_call& n) {
+    if (n.flag("training_mode")) unsupported("training mode");
+    // ONNX's momentum is the share that the old statistics keep.
+    const double momentum = static_cast<float>(std::round((1 - n.real("momentum", 0.9F)) * 1e6) / 1e6);
+    return batch_norm(n[0], n[1], n[2], n[3], n[4], 1, {.momentum = momentum, .epsilon = n.real("epsilon", 1e-5F)});
+}
+
+/// PyTorch writes a norm without parameters, and the first part of a group norm, with nameless ones and zeros.
+inline outcome read_instance_norm(const node_call& n) {
+    const auto is_all = [&n](std::size_t index, float number) {
+        return n[index].is_constant() && n[index].element == dtype::real &&
+               std::ranges::all_of(*n[index].origins,
+                                   [&](std::uint32_t origin) { return n.in.model.reals[origin] == number; });
+    };
+    const bool plain = is_all(1, 1) && is_all(2, 0) && !n.node.inputs[1].ends_with("weight");
+    return group_norm(n[0], plain ? value{} : n[1], plain ? value{} : n[2], n[0].extent(1), n.real("epsilon", 1e-5F),
+                      layout_id::nchw);
+}
+
+/// In opsets 18 to 20, the parameters have a value for each group, not for each channel.
+inline outcome read_group_norm(const node_call& n) {
+    const value& x = n[0];
+    const std::int64_t groups = n.integer("num_groups");
+    const double epsilon = n.real("epsilon", 1e-5F);
+    if (n[1].size() == x.extent(1)) return group_norm(x, n[1], n[2], groups, epsilon, layout_id::nchw);
+    const value plain = reshape(group_norm(x, {}, {}, groups, epsilon, layout_id::nchw), {x.extent(0), groups, -1});
+    return reshape(plain * reshape(n[1], {groups, 1}) + reshape(n[2], {groups, 1}), x.shape);
+}
+
+inline outcome read_unit_norm(const node_call& n) {
+    const dims along{n.integer("axis", -1)};
+    if (n.integer("p", 2) == 2) return n[0] / root_of(reduce("sum", elementwise("square", {n[0]}), along, true));
+    const value total = reduce("sum", elementwise("abs", {n[0]}), along, true);
+    return n[0] / binary("maximum", total, double{std::numeric_limits<float>::min()});
+}
+
+inline rules reduction_rules() {
+    using call = const node_call&;
+    return {
+        {"ArgMax", index_of<"max">},
+        {"ArgMin", index_of<"min">},
+        {"BatchNormalization", read_batch_norm},
+        {"CumSum", read_running_sum},
+        {"GroupNormalization", read_group_norm},
+        {"InstanceNormalization", read_instance_norm},
+        {"LayerNormalization",
+         [](call n) -> outcome {
+             return layer_norm(n[0], n[1], n.optional(2), n.integer("axis", -1), n.real("epsilon", 1e-5F));
+         }},
+        {"LogSoftmax", read_softmax<log_softmax>},
+        {"LpNormalization", read_unit_norm},
+        {"RMSNormalization",
+         [](call n) -> outcome { return rms_norm(n[0], n[1], n.integer("axis", -1), n.real("epsilon", 1e-5F)); }},
+        {"ReduceL1", [](call n) -> outcome { return sum_of(n, "abs"); }},
+        {"ReduceL2", [](call n) -> outcome { return cast(root_of(sum_of(n, "square")), n[0].element); }},
+        {"ReduceLogSum", [](call n) -> outcome { return elementwise("log", {reduce_as(n, "sum", n[0])}); }},
+        {"ReduceLogSumExp", read_log_sum_exp},
+        {"ReduceMax", reduction_by<"max">},
+        {"ReduceMean", reduction_by<"mean">},
+        {"ReduceMin", reduction_by<"min">},
+        {"ReduceProd", reduction_by<"prod">},
+        {"ReduceSum", reduction_by<"sum">},
+        {"ReduceSumSquare", [](call n) -> outcome { return sum_of(n, "square"); }},
+        {"Softmax", read_softmax<softmax>},
+    };
+}
+
+} // namespace ingrain::detail::importing::from_onnx
