@@ -88,14 +88,19 @@ public:
 
     /// Makes `rows` hold those samples, in that order.
     template <number Value> status gather(std::span<const std::size_t> indices, array<Value>& rows) const {
-        if (status known = detail::check_indices(indices, size()); !known) return known;
         detail::extent_list extents = shape().empty() ? detail::extent_list{1} : shape();
         extents[0] = indices.size();
         rows.resize(extents);
+        return gather_into(indices, rows.data());
+    }
+
+    /// The same into memory that has room for sample_size() values for each index.
+    template <number Value> status gather_into(std::span<const std::size_t> indices, Value* target) const {
+        if (status known = detail::check_indices(indices, size()); !known) return known;
         detail::file_bytes scratch;
         for (std::size_t at = 0, run = 1; at < indices.size(); at += std::exchange(run, 1)) {
             while (at + run < indices.size() && indices[at + run] == indices[at] + run) ++run;
-            if (status filled = read_run(indices[at], run, rows.data() + at * sample_size(), scratch); !filled)
+            if (status filled = read_run(indices[at], run, target + at * sample_size(), scratch); !filled)
                 return filled;
         }
         return {};

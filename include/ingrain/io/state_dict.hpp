@@ -28,10 +28,6 @@ struct save_options {
     patterns constants{}; ///< Constants to include, because they are buffers of the PyTorch module.
 };
 
-/// A trainer, or anything else of ingrain's that has weights.
-template <class Owner>
-concept weight_owner = requires(const Owner& owner) { owner.parameter(std::string_view{}); };
-
 namespace detail {
 
 /// What a checkpoint holds besides parameters has names that start with this.
