@@ -11,6 +11,6 @@ executable('char_transformer', 'char_transformer.cpp', dependencies: [ingrain_de
 
 # These take no arguments and exit with 0 once they have learnt, so they are tests too.
 self_checking_examples = {}
-foreach name : ['custom_backend', 'custom_operation']
+foreach name : ['actor_critic', 'custom_backend', 'custom_operation']
   self_checking_examples += {name: executable(name, name + '.cpp', dependencies: ingrain_dep)}
 endforeach

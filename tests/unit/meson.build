@@ -38,6 +38,7 @@ unit_sources = files(
 pytorch_sources = files(
   'pytorch_images.cpp',
   'pytorch_models.cpp',
+  'pytorch_sequences.cpp',
   'pytorch_normalization.cpp',
   'pytorch_operations.cpp',
   'pytorch_training.cpp',
