@@ -7,7 +7,7 @@
 
 namespace ig = ingrain;
 
-constexpr int batch = 64, episodes = 120;
+constexpr int batch = 64, episodes = 100;
 constexpr float discount = 0.98F;
 
 constexpr ig::tensor perceptron(ig::tensor x) {
@@ -69,16 +69,20 @@ int main() {
     agent learner(1);
     pendulum::world world;
     for (int episode = 1; episode <= episodes; ++episode) {
-        const pendulum::outcome tried = world.play([&](const pendulum::state& now) {
+        const double pace = ig::schedule::cosine{.from = 1, .steps = episodes}(episode - 1);
+        learner.actor.optimizer().learning_rate = 3e-4 * pace;
+        learner.critic.optimizer().learning_rate = 3e-3 * pace;
+        const double total = world.play([&](const pendulum::state& now) {
             if (episode > 5) learner.learn(world.recall(batch));
             return learner.act(now) + world.noise(episode > 5 ? 0.2F : 1);
         });
-        if (episode % 20 == 0) std::printf("episode %3d  return %6.0f\n", episode, tried.total);
+        if (episode % 20 == 0) std::printf("episode %3d  return %6.0f\n", episode, total);
     }
 
-    int balanced = 0;
+    // Random torques get about -1200, and swinging up and staying there about -150.
+    double mean = 0;
     for (int trial = 0; trial < 100; ++trial)
-        balanced += world.play([&](const pendulum::state& now) { return learner.act(now); }).upright ? 1 : 0;
-    std::printf("upright at the end of %d of 100 trials\n", balanced);
-    return balanced >= 90 ? 0 : 1;
+        mean += world.play([&](const pendulum::state& now) { return learner.act(now); }) / 100;
+    std::printf("mean return of 100 trials: %.0f\n", mean);
+    return mean > -200 ? 0 : 1;
 }

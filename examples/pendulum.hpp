@@ -20,19 +20,14 @@ struct transitions {
     xt::xtensor<float, 2> before, action, reward, after;
 };
 
-struct outcome {
-    double total = 0;
-    bool upright = false; ///< Within 0.2 radians, for the last second.
-};
-
 class world {
 public:
-    /// Ten seconds from a random angle. The policy gives a torque from -1 to 1.
-    outcome play(std::invocable<const state&> auto policy) {
+    /// The sum of rewards over ten seconds from a random angle. The policy gives a torque from -1 to 1.
+    double play(std::invocable<const state&> auto policy) {
         constexpr float pi = std::numbers::pi_v<float>, tick = 0.05F;
         float angle = std::uniform_real_distribution(-pi, pi)(random_), speed = noise(0.5F);
         const auto observe = [&] { return state{std::cos(angle), std::sin(angle), speed / 4}; };
-        outcome result{.upright = true};
+        double total = 0;
         for (int left = 200; left > 0; --left) {
             const state before = observe();
             const float action = std::clamp(policy(before), -1.0F, 1.0F), tilt = std::remainder(angle, 2 * pi);
@@ -40,9 +35,9 @@ public:
             speed = std::clamp(speed + (15 * std::sin(angle) + 6 * action) * tick, -8.0F, 8.0F);
             angle += speed * tick;
             memory_.push_back({before, action, reward, observe()});
-            result = {result.total + reward, result.upright && (left > 20 || std::abs(tilt) < 0.2F)};
+            total += reward;
         }
-        return result;
+        return total;
     }
 
     /// Random moments of the past, with rewards scaled to about 1.
