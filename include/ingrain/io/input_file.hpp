@@ -15,7 +15,7 @@ public:
         : path_(std::move(path)), file_(gzopen(path_.c_str(), "rb")), open_error_(errno) {}
 
     /// Of the bytes that are read at a time.
-    static constexpr std::size_t chunk = 1 << 20;
+    static constexpr std::size_t chunk = 1 << 16;
 
     const std::string& path() const { return path_; }
     template <text_part... Parts> status complaint(const Parts&... cause) const {

@@ -190,7 +190,9 @@ public:
 
     status write(const std::string& path) {
         // Wide types first, and a header padded to a multiple of 8, leave every tensor aligned.
-        std::ranges::stable_sort(tensors_, std::ranges::greater{}, &pending::width);
+        std::ranges::sort(tensors_, [](const pending& a, const pending& b) {
+            return std::tie(b.width, a.label) < std::tie(a.width, b.label);
+        });
         std::uint64_t end = 0;
         for (const pending& each : tensors_) {
             if (header_.contains(each.label))

@@ -73,7 +73,7 @@ public:
         : path_(path), separator_(separator), take_(std::move(take)) {
         csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
         csv_set_delim(&parser_, static_cast<unsigned char>(separator));
-        csv_set_blk_size(&parser_, 1U << 16U);
+        csv_set_blk_size(&parser_, 4096);
     }
     splitter(const splitter&) = delete;
     splitter& operator=(const splitter&) = delete;
