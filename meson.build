@@ -27,6 +27,7 @@ add_project_arguments(cpu_arguments, language: 'cpp')
 
 cli11_dep = dependency('CLI11', include_type: 'system')
 csv_dep = cpp.find_library('csv', has_headers: 'csv.h') # libcsv has no pkg-config file.
+flatbuffers_dep = dependency('flatbuffers', include_type: 'system').partial_dependency(includes: true, compile_args: true)
 json_dep = dependency('nlohmann_json', include_type: 'system')
 zlib_dep = dependency('zlib', include_type: 'system')
 

@@ -5,7 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # What `meson compile -C build` needs.
 # shellcheck disable=SC2034
-build_packages=(g++ meson ninja-build pkg-config libxtensor-dev libxsimd-dev zlib1g-dev libcsv-dev libcli11-dev nlohmann-json3-dev
+build_packages=(g++ meson ninja-build pkg-config libxtensor-dev libxsimd-dev zlib1g-dev libcsv-dev libflatbuffers-dev libcli11-dev nlohmann-json3-dev
     libprotozero-dev)
 
 # install_packages PACKAGE...: installs those that are missing, and says which.

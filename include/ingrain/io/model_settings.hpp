@@ -61,6 +61,8 @@ struct training_settings {
     int epochs = 0;
     int batch_size = 0;
     std::vector<int> trainable_operators{}; ///< Positions in the file.
+
+    friend bool operator==(const training_settings&, const training_settings&) = default;
 };
 
 } // namespace ingrain

@@ -80,6 +80,23 @@ inline value compacted(value x) {
     return x;
 }
 
+/// Keeps x from training, if it is a constant.
+inline void pin(const value& x) {
+    if (x.is_constant()) static_cast<void>(x.numbers());
+}
+
+/// Whether x is a constant of one repeated number.
+inline bool is_uniform(const value& x) {
+    if (!x.is_constant() || x.size() == 0) return false;
+    const description& model = x.in().model;
+    const std::uint32_t first = x.origins->front();
+    x.in().spend(x.size());
+    return std::ranges::all_of(*x.origins, [&](std::uint32_t origin) {
+        return origin == first || (x.element == dtype::real ? model.reals[origin] == model.reals[first]
+                                                            : model.integers[origin] == model.integers[first]);
+    });
+}
+
 /// One sample's share of a constant that holds the same for each sample of the file's batch.
 inline value one_sample(const value& x, batch_place batch) {
     const std::int64_t samples = x.in().batch;
@@ -94,15 +111,6 @@ inline value one_sample(const value& x, batch_place batch) {
     if (*alike.origins != *x.origins && alike.numbers() != x.numbers())
         unsupported("a constant that differs between the samples of a batch");
     return taken(x, batch.axis, kept);
-}
-
-inline float half_to_float(std::uint16_t bits) {
-    const int exponent = bits >> 10U & 31, fraction = bits & 1023;
-    const float beyond = fraction == 0 ? std::numeric_limits<float>::infinity() : std::nanf("");
-    const float magnitude = exponent == 31  ? beyond
-                            : exponent == 0 ? std::ldexp(static_cast<float>(fraction), -24)
-                                            : std::ldexp(static_cast<float>(fraction + 1024), exponent - 25);
-    return bits >> 15U == 0 ? magnitude : -magnitude;
 }
 
 /// (number - zero) * scale. There is one scale, or one for each index of `axis`; likewise zeros, or there are none.

@@ -185,8 +185,11 @@ private:
             in_.spend(64 * std::ssize(next));
             history_.push_back(next);
             bool counts = false;
-            for (std::size_t index = 0; index < next.size(); ++index)
-                counts = counts || (next[index].is_constant() && !same_value(next[index], state[index]));
+            for (std::size_t index = 0; index < next.size(); ++index) {
+                if (same_value(next[index], state[index])) continue;
+                counts = counts || next[index].is_constant();
+                pin(state[index]); // A state to start from is no weight.
+            }
             const int trips = static_cast<int>(history_.size()) - 1;
             require(trips <= most_trips, "it makes over ", most_trips, " trips");
             counting_on = counted_ || ((counts || trips <= std::ssize(next)) && trips <= in_.options.max_trips);

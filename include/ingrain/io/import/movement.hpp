@@ -204,6 +204,22 @@ inline value tile(value x, const dims& repeats) {
     return x;
 }
 
+/// 0, 1, ..., count - 1, in a shape that broadcasts along an axis of x.
+inline value indices_along(const value& x, int axis, std::int64_t count) {
+    importer& in = x.in();
+    dims extents(at(x.rank() - axis), 1);
+    extents[0] = count;
+    return reshape(range(in.integers({}, {0}), in.integers({}, {count}), in.integers({}, {1})), extents);
+}
+
+/// x with `block` in place of its part from `start` on. If the block has one index of the axis, start may be computed.
+inline value replaced(const value& x, const value& block, int axis, const value& start) {
+    if (!start.is_constant() && block.extent(axis) == 1)
+        return elementwise("where", {binary("equal", indices_along(x, axis, x.extent(axis)), start), block, x});
+    const std::int64_t first = narrow(importer::cut(start.number()));
+    return concat({slice(x, axis, 0, first), block, slice(x, axis, first + block.extent(axis), x.extent(axis))}, axis);
+}
+
 inline void require_amounts(const value& x, const dims& before, const dims& after) {
     require(std::ssize(before) == x.rank() && std::ssize(after) == x.rank(), "its padding does not suit ", x.shape);
     for (int axis = 0; axis < x.rank(); ++axis)

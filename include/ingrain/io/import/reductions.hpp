@@ -69,12 +69,9 @@ inline value arg_extreme(std::string_view function, const value& x, std::int64_t
     importer& in = x.in();
     const int axis = x.axis(along);
     require_own_sample(x, axis);
-    dims extents(at(x.rank() - axis), 1);
-    extents[0] = x.extent(axis);
-    const value count = in.scalar(static_cast<double>(extents[0]));
-    const value indices = reshape(range(in.scalar(0), count, in.scalar(1)), extents);
+    const value count = in.integers({}, {x.extent(axis)}), indices = indices_along(x, axis, x.extent(axis));
     const value wins = binary("equal", x, reduce(function, x, {axis}, true));
-    return cast(reduce("min", elementwise("where", {wins, indices, count}), {axis}, keep), dtype::integer);
+    return reduce("min", elementwise("where", {wins, indices, count}), {axis}, keep);
 }
 
 inline call activation(final_activation kind, variable x, int axis) {

@@ -152,7 +152,10 @@ struct frame {
     variable broadcast_operand(const value& x, const usage& use) const {
         if (x.batched) return operand(x);
         const value part = x.is_constant() ? compacted(share(x)) : share(x);
-        if (part.is_constant() && part.size() == 1 && use.kind == parameter_kind::constant) return literal(part);
+        if (use.kind == parameter_kind::constant && is_uniform(part)) {
+            pin(part);
+            return literal(strided(part, {}, {}));
+        }
         dims lean = extents(part.shape);
         while (lean.size() > 1 && lean.front() == 1) lean.erase(lean.begin());
         return arranged(part, order, lean, use);

@@ -1,6 +1,7 @@
 /// The files that hold a model's external data. None may lie outside the model's folder.
 #pragma once
 
+#include <ingrain/io/import/paths.hpp>
 #include <ingrain/io/onnx/schema.hpp>
 #include <ingrain/io/stored_file.hpp>
 
@@ -20,19 +21,7 @@ public:
 
     /// The path within the folder, with every link followed.
     std::string resolve(const std::string& location) const {
-        namespace fs = std::filesystem;
-        const auto stays = [](const fs::path& path) {
-            return !path.empty() && path.is_relative() && *path.begin() != "..";
-        };
-        require(location.find('\0') == std::string::npos && stays(fs::path(location).lexically_normal()),
-                "its external data ", in_quotes(location), " is not inside the model's folder");
-        std::error_code problem;
-        const fs::path home = fs::canonical(folder_, problem), found = fs::canonical(home / location, problem);
-        require(!problem, "cannot open its external data ", in_quotes(location), ": ", problem.message());
-        const fs::path inside = found.lexically_relative(home);
-        require(stays(inside), "its external data ", in_quotes(location),
-                " is a link that leads out of the model's folder; put the file itself there");
-        return inside.string();
+        return importing::path_within(folder_, location, "its external data");
     }
 
     const shared_bytes& read(const std::string& resolved) {

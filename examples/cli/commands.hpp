@@ -1,0 +1,11 @@
+/// The subcommands of the `ingrain` program. Each has a file of its own, and a callback that throws if it fails.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+namespace ingrain::cli {
+
+void add_inspect(CLI::App& program);
+void add_import(CLI::App& program);
+
+} // namespace ingrain::cli

@@ -1,0 +1,43 @@
+#include "commands.hpp"
+#include "import_flags.hpp"
+#include "reading.hpp"
+
+#include <ingrain/io/output_file.hpp>
+
+#include <iostream>
+
+namespace ingrain::cli {
+namespace {
+
+struct import_request {
+    std::string model;
+    std::string output;
+    std::string type = "model";
+    import_options options;
+};
+
+void write_header(const import_request& request) {
+    const model_file file = try_open_model(request.model, request.options).value();
+    const std::string header = file.header(request.type);
+    if (std::error_code absent; std::filesystem::equivalent(file.path(), request.output, absent))
+        throw std::runtime_error(request.output + ": that is the model itself; give the header another name");
+    if (request.output.empty())
+        std::cout << header;
+    else
+        detail::write_file(request.output, header).check();
+}
+
+} // namespace
+
+void add_import(CLI::App& program) {
+    const auto request = std::make_shared<import_request>();
+    CLI::App& command = *program.add_subcommand("import", "Writes a model file's graph as a C++ header");
+    command.add_option("model", request->model, "A .tflite, .circle or .onnx file, or an nnpackage folder")->required();
+    command.add_option("-o,--output", request->output, "The header; the standard output if not given");
+    command.add_option("--name", request->type, "Of the model's struct")->capture_default_str();
+    command.add_flag("--logits", request->options.logits, "Leaves out a softmax, log-softmax or sigmoid at the end");
+    add_import_flags(command, request->options);
+    command.callback([request] { write_header(*request); });
+}
+
+} // namespace ingrain::cli

@@ -1,0 +1,49 @@
+/// The flags that say how to read a model file.
+#pragma once
+
+#include <ingrain/io/model_settings.hpp>
+
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+#include <sstream>
+
+namespace ingrain::cli {
+
+/// "NAME=1,28,28,1", or the extents alone. An x may stand for each comma, and brackets may surround them.
+inline input_shape parse_shape(const std::string& given) {
+    const std::size_t equals = given.rfind('=');
+    input_shape shape{given.substr(0, equals == std::string::npos ? 0 : equals), {}};
+    std::string extents = given.substr(equals + 1);
+    std::ranges::replace_if(
+        extents, [](char letter) { return std::string_view(",xX[]()").find(letter) != std::string::npos; }, ' ');
+    std::istringstream words(extents);
+    for (std::int64_t extent = 0; words >> extent;) shape.extents.push_back(extent);
+    if (shape.extents.empty() || !words.eof())
+        throw CLI::ValidationError("--shape", "'" + given + "' is not like 1,28,28,1 or NAME=1,28,28,1");
+    return shape;
+}
+
+inline void add_import_flags(CLI::App& command, import_options& options) {
+    const CLI::Range positive(1, 1 << 24);
+    command
+        .add_option_function<std::vector<std::string>>(
+            "--shape",
+            [&options](const std::vector<std::string>& all) {
+                for (const std::string& each : all) options.shapes.push_back(parse_shape(each));
+            },
+            "Fixes dynamic dimensions: [INPUT=]BATCH,EXTENT,... or DIMENSION=EXTENT. Repeat it for several")
+        ->allow_extra_args(false);
+    command.add_option("--classes", options.classes, "Gives the last dense layer this many fresh outputs")
+        ->check(positive);
+    command
+        .add_option("--train-last", options.train_last, "Trains only this many of the last layers that have weights")
+        ->check(positive);
+    command.add_flag("--update-statistics", options.update_statistics,
+                     "Lets batch norms train on each batch's statistics and update their own");
+    command.add_option("--max-trips", options.max_trips, "The most trips of a loop that no counter bounds")
+        ->check(CLI::Range(1, 4095))
+        ->capture_default_str();
+}
+
+} // namespace ingrain::cli

@@ -1,0 +1,20 @@
+#include "commands.hpp"
+
+#include <iostream>
+
+int main(int argc, char** argv) {
+    try {
+        CLI::App program("Fine-tunes .tflite, .circle and .onnx models.", "ingrain");
+        program.set_version_flag("--version", INGRAIN_VERSION);
+        program.require_subcommand(1);
+        ingrain::cli::add_inspect(program);
+        ingrain::cli::add_import(program);
+        CLI11_PARSE(program, argc, argv);
+    } catch (const std::exception& problem) {
+        std::cerr << "ingrain: " << problem.what() << '\n';
+        return 1;
+    }
+    if (std::cout.flush()) return 0;
+    std::cerr << "ingrain: cannot write to the standard output\n";
+    return 1;
+}

@@ -1,0 +1,168 @@
+"""Converts Keras models that between them use what ingrain imports. Usage: keras_models.py FOLDER [NAME...]"""
+
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+
+
+def chain(shape, *steps, batch=None, dtype="float32"):
+    x = y = keras.Input(shape, batch_size=batch, dtype=dtype)
+    for step in steps:
+        y = step(y)
+    return keras.Model(x, y)
+
+
+def classifier(batch=None):
+    return chain(
+        (12, 10, 3),
+        layers.Rescaling(0.5, -1),
+        layers.Conv2D(16, 3, 2, "same"),
+        layers.BatchNormalization(),
+        layers.ReLU(6),
+        layers.SeparableConv2D(8, (3, 2), depth_multiplier=2, activation="relu"),
+        layers.BatchNormalization(),
+        layers.MaxPooling2D(2, 1),
+        layers.Flatten(),
+        layers.Dense(32, "tanh"),
+        layers.Dense(5, "softmax"),
+        batch=batch,
+    )
+
+
+def images():
+    x = keras.Input((8, 8, 4))
+    a = layers.Conv2D(8, 3, padding="same", dilation_rate=2, activation="silu")(x)
+    b = layers.Conv2D(4, 3, groups=2)(layers.ZeroPadding2D(((0, 2), (1, 1)))(a))
+    b = layers.PReLU(shared_axes=[1, 2])(b)
+    gate = layers.Conv2D(4, 1, activation="hard_sigmoid")(layers.GlobalAveragePooling2D(keepdims=True)(b))
+    c = layers.AveragePooling2D(3, 2, "same")(layers.Concatenate()([b * gate, x]))
+    c = layers.GroupNormalization(2)(c)
+    ups = [
+        layers.Conv2DTranspose(3, 3, 2, "same", activation="elu")(c),
+        layers.Cropping2D(((1, 0), (0, 1)))(layers.Conv2DTranspose(2, 3, 2)(c)),
+        layers.UpSampling2D()(c),
+        layers.UpSampling2D(interpolation="bilinear")(c),
+        keras.ops.pad(layers.Cropping2D(1)(b), ((0, 0), (1, 1), (2, 0), (0, 0)), "reflect"),
+    ]
+    return keras.Model(x, layers.Conv2D(3, 1, activation="softmax")(layers.LeakyReLU(0.1)(layers.Concatenate()(ups))))
+
+
+def signals():
+    return chain(
+        (20, 3),
+        layers.Conv1D(8, 3, padding="causal", activation="gelu"),
+        layers.Conv1D(6, 3, padding="causal", dilation_rate=2, activation="hard_silu"),
+        layers.MaxPooling1D(),
+        layers.Conv1DTranspose(4, 3, 2, "same", activation="softplus"),
+        layers.DepthwiseConv1D(3, activation="selu"),
+        layers.UpSampling1D(),
+        layers.AveragePooling1D(3),
+        layers.Permute((2, 1)),
+        layers.GlobalMaxPooling1D(),
+        layers.Dense(1, "sigmoid"),
+    )
+
+
+def transformer(batch=None):
+    tokens = keras.Input((6,), batch_size=batch, dtype="int32")
+    x = layers.Embedding(10, 8)(tokens)
+    x = layers.LayerNormalization()(x + layers.MultiHeadAttention(2, 4)(x, x, use_causal_mask=True))
+    x = layers.RMSNormalization()(x + layers.Dense(8)(layers.Dense(16, "gelu")(x)))
+    return keras.Model(tokens, layers.Dense(4, "log_softmax")(layers.GlobalAveragePooling1D()(x)))
+
+
+def twins():
+    """One encoder for two inputs."""
+    inputs = [keras.Input((7,)), keras.Input((7,))]
+    encoder = keras.Sequential([layers.Dense(6, "relu"), layers.Dense(4), layers.UnitNormalization()])
+    a, b = map(encoder, inputs)
+    parts = [keras.ops.abs(a - b), layers.Dot(1)([a, b]), layers.Maximum()([a, b]), layers.Average()([a, b])]
+    return keras.Model(inputs, layers.Dense(2)(layers.Concatenate()(parts)))
+
+
+def recurrent():
+    return chain(
+        (5, 3),
+        layers.Bidirectional(layers.LSTM(4, return_sequences=True)),
+        layers.SimpleRNN(3, return_sequences=True),
+        layers.GRU(4),
+        layers.Dense(2),
+        batch=1,
+    )
+
+
+class Control(layers.Layer):
+    def build(self, shape):
+        self.parts = [self.add_weight(shape=(shape[-1], shape[-1])) for _ in range(3)]
+
+    def call(self, x):
+        up, down, again = self.parts
+        x = tf.cond(tf.reduce_mean(x) > 0, lambda: tf.tanh(x @ up), lambda: tf.sigmoid(x @ down))
+        x = tf.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, tf.tanh(y @ again) + y), (0, x))[1]
+        return tf.while_loop(lambda y: tf.reduce_sum(y * y) < 50, lambda y: (y * 1.5,), (x,))[0]
+
+    def compute_output_shape(self, shape):
+        return shape
+
+
+def control(batch=None):
+    return chain((4,), layers.Dense(4), Control(), layers.Dense(2), batch=batch)
+
+
+def as_float16(converter):
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.target_spec.supported_types = [tf.float16]
+
+
+MODELS = {
+    "classifier": classifier,
+    "classifier_batch_1": lambda: classifier(1),
+    "classifier_batch_4": lambda: classifier(4),
+    "classifier_float16": classifier,
+    "classifier_untrained": classifier,
+    "images": images,
+    "signals": signals,
+    "transformer": transformer,
+    "transformer_batch_3": lambda: transformer(3),
+    "twins": twins,
+    "recurrent": recurrent,
+    "control": control,
+    "control_batch_1": lambda: control(1),
+    "mobilenet_v2": lambda: keras.applications.MobileNetV2(weights=None),
+}
+
+
+def disturb(model):
+    """Leaves no two weights equal, as training would, and gives batch norms the statistics of real activations."""
+    random = np.random.default_rng(1)
+    for weight in model.trainable_weights:
+        if np.ptp(weight.numpy()) == 0:
+            weight.assign_add(random.uniform(-0.2, 0.2, weight.shape).astype("float32"))
+    norms = [layer for layer in model.layers if isinstance(layer, layers.BatchNormalization)]
+    for norm in norms:
+        norm.momentum = 0.0
+    if norms:
+        model(random.uniform(-1, 1, (model.input_shape[0] or 4, *model.input_shape[1:])), training=True)
+
+
+def convert(name: str) -> bytes:
+    keras.utils.set_random_seed(1)
+    model = MODELS[name]()
+    if not name.endswith("_untrained"):
+        disturb(model)
+    converter = tf.lite.TFLiteConverter.from_keras_model(model)
+    if name.endswith("_float16"):
+        as_float16(converter)
+    return converter.convert()
+
+
+if __name__ == "__main__":
+    tf.config.threading.set_intra_op_parallelism_threads(1)
+    folder = Path(sys.argv[1])
+    folder.mkdir(parents=True, exist_ok=True)
+    for wanted in sys.argv[2:] or MODELS:
+        (folder / f"{wanted}.tflite").write_bytes(convert(wanted))
