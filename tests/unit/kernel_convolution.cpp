@@ -43,6 +43,15 @@ struct large {
     }
 };
 
+/// Patches that overhang the image, panels that are not full, and each way of sharing transforms between threads.
+struct transformed {
+    static constexpr void build(ig::graph& g) {
+        cases all(g);
+        add_conv(all, {21, 24, 9}, {.filters = 17, .kernel = 3, .padding = {0, 1, 3, 2}});
+        add_conv(all, {13, 16, 8}, {.filters = 50, .kernel = 3, .padding = 1, .bias = false});
+    }
+};
+
 } // namespace
 
 TEST_CASE("cpu convolutions match the reference for every kind of window") { support::check_kernels<windows, 3>(); }
@@ -50,3 +59,8 @@ TEST_CASE("cpu convolutions match the reference for every stride and remainder")
     support::check_kernels<strides, 2>();
 }
 TEST_CASE("cpu convolutions match the reference when their work is split") { support::check_kernels<large, 3>(); }
+TEST_CASE("Winograd convolutions match the reference") {
+    using trainer = ig::trainer<transformed, ig::own_losses, ig::sgd, ig::options{.batch = 3}>;
+    CHECK(std::ranges::count(trainer::plan().steps(), "winograd", &ig::plan::step::kernel) == 6);
+    support::check_kernels<transformed, 3>();
+}

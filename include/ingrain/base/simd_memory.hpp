@@ -3,6 +3,7 @@
 
 #include <ingrain/base/simd.hpp>
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -67,6 +68,10 @@ INGRAIN_INLINE Value load(const Element* source, isize count = lanes<Value>) {
         else if constexpr (sizeof(part) == 16 && lanes<Value> == 16) // g++ 12 would widen these lane by lane
             return _mm512_maskz_cvtepi32_ps(0xffff, _mm512_maskz_cvtepu8_epi32(0xffff, __m128i(part)));
 #endif
+#ifdef __AVX2__
+        else if constexpr (sizeof(part) == 8 && lanes<Value> == 8)
+            return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_set_epi64x(0, std::bit_cast<std::int64_t>(part))));
+#endif
         else
             return Value(__builtin_convertvector(__builtin_convertvector(part, detail::plain<std::int32_t, Value>),
                                                  detail::plain<float, Value>));
@@ -92,6 +97,15 @@ INGRAIN_INLINE void store(Element* target, Value x, isize count = lanes<Value>) 
 #ifdef __AVX512F__
         if constexpr (sizeof(Element) == 1 && lanes<Value> == 16)
             return _mm512_mask_cvtepi32_storeu_epi8(target, detail::first_of_16(count), __m512i(whole));
+#endif
+#ifdef __AVX2__
+        if constexpr (sizeof(Element) == 1 && lanes<Value> == 8) {
+            const __m128i halves =
+                _mm_packs_epi32(_mm256_castsi256_si128(__m256i(whole)), _mm256_extracti128_si256(__m256i(whole), 1));
+            const __m128i bytes = _mm_packus_epi16(halves, halves);
+            std::memcpy(target, &bytes, static_cast<std::size_t>(count));
+            return;
+        }
 #endif
         const auto part = __builtin_convertvector(whole, detail::plain<Element, Value>);
         std::memcpy(target, &part, static_cast<std::size_t>(count) * sizeof(Element));

@@ -3,6 +3,7 @@
 
 #include <ingrain/backend/cpu/depthwise.hpp>
 #include <ingrain/backend/cpu/reduce.hpp>
+#include <ingrain/backend/cpu/winograd_gradient.hpp>
 #include <ingrain/ops/convolution.hpp>
 #include <ingrain/ops/transposed_convolution.hpp>
 
@@ -44,6 +45,16 @@ constexpr kernel_plan plan_convolution(const signature& s, const convolution_sha
         return {"depthwise", 0, plan.sweep.staging_floats(plan.band) * float_bytes, depthwise_cycles(extents, m),
                 fusion::rows};
     }
+    if (winograd::pays(extents, m) && s.gradients.has(1)) {
+        const winograd::weight_gradient plan = winograd::plan_weight_gradient(extents, m);
+        return {"winograd", plan.shared_floats() * float_bytes, plan.thread_floats() * float_bytes,
+                plan.patches.cycles(plan.order), fusion::flat};
+    }
+    if (winograd::pays(extents, m)) {
+        const winograd::correlation plan = winograd::plan_correlation(extents, transposed, m);
+        return {"winograd", plan.shared_floats() * float_bytes, plan.thread_floats() * float_bytes,
+                plan.patches.cycles(plan.panels), fusion::rows};
+    }
     if (s.gradients.has(1)) {
         const weight_gradient plan = plan_weight_gradient(extents, m);
         return {"register tiles", plan.shared_floats() * float_bytes, plan.thread_floats() * float_bytes, plan.cycles,
@@ -69,16 +80,16 @@ template <operation Op, simd::value Value> struct convolution_kernels {
     template <kernel_call Call> INGRAIN_INLINE static void backward(const Call& c) {
         constexpr convolution_shape extents = convolution_shape_of<Op>(Call::signature);
         const float* const dy = output_gradient<0>(c).data;
-        [[maybe_unused]] const float *const in = reversed<Op> ? dy : input<0>(c).data, *const out =
-                                                                                           reversed<Op>
-                                                                                               ? input<0>(c).data
-                                                                                               : dy;
+        [[maybe_unused]] const float* const in = reversed<Op> ? dy : input<0>(c).data;
+        [[maybe_unused]] const float* const out = reversed<Op> ? input<0>(c).data : dy;
         if constexpr (Call::signature.gradients.has(0))
             sweep_over<!reversed<Op>, false>(c, dy);
         else if constexpr (Call::signature.gradients.has(2))
             reduce<ops::sum, Value, plan_bias_gradient(Call::signature, m)>(c, {dy}, std::integer_sequence<int, 0>{});
         else if constexpr (is_depthwise(extents))
             depthwise_weight_gradient<Value, plan_depthwise_gradient(extents, m)>(c, in, out);
+        else if constexpr (winograd::pays(extents, m))
+            winograd::compute_weight_gradient<Value, winograd::plan_weight_gradient(extents, m)>(c, in, out);
         else
             compute_weight_gradient<Value, plan_weight_gradient(extents, m)>(c, in, out);
     }
@@ -92,6 +103,9 @@ private:
         if constexpr (is_depthwise(extents))
             depthwise<Value, plan_depthwise(extents, Transposed, m), Biased>(c, source, input<1>(c).data,
                                                                              input<2>(c).data);
+        else if constexpr (winograd::pays(extents, m))
+            winograd::correlate<Value, winograd::plan_correlation(extents, Transposed, m), Biased>(
+                c, source, input<1>(c).data, input<2>(c).data);
         else
             correlate<Value, plan_correlation(extents, Transposed, m), Biased>(c, source, input<1>(c).data,
                                                                                input<2>(c).data);

@@ -47,9 +47,9 @@ constexpr correlation plan_correlation(const convolution_shape& s, bool transpos
 }
 
 /// Writes one panel of the transposed weight, [taps, outputs, panel width], from the stored weight.
-template <simd::value Value, correlation Plan>
+template <simd::value Value, packing From, packing To>
 INGRAIN_INLINE void transpose_panel(const float* weight, isize group, isize index, float* panel) {
-    constexpr packing from = Plan.stored, to = Plan.panels;
+    constexpr packing from = From, to = To;
     constexpr isize lanes = simd::lanes<Value>, inputs = from.inputs, outputs = to.inputs;
     const isize width = to.panel_width(index);
     for (isize output = 0; output < outputs; output += lanes) {
@@ -157,8 +157,8 @@ INGRAIN_INLINE void correlate(const Call& c, const float* source, const float* w
         const isize part = job % per_slab, top = part % bands * Plan.band;
         if constexpr (Plan.transposed())
             for (isize at = first; at < end && (job == jobs.begin || part == 0); ++at)
-                transpose_panel<Value, Plan>(weight, at / panels, at % panels,
-                                             turned + (at - first) * Plan.panel_floats());
+                transpose_panel<Value, Plan.stored, Plan.panels>(weight, at / panels, at % panels,
+                                                                 turned + (at - first) * Plan.panel_floats());
 
         for_each_phase<Value, Plan.sweep>(
             source, part / bands, {top, lesser(top + Plan.band, rows)}, Plan.tile.height, staging,

@@ -47,6 +47,8 @@ inline constexpr machine machine_of{simd::lanes<Value>,
 };
 
 inline constexpr isize float_bytes = sizeof(float);
+/// In a cache line.
+inline constexpr isize line_floats = memory_alignment / float_bytes;
 
 } // namespace detail::cpu
 } // namespace ingrain

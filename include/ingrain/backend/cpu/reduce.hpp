@@ -28,7 +28,7 @@ struct reduction_plan {
 
     constexpr bool kept(int axis) const { return axes.follows[axis].has(result); }
     constexpr isize row() const { return keeps_last ? width : 1; }
-    constexpr isize plane_size() const { return round_up(results * row(), memory_alignment / float_bytes); }
+    constexpr isize plane_size() const { return round_up(results * row(), line_floats); }
 
     constexpr bool outermost_of_its_kind(int axis) const {
         for (int outer = 0; outer < axis; ++outer)

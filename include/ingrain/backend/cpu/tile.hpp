@@ -31,14 +31,18 @@ struct tile_walk {
 };
 
 /// result[y, x, v] = the sum over the three loops of a[y * a_down + x * a_across] * b[v], each operand advancing with
-/// the loops. Rows of b are whole vectors. `result` is contiguous and may be uninitialised.
+/// the loops. Rows of b are whole vectors. `result` is contiguous, and may be uninitialised unless the sum `continues`
+/// it.
 template <simd::value Value, tile_shape Tile>
-INGRAIN_INLINE void multiply_tile(const float* a, const float* b, const tile_walk& walk, float* result) {
+INGRAIN_INLINE void multiply_tile(const float* a, const float* b, const tile_walk& walk, float* result,
+                                  bool continues = false) {
     constexpr isize lanes = simd::lanes<Value>;
     constexpr int rows = Tile.rows(), count = rows * Tile.vectors;
+    simd::vacate_registers();
     Value sums[static_cast<std::size_t>(count)];
     INGRAIN_UNROLL
-    for (int at = 0; at < count; ++at) sums[at] = simd::splat<Value>(0);
+    for (int at = 0; at < count; ++at)
+        sums[at] = continues ? simd::load<Value>(result + at * lanes) : simd::splat<Value>(0);
 
     INGRAIN_ROLLED
     for (isize i = 0; i < walk.outer.count; ++i) {
@@ -48,10 +52,10 @@ INGRAIN_INLINE void multiply_tile(const float* a, const float* b, const tile_wal
             const float* right = b + i * walk.outer.b + j * walk.middle.b;
             INGRAIN_ROLLED
             for (isize k = 0; k < walk.inner.count; ++k) {
-                Value columns[static_cast<std::size_t>(Tile.vectors)];
+                Value columns[static_cast<std::size_t>(Tile.vectors)]; // settled, or g++ loads them again for each row
                 INGRAIN_UNROLL
                 for (int v = 0; v < Tile.vectors; ++v)
-                    columns[v] = simd::load<Value>(right + k * walk.inner.b + v * lanes);
+                    columns[v] = simd::settled(simd::load<Value>(right + k * walk.inner.b + v * lanes));
                 INGRAIN_UNROLL
                 for (int row = 0; row < rows; ++row) {
                     const auto factor = simd::splat<Value>(
@@ -95,7 +99,8 @@ INGRAIN_INLINE void multiply_grid(const float* a, const float* b, const tile_wal
 }
 
 /// The tile that covers a grid in the fewest cycles. One step of a tile is bound by its multiply-adds, its loads or
-/// the latency of one accumulator, at two of either a cycle and four cycles of latency.
+/// the latency of one accumulator, at two of either a cycle and five cycles of latency: one more than the hardware's,
+/// since a stall is never made up for when every accumulator is always busy.
 constexpr tile_shape choose_tile(isize height, isize width, int vectors, const machine& m) {
     const auto most = static_cast<int>(lesser((m.registers - vectors - 1) / vectors, 16));
     tile_shape best{1, 1, vectors};
@@ -103,7 +108,7 @@ constexpr tile_shape choose_tile(isize height, isize width, int vectors, const m
     for (int down = 1; down <= most && down <= height; ++down)
         for (int across = 1; across * down <= most && across <= width; ++across) {
             const int rows = down * across;
-            const isize step = 4 * greater(greater(isize{rows} * vectors, rows + vectors), 8) + isize{2} * vectors + 1;
+            const isize step = 4 * greater(greater(isize{rows} * vectors, rows + vectors), 10) + isize{2} * vectors + 1;
             const isize cost = divide_up(height, down) * divide_up(width, across) * step;
             if (least >= 0 && cost >= least) continue;
             least = cost;
