@@ -35,16 +35,10 @@ constexpr reduction_plan plan_bias_gradient(const signature& s, const machine& m
 constexpr kernel_plan plan_convolution(const signature& s, const convolution_shape& extents, bool transposed,
                                        const machine& m) {
     if (s.gradients.has(2)) return kernel_plan_of(plan_bias_gradient(s, m));
-    if (is_depthwise(extents) && s.gradients.has(1)) {
-        const pixel_sum plan = plan_depthwise_gradient(extents, m);
-        return {"depthwise", plan.chunks * plan.size * float_bytes, plan.sweep.staging_floats(plan.band) * float_bytes,
+    if (is_depthwise(extents) && s.gradients.has(1))
+        return {"depthwise", depthwise_chunks(extents, m) * depthwise_packing(extents, m).size() * float_bytes, 0,
                 depthwise_cycles(extents, m), fusion::flat};
-    }
-    if (is_depthwise(extents)) {
-        const depthwise_sweep plan = plan_depthwise(extents, transposed, m);
-        return {"depthwise", 0, plan.sweep.staging_floats(plan.band) * float_bytes, depthwise_cycles(extents, m),
-                fusion::rows};
-    }
+    if (is_depthwise(extents)) return {"depthwise", 0, 0, depthwise_cycles(extents, m), fusion::rows};
     if (winograd::pays(extents, m) && s.gradients.has(1)) {
         const winograd::weight_gradient plan = winograd::plan_weight_gradient(extents, m);
         return {"winograd", plan.shared_floats() * float_bytes, plan.thread_floats() * float_bytes,
@@ -87,7 +81,7 @@ template <operation Op, simd::value Value> struct convolution_kernels {
         else if constexpr (Call::signature.gradients.has(2))
             reduce<ops::sum, Value, plan_bias_gradient(Call::signature, m)>(c, {dy}, std::integer_sequence<int, 0>{});
         else if constexpr (is_depthwise(extents))
-            depthwise_weight_gradient<Value, plan_depthwise_gradient(extents, m)>(c, in, out);
+            depthwise_weight_gradient<Value, extents.swept(false), depthwise_chunks(extents, m)>(c, in, out);
         else if constexpr (winograd::pays(extents, m))
             winograd::compute_weight_gradient<Value, winograd::plan_weight_gradient(extents, m)>(c, in, out);
         else
@@ -101,8 +95,7 @@ private:
     INGRAIN_INLINE static void sweep_over(const Call& c, const float* source) {
         constexpr convolution_shape extents = convolution_shape_of<Op>(Call::signature);
         if constexpr (is_depthwise(extents))
-            depthwise<Value, plan_depthwise(extents, Transposed, m), Biased>(c, source, input<1>(c).data,
-                                                                             input<2>(c).data);
+            depthwise<Value, extents.swept(Transposed), Biased>(c, source, input<1>(c).data, input<2>(c).data);
         else if constexpr (winograd::pays(extents, m))
             winograd::correlate<Value, winograd::plan_correlation(extents, Transposed, m), Biased>(
                 c, source, input<1>(c).data, input<2>(c).data);

@@ -2,7 +2,7 @@
 /// the weight transposed.
 #pragma once
 
-#include <ingrain/backend/cpu/instructions.hpp>
+#include <ingrain/backend/cpu/lookahead.hpp>
 #include <ingrain/backend/cpu/sweep.hpp>
 #include <ingrain/backend/cpu/tile.hpp>
 
@@ -25,6 +25,13 @@ struct correlation {
     constexpr bool transposed() const { return sweep.y.transposed; }
     constexpr isize all_panels() const { return panels.groups * panels.panels(); }
     constexpr isize panel_floats() const { return panels.depth() * panels.panel; }
+    /// The floats of the result that one row of cells makes.
+    constexpr isize result_row() const { return sweep.y.phases * sweep.x.result * panels.outputs; }
+    /// A job prefetches the next band, by this much of the source for each pixel of each panel.
+    constexpr isize source_step() const {
+        return lookahead_step(sweep.images * sweep.source_size(), band * sweep.row_step(),
+                              band * sweep.y.phases * sweep.x.result * slab);
+    }
     constexpr isize scratch_floats() const {
         return sweep.staging_floats(band) + (transposed() ? slab * panel_floats() : 0);
     }
@@ -42,7 +49,13 @@ constexpr correlation plan_correlation(const convolution_shape& s, bool transpos
     const bool by_weight = plan.panels.size() > plan.sweep.images * plan.sweep.source_size();
     const isize fitting = greater(1, machine::cache_block / plan.panel_floats());
     plan.slab = divide_up(plan.all_panels(), greater(divide_up(plan.all_panels(), fitting), by_weight ? jobs : 1));
-    plan.band = plan.sweep.band_rows(divide_up(jobs, divide_up(plan.all_panels(), plan.slab)), plan.tile.height);
+    // A band and its result stay in the first-level cache, unless a panel would then serve too few pixels, or the
+    // rows that two bands share would be copied too often.
+    constexpr isize least_pixels = 48;
+    const isize row = plan.sweep.row_step() + plan.result_row(),
+                room = machine::cache_block / (plan.sweep.staged() ? 1 : 4);
+    const isize rows = greater(room / row, divide_up(least_pixels, plan.sweep.x.cells));
+    plan.band = plan.sweep.band_rows(rows, divide_up(jobs, divide_up(plan.all_panels(), plan.slab)), plan.tile.height);
     return plan;
 }
 
@@ -102,9 +115,9 @@ INGRAIN_INLINE void for_each_phase(const float* source, isize image, interval ro
     }
 }
 
-template <simd::value Value, correlation Plan, int Columns, bool Biased, kernel_call Call>
+template <simd::value Value, correlation Plan, int Columns, bool Biased, kernel_call Call, std::invocable Ahead>
 INGRAIN_INLINE void correlate_panel(const Call& c, const band_work& work, const float* panel, const float* bias,
-                                    isize group, isize index) {
+                                    isize group, isize index, Ahead& ahead) {
     constexpr sweep s = Plan.sweep;
     constexpr int lanes = simd::lanes<Value>, vectors = static_cast<int>(divide_up(Columns, lanes));
     constexpr isize width = isize{vectors} * lanes, depth = Plan.panels.inputs, tap_size = depth * width,
@@ -121,12 +134,15 @@ INGRAIN_INLINE void correlate_panel(const Call& c, const band_work& work, const 
         walk.inner.count *= across.count;
         walk.middle.count = 1;
     }
+    constexpr isize result_ahead = (s.flat ? Plan.band : tile.height) * Plan.result_row();
     const isize first_column = group * Plan.panels.group_outputs() + index * Plan.panels.panel;
     multiply_grid<Value, tile>(work.source + Plan.sweep.offset(down.offset, across.offset) + group * depth,
                                panel + (down.first * s.x.window.taps + across.first) * tap_size, walk, work.first,
                                work.rows, s.y.cells - tile.height, {0, Plan.sweep.x.cells_of(work.phase_x)},
                                s.x.cells - tile.width, [&](isize y, isize x, const float* sums) INGRAIN_INLINE_LAMBDA {
                                    const isize row = result_row<Plan.sweep>(work, y, x, Plan.panels.outputs);
+                                   ahead();
+                                   prefetch_result<Columns>(c, row + first_column + result_ahead);
                                    INGRAIN_UNROLL
                                    for (isize at = 0; at < Columns; at += lanes) {
                                        const isize count = lesser(lanes, Columns - at);
@@ -144,7 +160,8 @@ template <simd::value Value, correlation Plan, bool Biased, kernel_call Call>
 INGRAIN_INLINE void correlate(const Call& c, const float* source, const float* weight, const float* bias) {
     constexpr isize panels = Plan.panels.panels(), slabs = divide_up(Plan.all_panels(), Plan.slab);
     auto* const staging = static_cast<float*>(c.thread_scratch);
-    constexpr isize staged = Plan.sweep.staging_floats(Plan.band);
+    constexpr isize staged = Plan.sweep.staging_floats(Plan.band), image_size = Plan.sweep.source_size(),
+                    row_step = Plan.sweep.row_step();
     [[maybe_unused]] float* const turned = staging + staged;
     const isize rows = Plan.sweep.rows_now(c.samples), bands = divide_up(rows, Plan.band),
                 per_slab = Plan.sweep.images_now(c.samples) * bands;
@@ -160,6 +177,7 @@ INGRAIN_INLINE void correlate(const Call& c, const float* source, const float* w
                 transpose_panel<Value, Plan.stored, Plan.panels>(weight, at / panels, at % panels,
                                                                  turned + (at - first) * Plan.panel_floats());
 
+        lookahead<Plan.source_step()> ahead{source, part / bands * image_size + (top + Plan.band) * row_step};
         for_each_phase<Value, Plan.sweep>(
             source, part / bands, {top, lesser(top + Plan.band, rows)}, Plan.tile.height, staging,
             [&](const band_work& work) INGRAIN_INLINE_LAMBDA {
@@ -169,7 +187,7 @@ INGRAIN_INLINE void correlate(const Call& c, const float* source, const float* w
                     const float* const panel = Plan.transposed() ? turned + (at - first) * Plan.panel_floats()
                                                                  : weight + Plan.panels.panel_start(group, index);
                     with_panel_columns<Plan.panels>(index, [&]<int Columns>() INGRAIN_INLINE_LAMBDA {
-                        correlate_panel<Value, Plan, Columns, Biased>(c, work, panel, bias, group, index);
+                        correlate_panel<Value, Plan, Columns, Biased>(c, work, panel, bias, group, index, ahead);
                     });
                 }
             });

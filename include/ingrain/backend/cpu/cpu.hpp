@@ -6,6 +6,9 @@
 #include <ingrain/base/simd_math.hpp>
 #include <ingrain/base/simd_shuffle.hpp>
 
+/// Unrolls a loop over one side of a window: completely for the usual ones, and in part for a long one.
+#define INGRAIN_UNROLL_WINDOW _Pragma("GCC unroll 7")
+
 namespace ingrain {
 namespace backend {
 
@@ -27,6 +30,8 @@ struct machine {
 
     /// Floats of one operand that a kernel keeps in the second-level cache while the other streams past.
     static constexpr isize cache_block = 32 << 10;
+    /// Floats this far apart share a set of the first-level cache.
+    static constexpr isize cache_way = 1 << 10;
     /// A kernel is cut into at least this many jobs where that costs nothing. It is not the thread count, on which no
     /// result may depend.
     static constexpr isize jobs = 8;
@@ -49,6 +54,9 @@ inline constexpr machine machine_of{simd::lanes<Value>,
 inline constexpr isize float_bytes = sizeof(float);
 /// In a cache line.
 inline constexpr isize line_floats = memory_alignment / float_bytes;
+
+/// At least this many floats, in an odd number of cache lines: arrays so far apart do not compete for one cache set.
+constexpr isize staggered(isize floats) { return (divide_up(floats, line_floats) | 1) * line_floats; }
 
 } // namespace detail::cpu
 } // namespace ingrain

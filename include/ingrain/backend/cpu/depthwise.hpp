@@ -11,142 +11,181 @@ constexpr packing depthwise_packing(const convolution_shape& s, const machine& m
 
 constexpr isize depthwise_cycles(const convolution_shape& s, const machine& m) { return s.multiply_adds() / m.lanes; }
 
-/// A job is one band of one image.
-struct depthwise_sweep {
-    cpu::sweep sweep;
-    isize band = 1;
+/// A row of the result is cut into runs of pixels that share each weight they load. The source is read where it lies,
+/// so runs that reach beyond it or beyond the row test each cell.
+struct depthwise_runs {
+    axis_sweep x;
+    isize run = 1;  ///< Pixels, a multiple of the phases.
+    interval inner; ///< The runs that test nothing.
+
+    constexpr isize count() const { return divide_up(x.result, run); }
+    /// Whether a pixel reads through this tap, and if so how far from its run's `origin`.
+    INGRAIN_INLINE constexpr bool reads(isize pixel, isize tap) const {
+        return !x.transposed || shift(pixel, tap) % x.phases == 0;
+    }
+    INGRAIN_INLINE constexpr isize column(isize pixel, isize tap) const {
+        return x.transposed ? shift(pixel, tap) / x.phases : x.window.source(pixel, tap);
+    }
+    INGRAIN_INLINE constexpr isize origin(isize index) const { return index * (run / x.phases) * x.stride; }
+    INGRAIN_INLINE constexpr isize shift(isize pixel, isize tap) const {
+        return pixel + x.window.before - tap * x.window.dilation;
+    }
 };
 
-constexpr depthwise_sweep plan_depthwise(const convolution_shape& s, bool transposed, const machine& m) {
-    const sweep swept = s.swept(transposed);
-    return {swept, swept.band_rows(machine::jobs_for(depthwise_cycles(s, m)), 1)};
+constexpr depthwise_runs plan_runs(const axis_sweep& x) {
+    depthwise_runs plan{x, round_up(divide_up(x.result, divide_up(x.result, 8)), x.phases), {}};
+    const isize step = plan.origin(1), room = x.source - x.lowest - x.reach(plan.run / x.phases);
+    plan.inner.begin = lesser(divide_up(-x.lowest, step), plan.count());
+    plan.inner.end = greater(plan.inner.begin, room < 0 ? 0 : lesser(room / step + 1, x.result / plan.run));
+    return plan;
 }
 
-/// One row of cells, in runs of pixels that share each weight they load.
-template <simd::value Value, sweep Sweep, bool Biased, kernel_call Call>
-INGRAIN_INLINE void depthwise_row(const Call& c, const band_work& work, isize y, const float* weight,
-                                  [[maybe_unused]] const float* bias) {
-    constexpr isize lanes = simd::lanes<Value>, pitch = Sweep.pitch(), tap_size = round_up(Sweep.channels, lanes);
-    constexpr isize run = divide_up(Sweep.x.cells, divide_up(Sweep.x.cells, 8)), step = Sweep.x.stride * Sweep.channels;
-    const phase_taps down = Sweep.y.taps(work.phase_y), across = Sweep.x.taps(work.phase_x);
-    const float* const line =
-        work.source + Sweep.offset(down.offset, across.offset) + (y - work.first) * Sweep.y.stride * pitch;
-    const isize cells = Sweep.x.cells_of(work.phase_x);
+/// One vector of channels in one run. A `Tested` one with a constant index costs no more than the others.
+template <simd::value Value, sweep Sweep, bool Tested> struct depthwise_run {
+    static constexpr depthwise_runs runs = plan_runs(Sweep.x);
+    static constexpr isize size = runs.run, taps = Sweep.x.window.taps,
+                           tap_size = round_up(Sweep.channels, simd::lanes<Value>);
 
-    INGRAIN_ROLLED
-    for (isize x = 0; x < cells; x += run) {
-        const isize left = lesser(x, Sweep.x.cells - run), right = lesser(x + run, cells);
-        simd::for_each_vector<Value>(Sweep.channels, [&](isize channel, isize count) INGRAIN_INLINE_LAMBDA {
-            Value sums[static_cast<std::size_t>(run)];
-            INGRAIN_UNROLL
-            for (isize at = 0; at < run; ++at)
-                sums[at] = Biased ? simd::load<Value>(bias + channel, count) : simd::splat<Value>(0);
-            INGRAIN_ROLLED
-            for (isize i = 0; i < down.count; ++i) {
-                INGRAIN_ROLLED
-                for (isize j = 0; j < across.count; ++j) {
-                    const isize tap =
-                        (down.first + i * Sweep.y.tap_step) * Sweep.x.window.taps + across.first + j * Sweep.x.tap_step;
-                    const Value factor = simd::load<Value>(weight + tap * tap_size + channel);
-                    const float* const source = line + i * Sweep.y.source_step * pitch +
-                                                j * Sweep.x.source_step * Sweep.channels + left * step + channel;
-                    INGRAIN_UNROLL
-                    for (isize at = 0; at < run; ++at)
-                        sums[at] = simd::fma(factor, simd::load<Value>(source + at * step, count), sums[at]);
-                }
-            }
-            alignas(memory_alignment) float finished[static_cast<std::size_t>(run * lanes)];
-            INGRAIN_UNROLL
-            for (isize at = 0; at < run; ++at) simd::store(finished + at * lanes, sums[at]);
-            INGRAIN_ROLLED
-            for (isize cell = x; cell < right; ++cell)
-                deliver(c, simd::load<Value>(finished + (cell - left) * lanes),
-                        result_row<Sweep>(work, y, cell, Sweep.channels), channel, count);
-        });
+    const float* image;
+    isize row;  ///< Of the result, counted through all images.
+    isize cell; ///< Its row of cells in the image.
+    phase_taps down;
+    isize index;
+    isize channel;
+    isize count;
+
+    INGRAIN_INLINE bool has(isize pixel) const { return !Tested || index * size + pixel < Sweep.x.result; }
+    INGRAIN_INLINE isize result_at(isize pixel) const {
+        return (row * Sweep.x.result + index * size + pixel) * Sweep.channels;
     }
-}
 
-/// The forward pass or the input gradient. Delivers every pixel once, and needs the sweep's staging for each thread.
-template <simd::value Value, depthwise_sweep Plan, bool Biased, kernel_call Call>
-INGRAIN_INLINE void depthwise(const Call& c, const float* source, const float* weight, const float* bias) {
-    const isize rows = Plan.sweep.rows_now(c.samples), bands = divide_up(rows, Plan.band);
-    const interval jobs = c.worker.share(Plan.sweep.images_now(c.samples) * bands);
-    INGRAIN_ROLLED
-    for (isize job = jobs.begin; job < jobs.end; ++job) {
-        const isize top = job % bands * Plan.band;
-        for_each_phase<Value, Plan.sweep>(source, job / bands, {top, lesser(top + Plan.band, rows)}, 1,
-                                          static_cast<float*>(c.thread_scratch),
-                                          [&](const band_work& work) INGRAIN_INLINE_LAMBDA {
-                                              INGRAIN_ROLLED
-                                              for (isize y = work.rows.begin; y < work.rows.end; ++y)
-                                                  depthwise_row<Value, Plan.sweep, Biased>(c, work, y, weight, bias);
-                                          });
-    }
-}
-
-constexpr pixel_sum plan_depthwise_gradient(const convolution_shape& s, const machine& m) {
-    return plan_pixel_sum(s.swept(false), depthwise_packing(s, m).size(), machine::jobs_for(depthwise_cycles(s, m)));
-}
-
-/// Adds one unit to the partial gradient of `count` channels, a register's worth of taps at a time.
-template <simd::value Value, sweep Sweep>
-INGRAIN_INLINE void depthwise_gradient_unit(const unit_work& work, isize channel, isize count) {
-    constexpr isize taps = isize{Sweep.y.window.taps} * Sweep.x.window.taps,
-                    block = divide_up(taps, divide_up(taps, 12));
-    constexpr isize pitch = Sweep.pitch(), tap_size = round_up(Sweep.channels, simd::lanes<Value>);
-    INGRAIN_ROLLED
-    for (isize first = 0; first < taps; first += block) {
-        Value sums[static_cast<std::size_t>(block)];
-        INGRAIN_UNROLL
-        for (isize at = 0; at < block; ++at) sums[at] = simd::splat<Value>(0);
+    /// Calls body(row of the source, position of its first tap in the weight) for the rows inside the image.
+    template <std::invocable<const float*, isize> Body> INGRAIN_INLINE void for_each_row(const Body& body) const {
         INGRAIN_ROLLED
-        for (isize y = 0; y < work.rows; ++y) {
-            INGRAIN_ROLLED
-            for (isize x = 0; x < Sweep.x.cells; ++x) {
-                const Value dy =
-                    simd::load<Value>(work.output_gradient + (y * Sweep.x.cells + x) * Sweep.channels + channel, count);
-                const float* const source =
-                    work.input + y * Sweep.y.stride * pitch + x * Sweep.x.stride * Sweep.channels + channel;
-                INGRAIN_UNROLL
-                for (isize at = 0; at < block; ++at) {
-                    const isize tap = block == taps ? at : lesser(first + at, taps - 1);
-                    const isize offset = tap / Sweep.x.window.taps * Sweep.y.source_step * pitch +
-                                         tap % Sweep.x.window.taps * Sweep.x.source_step * Sweep.channels;
-                    sums[at] = simd::fma(dy, simd::load<Value>(source + offset, count), sums[at]);
-                }
+        for (isize i = 0; i < down.count; ++i)
+            if (const isize y = cell * Sweep.y.stride + down.offset + i * Sweep.y.source_step;
+                0 <= y && y < Sweep.y.source)
+                body(image + y * Sweep.x.source * Sweep.channels + channel,
+                     (down.first + i * Sweep.y.tap_step) * taps * tap_size + channel);
+    }
+
+    /// sum + factor * what a pixel reads through a tap, if anything.
+    INGRAIN_INLINE Value add(Value sum, Value factor, const float* line, isize pixel, isize tap) const {
+        const isize x = runs.origin(index) + runs.column(pixel, tap);
+        if (!runs.reads(pixel, tap) || !has(pixel) || (Tested && (x < 0 || x >= Sweep.x.source))) return sum;
+        return simd::fma(factor, simd::load<Value>(line + x * Sweep.channels, count), sum);
+    }
+};
+
+constexpr isize result_rows(const sweep& s, isize samples) {
+    return s.flat ? s.rows_now(samples) : s.images_now(samples) * s.y.result;
+}
+
+/// Calls body(depthwise_run, where to prefetch a run's worth of the result) over these rows, and prefetches the source.
+template <simd::value Value, sweep Sweep, std::copy_constructible Body>
+INGRAIN_INLINE void for_each_run(const float* source, interval rows, const Body& body) {
+    constexpr depthwise_runs runs = plan_runs(Sweep.x);
+    constexpr isize size = runs.run, last = runs.count() - 1, lanes = simd::lanes<Value>, lead = 512;
+    constexpr isize source_row = Sweep.x.source * Sweep.channels, result_row = Sweep.x.result * Sweep.channels;
+    constexpr isize piece = Sweep.row_step() / Sweep.y.phases, image_size = Sweep.source_size();
+    constexpr isize step =
+        lookahead_step(Sweep.images * image_size, piece, runs.count() * divide_up(Sweep.channels, lanes));
+    INGRAIN_ROLLED
+    for (isize row = rows.begin; row < rows.end; ++row) {
+        const isize y = row % Sweep.y.result, cell = y / Sweep.y.phases, phase = y % Sweep.y.phases;
+        const float* const image = source + row / Sweep.y.result * image_size;
+        const phase_taps down = Sweep.y.taps(phase);
+        lookahead<step> ahead{image, (cell * Sweep.y.stride + Sweep.y.highest + 1) * source_row + phase * piece + lead};
+        const auto visit = [&]<bool Tested>(isize index) INGRAIN_INLINE_LAMBDA {
+            const isize next =
+                row * result_row + (is_distant(result_row) ? 0 : result_row) + index * size * Sweep.channels + lead;
+            simd::for_each_vector<Value>(Sweep.channels, [&](isize channel, isize count) INGRAIN_INLINE_LAMBDA {
+                ahead();
+                body(depthwise_run<Value, Sweep, Tested>{image, row, cell, down, index, channel, count},
+                     next + channel * size);
+            });
+        };
+        constexpr bool first_tested = runs.inner.begin > 0,
+                       last_tested = runs.inner.end <= last && (last > 0 || !first_tested);
+        constexpr interval between{first_tested ? 1 : 0, last_tested ? last : last + 1};
+        if constexpr (first_tested) visit.template operator()<true>(0);
+        INGRAIN_ROLLED
+        for (isize index = between.begin; index < between.end; ++index) {
+            if (runs.inner.begin <= index && index < runs.inner.end) {
+                if constexpr (runs.inner.size() > 0) visit.template operator()<false>(index);
+            } else if constexpr (runs.inner.size() < between.size()) {
+                visit.template operator()<true>(index);
             }
         }
-        INGRAIN_UNROLL
-        for (isize at = 0; at < block; ++at) {
-            if (first + at >= taps) continue;
-            float* const target = work.partial + (first + at) * tap_size + channel;
-            simd::store(target, work.first ? sums[at] : sums[at] + simd::load<Value>(target));
-        }
+        if constexpr (last_tested) visit.template operator()<true>(last);
     }
 }
 
-/// Delivers the packed weight gradient. Needs Plan.chunks gradients of shared scratch, and staging for each thread.
-template <simd::value Value, pixel_sum Plan, kernel_call Call>
+/// The forward pass or the input gradient. Delivers every pixel once.
+template <simd::value Value, sweep Sweep, bool Biased, kernel_call Call>
+INGRAIN_INLINE void depthwise(const Call& c, const float* source, const float* weight, const float* bias) {
+    const auto compute = [&]<bool Tested>(const depthwise_run<Value, Sweep, Tested>& run,
+                                          isize next) INGRAIN_INLINE_LAMBDA {
+        using shape = depthwise_run<Value, Sweep, Tested>;
+        prefetch_result<shape::size * simd::lanes<Value>>(c, next);
+        Value sums[static_cast<std::size_t>(shape::size)];
+        INGRAIN_UNROLL
+        for (Value& sum : sums) sum = Biased ? simd::load<Value>(bias + run.channel, run.count) : simd::splat<Value>(0);
+        run.for_each_row([&](const float* line, isize first) INGRAIN_INLINE_LAMBDA {
+            INGRAIN_UNROLL
+            for (isize pixel = 0; pixel < shape::size; ++pixel) {
+                INGRAIN_UNROLL_WINDOW
+                for (isize tap = 0; tap < shape::taps; ++tap)
+                    sums[pixel] = run.add(sums[pixel], simd::load<Value>(weight + first + tap * shape::tap_size), line,
+                                          pixel, tap);
+            }
+        });
+        INGRAIN_UNROLL
+        for (isize pixel = 0; pixel < shape::size; ++pixel)
+            if (run.has(pixel)) deliver(c, sums[pixel], run.result_at(pixel), run.channel, run.count);
+    };
+    for_each_run<Value, Sweep>(source, c.worker.share(result_rows(Sweep, c.samples)), compute);
+}
+
+constexpr isize depthwise_chunks(const convolution_shape& s, const machine& m) {
+    return chunks_of(s.swept(false), machine::jobs_for(depthwise_cycles(s, m)));
+}
+
+/// Delivers the packed weight gradient. Needs `Chunks` gradients of shared scratch.
+template <simd::value Value, sweep Sweep, isize Chunks, kernel_call Call>
 INGRAIN_INLINE void depthwise_weight_gradient(const Call& c, const float* input, const float* output_gradient) {
-    constexpr sweep s = Plan.sweep;
-    const isize units = Plan.units(c.samples), chunks = lesser(Plan.chunks, units);
-    const interval jobs = c.worker.share(chunks);
+    constexpr isize lanes = simd::lanes<Value>,
+                    size = round_up(Sweep.channels, lanes) * Sweep.y.window.taps * Sweep.x.window.taps;
+    const interval jobs = c.worker.share(Chunks);
+    INGRAIN_ROLLED
     for (isize chunk = jobs.begin; chunk < jobs.end; ++chunk) {
-        const interval mine = piece_of(units, chunk, chunks);
-        for (isize unit = mine.begin; unit < mine.end; ++unit) {
-            const isize image = unit / Plan.bands(c.samples);
-            const interval rows = Plan.rows(unit, c.samples);
-            const unit_work work{bring_band<Value, s>(input + image * Plan.sweep.source_size(), rows,
-                                                      static_cast<float*>(c.thread_scratch)),
-                                 output_gradient + (image * s.y.cells + rows.begin) * s.x.cells * s.channels,
-                                 rows.size(), static_cast<float*>(c.shared_scratch) + chunk * Plan.size,
-                                 unit == mine.begin};
-            simd::for_each_vector<Value>(s.channels, [&](isize channel, isize count) INGRAIN_INLINE_LAMBDA {
-                depthwise_gradient_unit<Value, Plan.sweep>(work, channel, count);
+        float* const partial = static_cast<float*>(c.shared_scratch) + chunk * size;
+        simd::fill<Value>(partial, size);
+        const auto add = [&]<bool Tested>(const depthwise_run<Value, Sweep, Tested>& run,
+                                          isize next) INGRAIN_INLINE_LAMBDA {
+            using shape = depthwise_run<Value, Sweep, Tested>;
+            prefetch<shape::size * lanes>(output_gradient, next);
+            Value dy[static_cast<std::size_t>(shape::size)];
+            INGRAIN_UNROLL
+            for (isize pixel = 0; pixel < shape::size; ++pixel)
+                dy[pixel] = run.has(pixel)
+                                ? simd::load<Value>(output_gradient + run.result_at(pixel) + run.channel, run.count)
+                                : simd::splat<Value>(0);
+            run.for_each_row([&](const float* line, isize first) INGRAIN_INLINE_LAMBDA {
+                INGRAIN_UNROLL_WINDOW
+                for (isize tap = 0; tap < shape::taps; ++tap) {
+                    float* const target = partial + first + tap * shape::tap_size;
+                    Value sums[] = {simd::load<Value>(target), simd::splat<Value>(0)}; // two chains hide latency
+                    INGRAIN_UNROLL
+                    for (isize pixel = 0; pixel < shape::size; ++pixel)
+                        sums[pixel % 2] = run.add(sums[pixel % 2], dy[pixel], line, pixel, tap);
+                    simd::store(target, sums[0] + sums[1]);
+                }
             });
-        }
+        };
+        for_each_run<Value, Sweep>(input, piece_of(result_rows(Sweep, c.samples), chunk, Chunks), add);
     }
-    deliver_partials<Value, Plan.size>(c, chunks);
+    deliver_partials<Value, size>(c, Chunks);
 }
 
 } // namespace ingrain::detail::cpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/backend/cpu/elementwise.hpp>
+#include <ingrain/backend/cpu/lookahead.hpp>
 #include <ingrain/base/simd_shuffle.hpp>
 #include <ingrain/ops/reduce.hpp>
 
@@ -155,6 +156,13 @@ template <reduction_operation Op, simd::value Value, reduction_plan Plan, int...
         return varies ? simd::load<Value>(run + column, count) : simd::splat<Value>(*run);
     }
 
+    template <int At> INGRAIN_INLINE void look_ahead([[maybe_unused]] isize term, [[maybe_unused]] isize offset) const {
+        constexpr bool in_order = Plan.axes.rank > 1 && Plan.axes.stride(At, Plan.axes.rank - 2) == Plan.width &&
+                                  Plan.axes.follows[Plan.axes.rank - 1].has(At);
+        if constexpr (in_order && is_distant(Plan.results * Plan.terms * Plan.width))
+            prefetch<1>(std::get<At>(inputs), run_start<Plan, At, false>(term) + offset);
+    }
+
     INGRAIN_INLINE sums terms_at(isize term, isize column, isize count, [[maybe_unused]] Value anchor) const {
         return {Op::terms(Op::anchored && Input == 0 ? element<Input>(term, column, count) - anchor
                                                      : element<Input>(term, column, count)...)};
@@ -190,6 +198,7 @@ template <reduction_operation Op, simd::value Value, reduction_plan Plan, int...
             simd::for_each_vector<Value>(width, [&](isize column, isize count) INGRAIN_INLINE_LAMBDA {
                 const Value anchor = Op::anchored ? simd::load<Value>(anchors + column, count) : simd::splat<Value>(0);
                 const sums more = sums::fold(lesser(rows, part.end - first), [&](isize at) INGRAIN_INLINE_LAMBDA {
+                    (look_ahead<Input>(first + rows, column * rows + at * simd::lanes<Value>), ...);
                     return terms_at(first + at, column, count, anchor);
                 });
                 keep(kept(partial + column, count).with(more), column, count);
@@ -230,8 +239,9 @@ INGRAIN_INLINE void reduce(const Call& c, const std::array<const float*, sizeof.
 
     auto* const partial = static_cast<float*>(c.shared_scratch);
     const interval jobs = c.worker.share(results * Plan.chunks);
+    // From the end, which the step before has left in the cache, to the start, where the next step begins.
     INGRAIN_ROLLED
-    for (isize at = jobs.begin; at < jobs.end; ++at) {
+    for (isize at = jobs.end - 1; at >= jobs.begin; --at) {
         const isize result = at / Plan.chunks, chunk = at % Plan.chunks;
         const job_type job{{std::get<Input>(inputs) + run_start<Plan, Input, true>(result)...},
                            partial + chunk * chunk_size + result * row,

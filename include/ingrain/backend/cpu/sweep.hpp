@@ -90,6 +90,9 @@ struct sweep {
     constexpr isize rows_now(isize samples) const { return flat && batch > 0 ? y.cells / batch * samples : y.cells; }
     constexpr isize source_size() const { return y.source * x.source * channels; }
 
+    /// How far one row of cells moves through the source.
+    constexpr isize row_step() const { return y.stride * x.source * channels; }
+
     /// Whether bands are copied; otherwise they are read in place.
     constexpr bool staged() const { return y.leaves_source() || x.leaves_source(); }
     constexpr isize pitch() const { return (staged() ? x.reach(x.cells) : x.source) * channels; }
@@ -101,9 +104,8 @@ struct sweep {
         return (down - y.lowest) * pitch() + (across - x.lowest) * channels;
     }
 
-    /// Rows of cells in a band that fits the cache and, where the images are few, leaves `jobs` bands in all.
-    constexpr isize band_rows(isize jobs, isize multiple) const {
-        const isize fitting = greater(1, machine::cache_block / (pitch() * y.stride));
+    /// Rows of cells in a band of at most `fitting` that, where the images are few, leaves `jobs` bands in all.
+    constexpr isize band_rows(isize fitting, isize jobs, isize multiple) const {
         const isize bands = greater(divide_up(y.cells, fitting), divide_up(jobs, images));
         return lesser(y.cells, round_up(divide_up(y.cells, bands), multiple));
     }
@@ -156,6 +158,23 @@ INGRAIN_INLINE const float* bring_band(const float* image, interval rows, [[mayb
         }
         return staging;
     }
+}
+
+/// Like bring_band, but always copies, takes only `Count` channels from `image` on, and staggers the pixels.
+template <simd::value Value, sweep Sweep, isize Count>
+INGRAIN_INLINE const float* bring_channels(const float* image, interval rows, float* staging) {
+    constexpr isize columns = Sweep.x.reach(Sweep.x.cells), pixel = staggered(Count);
+    const isize top = rows.begin * Sweep.y.stride + Sweep.y.lowest;
+    for (isize row = 0; row < Sweep.y.reach(rows.size()); ++row)
+        for (isize column = 0; column < columns; ++column) {
+            const isize y = top + row, x = Sweep.x.lowest + column;
+            float* const target = staging + (row * columns + column) * pixel;
+            if (Sweep.staged() && (y < 0 || y >= Sweep.y.source || x < 0 || x >= Sweep.x.source))
+                simd::fill<Value>(target, Count);
+            else
+                simd::copy<Value>(image + (y * Sweep.x.source + x) * Sweep.channels, target, Count);
+        }
+    return staging;
 }
 
 } // namespace ingrain::detail::cpu

@@ -30,12 +30,17 @@ struct tile_walk {
     loop inner;
 };
 
+struct idle {
+    INGRAIN_INLINE void operator()() const {}
+};
+
 /// result[y, x, v] = the sum over the three loops of a[y * a_down + x * a_across] * b[v], each operand advancing with
 /// the loops. Rows of b are whole vectors. `result` is contiguous, and may be uninitialised unless the sum `continues`
 /// it.
-template <simd::value Value, tile_shape Tile>
+/// `meanwhile` is called at every step of the sum.
+template <simd::value Value, tile_shape Tile, std::invocable Meanwhile = idle>
 INGRAIN_INLINE void multiply_tile(const float* a, const float* b, const tile_walk& walk, float* result,
-                                  bool continues = false) {
+                                  bool continues = false, const Meanwhile& meanwhile = {}) {
     constexpr isize lanes = simd::lanes<Value>;
     constexpr int rows = Tile.rows(), count = rows * Tile.vectors;
     simd::vacate_registers();
@@ -52,6 +57,7 @@ INGRAIN_INLINE void multiply_tile(const float* a, const float* b, const tile_wal
             const float* right = b + i * walk.outer.b + j * walk.middle.b;
             INGRAIN_ROLLED
             for (isize k = 0; k < walk.inner.count; ++k) {
+                meanwhile();
                 Value columns[static_cast<std::size_t>(Tile.vectors)]; // settled, or g++ loads them again for each row
                 INGRAIN_UNROLL
                 for (int v = 0; v < Tile.vectors; ++v)
@@ -74,9 +80,11 @@ INGRAIN_INLINE void multiply_tile(const float* a, const float* b, const tile_wal
 /// Covers rows `down` and columns `across` of a grid with tiles, and calls emit(y, x, sums) once for each cell.
 /// A tile that would cross `last_y` or `last_x`, the furthest place where one may start, moves back and repeats cells
 /// that it does not emit; so one tile serves every edge. `a` belongs to row `first_y`, column 0.
-template <simd::value Value, tile_shape Tile, std::invocable<isize, isize, const float*> Emit>
+template <simd::value Value, tile_shape Tile, std::invocable<isize, isize, const float*> Emit,
+          std::invocable Meanwhile = idle>
 INGRAIN_INLINE void multiply_grid(const float* a, const float* b, const tile_walk& walk, isize first_y, interval down,
-                                  isize last_y, interval across, isize last_x, const Emit& emit) {
+                                  isize last_y, interval across, isize last_x, const Emit& emit,
+                                  const Meanwhile& meanwhile = {}) {
     constexpr isize row_size = isize{Tile.vectors} * simd::lanes<Value>;
     alignas(memory_alignment) float sums[static_cast<std::size_t>(Tile.rows() * row_size)];
     INGRAIN_ROLLED
@@ -87,7 +95,8 @@ INGRAIN_INLINE void multiply_grid(const float* a, const float* b, const tile_wal
         for (isize x = across.begin; x < across.end; x += Tile.width) {
             const isize left = Tile.width == 1 ? x : lesser(x, last_x),
                         right = Tile.width == 1 ? x + 1 : lesser(x + Tile.width, across.end);
-            multiply_tile<Value, Tile>(a + (top - first_y) * walk.a_down + left * walk.a_across, b, walk, sums);
+            multiply_tile<Value, Tile>(a + (top - first_y) * walk.a_down + left * walk.a_across, b, walk, sums, false,
+                                       meanwhile);
             INGRAIN_ROLLED
             for (isize row = y; row < bottom; ++row) {
                 INGRAIN_ROLLED

@@ -6,9 +6,6 @@
 
 namespace ingrain::detail::cpu::winograd {
 
-/// At least this many floats, in an odd number of cache lines: arrays so far apart do not compete for one cache set.
-constexpr isize staggered(isize floats) { return (divide_up(floats, line_floats) | 1) * line_floats; }
-
 /// The result, cut into patches of side x side pixels that are numbered through all images.
 struct patching {
     cpu::sweep sweep;
