@@ -13,10 +13,10 @@ namespace ig = ingrain;
 /// The same numbers on every platform, which the standard distributions are not.
 class dice {
 public:
-    explicit dice(std::uint64_t seed) : stream_(seed) {}
+    constexpr explicit dice(std::uint64_t seed) : stream_(seed) {}
     /// From 0 to count - 1.
-    int below(int count) { return static_cast<int>(stream_.uniform(rolls_++) * count); }
-    bool one_in(int count) { return below(count) == 0; }
+    constexpr int below(int count) { return static_cast<int>(stream_.uniform(rolls_++) * count); }
+    constexpr bool one_in(int count) { return below(count) == 0; }
 
 private:
     ig::detail::random_stream stream_;
@@ -26,9 +26,9 @@ private:
 /// It always trains the layer "head". Layers named "early.*" come before those named "late.*", and both exist.
 class random_graph {
 public:
-    random_graph(ig::graph& g, dice& random) : g_(g), random_(random) {}
+    constexpr random_graph(ig::graph& g, dice& random) : g_(g), random_(random) {}
 
-    void build() {
+    constexpr void build() {
         const int scale = random_.one_in(4) ? 24 : 6;
         const ig::shape extents{ig::batch, 1 + random_.below(scale), 1 + random_.below(scale),
                                 1 + random_.below(scale)};
@@ -44,18 +44,18 @@ public:
     }
 
 private:
-    ig::tensor recent() {
+    constexpr ig::tensor recent() {
         return images_.rbegin()[random_.one_in(4) ? random_.below(static_cast<int>(images_.size())) : 0];
     }
 
     /// An earlier image that can meet x in an elementwise operation; perhaps x itself.
-    ig::tensor partner(ig::tensor x) {
+    constexpr ig::tensor partner(ig::tensor x) {
         for (const ig::tensor other : images_)
             if (other.shape() == x.shape() && other.layout() == x.layout() && random_.one_in(2)) return other;
         return x;
     }
 
-    ig::tensor convolution(ig::tensor x, const ig::name& label) {
+    constexpr ig::tensor convolution(ig::tensor x, const ig::name& label) {
         return ig::conv2d(x, label,
                           {.filters = 1 + random_.below(24),
                            .kernel = 1 + random_.below(3),
@@ -64,16 +64,16 @@ private:
                            .bias = random_.one_in(2)});
     }
 
-    static int channels(ig::tensor x) { return ig::as_image(x.shape(), x.layout()).channels; }
+    static constexpr int channels(ig::tensor x) { return ig::as_image(x.shape(), x.layout()).channels; }
 
-    static ig::tensor exchange_halves(ig::tensor x, int axis) {
+    static constexpr ig::tensor exchange_halves(ig::tensor x, int axis) {
         const int half = x.extent(axis) / 2;
         if (half == 0) return ig::concat({x, x}, axis);
         const ig::tensor_list parts = ig::split(x, {half, x.extent(axis) - half}, axis);
         return ig::concat({parts[1], parts[0]}, axis);
     }
 
-    ig::tensor any_layer(ig::tensor x, const ig::name& label) {
+    constexpr ig::tensor any_layer(ig::tensor x, const ig::name& label) {
         switch (random_.below(32)) {
         case 0: return convolution(x, label);
         case 1: return ig::depthwise_conv2d(x, label, {.kernel = 3, .padding = ig::same});
