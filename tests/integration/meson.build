@@ -30,6 +30,7 @@ endforeach
 wrong_models = [
   'duplicate_name',
   'everything_frozen',
+  'impossible_budget',
   'no_kernel',
   'shape_mismatch',
   'weights_on_builtin',

@@ -19,7 +19,7 @@ struct traced_program {
 };
 
 /// Runs the passes as make_plan does. Views are resolved by the time that kernels are planned, and nothing works in
-/// place yet, so that is when tensors' bases are their values.
+/// place yet, so from then on a new tensor's base is its value.
 template <class Loss, class Backend>
 traced_program trace(const auto& build, const ig::detail::job& task, ig::layout_id order) {
     traced_program traced{ig::detail::build_graph<Loss>(build, task), {}};
@@ -27,11 +27,10 @@ traced_program trace(const auto& build, const ig::detail::job& task, ig::layout_
     const ig::detail::targets all = ig::detail::resolution<Backend>::describe(order, ig::detail::library_operations{});
     for (int group = 0; group < ig::detail::pass_groups && !p.failed(); ++group) {
         run_pass_group(group, p, task, all);
-        if (p.failed() || !traced.values.empty() || p.nodes[0].kernel.empty()) continue;
-        for (const ig::detail::tensor_record& record : p.tensors) traced.values.push_back(record.base);
+        if (p.failed() || p.nodes[0].kernel.empty()) continue;
+        for (auto id = static_cast<int>(traced.values.size()); id < p.tensors.size(); ++id)
+            traced.values.push_back(p.tensors[id].base);
     }
-    while (std::ssize(traced.values) < p.tensors.size())
-        traced.values.push_back(static_cast<int>(traced.values.size()));
     return traced;
 }
 

@@ -4,6 +4,7 @@ unit_sources = files(
   '../support/fixture.cpp',
   '../support/small_cnn_variants.cpp',
   'base.cpp',
+  'budget.cpp',
   'checkpoints.cpp',
   'control.cpp',
   'data_files.cpp',

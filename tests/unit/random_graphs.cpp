@@ -26,8 +26,9 @@ support::traced_program random_program(std::uint64_t seed) {
                              .output_layout = any_layout(),
                              .keep_outputs = random.one_in(2),
                              .max_threads = 1 + random.below(4)};
-    const ig::detail::job task{
-        chosen, random.one_in(4) ? static_cast<ig::purpose>(random.below(2)) : ig::purpose::train, random.below(3)};
+    const ig::detail::job task{chosen,
+                               random.one_in(4) ? static_cast<ig::purpose>(random.below(2)) : ig::purpose::train,
+                               random.below(3), random.one_in(3) ? 1 + random.below(20'000) : 0};
     const ig::layout_id order = random.one_in(3) ? ig::layout_id::nchw : ig::layout_id::nhwc;
     const auto build = [&](ig::graph& g) { support::random_graph(g, random).build(); };
     switch (random.below(4)) {
@@ -40,19 +41,21 @@ support::traced_program random_program(std::uint64_t seed) {
 } // namespace
 
 TEST_CASE("in random graphs no two live buffers overlap, and no weight is read after its update") {
-    int threaded = 0, in_place = 0;
+    int threaded = 0, in_place = 0, repeating = 0;
     for (std::uint64_t seed = 0; seed < 1000; ++seed) {
         CAPTURE(seed);
         const support::traced_program traced = random_program(seed);
         CHECK(traced.tables.error.view() == "");
         if (traced.tables.failed()) continue;
         CHECK(plan_simulator::first_fault(traced) == "");
+        repeating += std::ranges::any_of(traced.tables.nodes, &ig::detail::node::repeats) ? 1 : 0;
         threaded += traced.tables.threaded ? 1 : 0;
         in_place +=
             std::ranges::equal(traced.values, traced.tables.tensors, {}, {}, &ig::detail::tensor_record::base) ? 0 : 1;
     }
     // The graphs reach what makes placement hard.
     CHECK(threaded >= 20);
+    CHECK(repeating >= 100);
     CHECK(in_place >= 500);
 }
 

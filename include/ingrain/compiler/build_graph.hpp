@@ -111,6 +111,7 @@ constexpr program build_graph(const Build& build, const job& task) {
     p.training = task.purpose == purpose::train;
     if (chosen.batch < 1) p.fail("options.batch is ", chosen.batch, "; it must be at least 1");
     if (chosen.max_threads < 1) p.fail("options.max_threads is ", chosen.max_threads, "; it must be at least 1");
+    if (chosen.memory_budget < 0) p.fail("options.memory_budget is negative; 0 is none");
     if (chosen.frozen.cut || chosen.train_only.cut)
         p.fail("patterns are longer than ", patterns::capacity, " characters");
     if (p.failed()) return p;

@@ -25,9 +25,10 @@ concept training_recipe = model<typename Recipe::model_type> && optimizer<typena
 template <op_id Id>
 concept is_registered = requires { typename registry<Id>::type; };
 
-/// The program after `Groups` groups of passes.
-template <training_recipe Recipe, purpose Purpose, int Groups> struct lowered {
-    static constexpr const auto& before = stored<lowered<Recipe, Purpose, Groups - 1>>;
+/// The program after `Groups` groups of passes, with this limit on its workspace.
+template <training_recipe Recipe, purpose Purpose, int Groups, isize Limit = 0> struct lowered {
+    static constexpr const auto& before =
+        stored<lowered<Recipe, Purpose, Groups - 1, (Groups - 1 > groups_before_limit ? Limit : 0)>>;
     static constexpr table_sizes guess = [] {
         table_sizes room = before.needed;
         room.tensors = 4 * room.tensors + 16;
@@ -42,7 +43,7 @@ template <training_recipe Recipe, purpose Purpose, int Groups> struct lowered {
         program p = before.load();
         const targets all = resolution<typename Recipe::backend_type>::describe(
             Recipe::layout_type::id, kinds(std::make_integer_sequence<int, before.kinds.size()>{}));
-        run_pass_group(Groups - 1, p, {Recipe::options, Purpose, Recipe::optimizer_type::state_slots}, all);
+        run_pass_group(Groups - 1, p, {Recipe::options, Purpose, Recipe::optimizer_type::state_slots, Limit}, all);
         return p;
     }
 
@@ -67,9 +68,35 @@ template <training_recipe Recipe, purpose Purpose> struct lowered<Recipe, Purpos
     }
 };
 
+/// The plan without a limit, marked as failed.
+template <training_recipe Recipe, purpose Purpose, budget_search Search> struct over_budget {
+    static constexpr const auto& unlimited = stored<lowered<Recipe, Purpose, pass_groups>>;
+    static constexpr table_sizes guess = unlimited.needed;
+
+    static constexpr program make() {
+        program p = unlimited.load();
+        p.fail(Search.complaint());
+        p.nodes = {};
+        return p;
+    }
+};
+
+template <training_recipe Recipe, purpose Purpose, budget_search Search> constexpr const auto& within_budget() {
+    if constexpr (Search.limit < 0) {
+        return stored<over_budget<Recipe, Purpose, Search>>;
+    } else {
+        using tried = lowered<Recipe, Purpose, pass_groups, Search.limit>;
+        if constexpr (Search.accepts(stored<tried>))
+            return stored<tried>;
+        else
+            return within_budget<Recipe, Purpose, Search.after(stored<tried>)>();
+    }
+}
+
 /// A finished plan, as a type.
 template <training_recipe Recipe, purpose Purpose> struct compiled : Recipe {
-    static constexpr const auto& tables = stored<lowered<Recipe, Purpose, pass_groups>>;
+    static constexpr const auto& tables =
+        within_budget<Recipe, Purpose, budget_search{Recipe::options.memory_budget}>();
     static constexpr ingrain::purpose purpose = Purpose;
     static constexpr bool shares_kernels =
         Recipe::options.kernels == kernel_calls::shared ||

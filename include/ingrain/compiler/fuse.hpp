@@ -10,12 +10,7 @@ namespace ingrain::detail {
 class fuser {
 public:
     constexpr explicit fuser(program& p)
-        : p_(p), readers_(p.tensors.size(), 0), written_(p.tensors.size(), -1), read_(p.tensors.size(), -1) {
-        for (const port& each : p.ports) ++readers_[base(each.tensor)];
-        for (const node& step : p.nodes)
-            for (const operand& use : step.operands)
-                if (reads(use.access)) ++readers_[base(use.tensor)];
-    }
+        : p_(p), readers_(count_readers(p)), written_(p.tensors.size(), -1), read_(p.tensors.size(), -1) {}
 
     constexpr void run() {
         for (const node& step : take_nodes(p_)) {

@@ -33,9 +33,12 @@ struct options {
     layout_id output_layout = layout_id::none;
     bool keep_outputs = false;    ///< Whether a training step also makes the model's outputs readable.
     bool input_gradients = false; ///< Whether the backward pass goes on to the real inputs.
-    int max_threads = 8;          ///< Each has its own scratch memory.
+    /// Unless it is 0, the most that `memory_bytes` may be. Results of the forward pass are then made twice, not kept.
+    isize memory_budget = 0;
+    int max_threads = 8; ///< Each has its own scratch memory.
     ingrain::precision precision = precision::float32;
     kernel_calls kernels = kernel_calls::automatic;
+    bool profile = false; ///< Whether each step is timed, for `profile()`.
 };
 
 /// What a plan computes. One model is lowered once for each purpose that a program uses.
@@ -48,6 +51,7 @@ struct job {
     const ingrain::options& options;
     ingrain::purpose purpose;
     int state_slots;
+    isize workspace_limit = 0; ///< For the recomputer.
 };
 
 } // namespace detail

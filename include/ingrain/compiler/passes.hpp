@@ -2,15 +2,18 @@
 #pragma once
 
 #include <ingrain/compiler/assign_threads.hpp>
+#include <ingrain/compiler/budget.hpp>
 #include <ingrain/compiler/build_graph.hpp>
 #include <ingrain/compiler/derive_backward.hpp>
 #include <ingrain/compiler/fuse.hpp>
 #include <ingrain/compiler/insert_permutes.hpp>
+#include <ingrain/compiler/keep_masks.hpp>
 #include <ingrain/compiler/keep_trips.hpp>
 #include <ingrain/compiler/mark_trainable.hpp>
 #include <ingrain/compiler/place_buffers.hpp>
 #include <ingrain/compiler/place_weights.hpp>
 #include <ingrain/compiler/plan_kernels.hpp>
+#include <ingrain/compiler/recompute.hpp>
 #include <ingrain/compiler/remove_permutes.hpp>
 #include <ingrain/compiler/remove_views.hpp>
 #include <ingrain/compiler/schedule_updates.hpp>
@@ -21,13 +24,16 @@ namespace ingrain {
 namespace detail {
 
 /// A compiler limits how long one constant evaluation may take, so the passes come in groups that are evaluated apart.
-inline constexpr int pass_groups = 9;
+inline constexpr int pass_groups = 10;
+/// Those before the first that depends on the limit of the workspace.
+inline constexpr int groups_before_limit = 6;
 
 constexpr void run_pass_group(int group, program& p, const job& task, const targets& all) {
     const bool trains = task.purpose == purpose::train;
     if (p.failed()) return;
     switch (group) {
     case 0:
+        rectify_late(p);
         assign_backends(p, all);
         if (!p.failed()) permute_inserter(p).run(task.options, all.layout);
         break;
@@ -43,15 +49,19 @@ constexpr void run_pass_group(int group, program& p, const job& task, const targ
         remove_views(p);
         if (trains) update_scheduler(p, task).run();
         remove_dead_nodes(p, true);
+        if (trains) keep_masks(p);
         break;
     case 4: plan_kernels(p, all); break;
     case 5:
         fuser(p).run();
         keep_trips(p);
+        break;
+    case 6:
+        recompute(p, task.workspace_limit);
         assign_threads(p, task.options.max_threads);
         break;
-    case 6: in_place_finder(p).run(); break;
-    case 7: place_buffers(p); break;
+    case 7: in_place_finder(p).run(); break;
+    case 8: place_buffers(p); break;
     default: tighten_buffers(p); break;
     }
     if (p.failed()) p.nodes = {};
@@ -61,8 +71,17 @@ template <loss_function Loss, backend_choice Backend, std::invocable<graph&> Bui
 program compile(const Build& build, const job& task, layout_id order, type_list<Ops...> operations) {
     program p = build_graph<Loss>(build, task);
     const targets all = resolution<Backend>::describe(order, operations);
-    for (int group = 0; group < pass_groups; ++group) run_pass_group(group, p, task, all);
-    if (p.failed()) p.nodes = {};
+    for (int group = 0; group < groups_before_limit; ++group) run_pass_group(group, p, task, all);
+    budget_search search{task.options.memory_budget};
+    while (search.limit >= 0 && !p.failed()) {
+        program tried = p;
+        for (int group = groups_before_limit; group < pass_groups; ++group)
+            run_pass_group(group, tried, {task.options, task.purpose, task.state_slots, search.limit}, all);
+        if (search.accepts(tried)) return tried;
+        search = search.after(tried);
+    }
+    p.fail(search.complaint());
+    p.nodes = {};
     return p;
 }
 

@@ -1,7 +1,7 @@
 /// Gives every buffer of the workspace an offset, so that no two that are live at once overlap.
 #pragma once
 
-#include <ingrain/compiler/lifetimes.hpp>
+#include <ingrain/ir/lifetimes.hpp>
 
 #include <algorithm>
 #include <limits>
@@ -88,11 +88,8 @@ constexpr void place_by_best_fit(list<placed_buffer>& buffers, int steps) {
     }
 }
 
-/// From the largest down, each at the lowest offset that is free throughout its life. Tighter, but quadratic.
-constexpr void place_largest_first(list<placed_buffer>& buffers) {
-    std::ranges::sort(buffers, [](const placed_buffer& a, const placed_buffer& b) {
-        return a.bytes != b.bytes ? a.bytes > b.bytes : a.tensor < b.tensor;
-    });
+/// In the order given, each at the lowest offset that is free throughout its life. Tighter, but quadratic.
+constexpr void place_by_first_fit(list<placed_buffer>& buffers) {
     list<placed_buffer> placed; // by offset
     for (placed_buffer& buffer : buffers) {
         buffer.offset = 0;
@@ -124,14 +121,27 @@ constexpr void place_buffers(program& p) {
     adopt(p, buffers);
 }
 
-/// Tries the tighter placement where the first is over 2% off the peak, if constant evaluation can afford it.
+/// Where the first placement is over 2% off the peak, tries the tighter one: from the largest buffer down, and then
+/// with the buffer that ended highest going first, for as many rounds as constant evaluation can afford.
 constexpr void tighten_buffers(program& p) {
-    constexpr int affordable = 250;
-    const isize current = p.region_bytes[static_cast<int>(region::workspace)];
+    constexpr int affordable = 250 * 250, most_rounds = 24;
+    const isize& current = p.region_bytes[static_cast<int>(region::workspace)];
     list<placed_buffer> buffers = workspace_buffers(p);
-    if (buffers.size() > affordable || current * 50 <= peak_bytes(buffers, p.nodes.size()) * 51) return;
-    place_largest_first(buffers);
-    if (extent_of(buffers) < current) adopt(p, buffers);
+    const isize enough = peak_bytes(buffers, p.nodes.size()) * 51 / 50;
+    const isize rounds = lesser(most_rounds, affordable / (isize{buffers.size()} * buffers.size() + 1));
+    for (isize round = 0; round < rounds && current > enough; ++round) {
+        if (round == 0) {
+            std::ranges::sort(buffers, [](const placed_buffer& a, const placed_buffer& b) {
+                return a.bytes != b.bytes ? a.bytes > b.bytes : a.tensor < b.tensor;
+            });
+        } else {
+            placed_buffer* const highest = std::ranges::max_element(
+                buffers, {}, [](const placed_buffer& each) { return each.offset + each.bytes; });
+            std::rotate(buffers.begin(), highest, highest + 1);
+        }
+        place_by_first_fit(buffers);
+        if (extent_of(buffers) < current) adopt(p, buffers);
+    }
 }
 
 } // namespace ingrain::detail

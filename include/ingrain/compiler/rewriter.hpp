@@ -12,6 +12,16 @@ constexpr void continue_from(graph& g, const node& step) {
                         step.layout};
 }
 
+/// By tensor, looking through views: how many operands and ports read it.
+constexpr list<int> count_readers(const program& p) {
+    list<int> readers(p.tensors.size(), 0);
+    for (const port& each : p.ports) ++readers[p.tensors[each.tensor].base];
+    for (const node& step : p.nodes)
+        for (const operand& use : step.operands)
+            if (reads(use.access)) ++readers[p.tensors[use.tensor].base];
+    return readers;
+}
+
 /// Empties a program's nodes and returns them, for a pass that writes the list anew.
 constexpr list<node> take_nodes(program& p) {
     list<node> old = std::move(p.nodes);

@@ -1,7 +1,7 @@
 /// Lets an elementwise result overwrite an operand that dies in the same step.
 #pragma once
 
-#include <ingrain/compiler/lifetimes.hpp>
+#include <ingrain/ir/lifetimes.hpp>
 
 namespace ingrain::detail {
 

@@ -88,7 +88,7 @@ public:
 
     /// The losses and outputs of io(inputs..., targets...), as in prediction and with no update.
     template <user_data... Data> status evaluate(const std::tuple<Data...>& data) {
-        detail::runner<typename base::evaluating> call(memory_);
+        auto call = this->template start_call<typename base::evaluating>();
         if (status received = receive(call, data); !received) return received;
         if (status ran = call.template run<stage::forward, stage::forward>(team_); !ran) return ran;
         note_results(call);
@@ -112,8 +112,8 @@ public:
     /// As `execute`, but in training mode, and it keeps what `backward` needs.
     template <user_data... Data> status forward(const std::tuple<Data...>& data, std::int64_t step) {
         static_assert(from_caller, "a separate forward and backward pass need the loss caller_gradients");
-        detail::runner<training> call(memory_);
-        call.draw_from(random_at(step));
+        auto call = this->template start_call<training>();
+        call.draw_from(waiting_random_ = random_at(step));
         const status ran = this->compute_outputs(call, data);
         if (ran) waiting_samples_ = call.samples();
         return ran;
@@ -131,11 +131,12 @@ public:
             return status(
                 failure::wrong_order,
                 "backward needs a forward pass of its own, with no prediction or change of weights in between");
-        detail::runner<training> call(memory_, waiting_samples_);
+        auto call = this->template start_call<training>(waiting_samples_);
         if constexpr (delivers)
             if (status fits = input_gradients_.template check<target_count>(waiting_samples_, data); !fits) return fits;
         if (status received = call.template receive<port_kind::target, 0>(data); !received) return received;
         waiting_samples_ = 0;
+        call.draw_from(waiting_random_); // for a mask that is made again
         if (status ran = run_gradients<stage::backward>(call); !ran) return ran;
         if constexpr (delivers) return input_gradients_.template deliver<target_count>(memory_, data);
         return {};
@@ -215,7 +216,7 @@ private:
     }
 
     template <user_data... Data> status learn(const std::tuple<Data...>& data, std::int64_t step) {
-        detail::runner<training> call(memory_);
+        auto call = this->template start_call<training>();
         call.draw_from(random_at(step));
         if (status received = receive(call, data); !received) return received;
         if (status ran = run_gradients<stage::forward>(call); !ran) return ran;
@@ -245,7 +246,8 @@ private:
                 failure::not_finite,
                 "a gradient is not finite, so all were discarded; check the data, or lower the learning rate");
         if (max_norm_ > 0) sum_.clip(last_norm_, max_norm_);
-        detail::runner<training> call(this->regions());
+        waiting_samples_ = 0;
+        auto call = this->template start_call<training>();
         call.set(detail::control::gradient_scale, sum_.scale());
         return call.template run<stage::update, stage::update>(team_, updates_.rules.data());
     }
@@ -255,6 +257,7 @@ private:
     double max_norm_ = 0;
     double last_norm_ = 0;
     std::uint64_t seed_ = 0;
+    detail::random_stream waiting_random_{0};
     std::array<scalar, loss_count> losses_{};
 };
 

@@ -3,6 +3,7 @@
 
 #include <ingrain/backend/call.hpp>
 #include <ingrain/base/random.hpp>
+#include <ingrain/exec/profile.hpp>
 #include <ingrain/ops/update.hpp>
 
 #include <array>
@@ -20,7 +21,8 @@ template <std::floating_point Scalar, std::copyable Rule> struct frame {
     int samples = 0;
     ingrain::worker worker;
     random_stream random{0};
-    int trip = 0; ///< Of the innermost loop.
+    step_time* times = nullptr; ///< One for each step, under options.profile.
+    int trip = 0;               ///< Of the innermost loop.
     /// For each depth of loops: which copy of a tensor made at that depth belongs to the present trips.
     isize copies[max_nested_loops + 1]{};
 

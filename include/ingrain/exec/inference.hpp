@@ -81,7 +81,7 @@ public:
 
     /// Predicts from io(inputs...), or from io(inputs..., outputs...) to have the outputs written too.
     template <user_data... Data> status execute(const std::tuple<Data...>& data) {
-        runner<predicting> call(memory_);
+        runner<predicting> call = start_call<predicting>();
         return compute_outputs(call, data);
     }
 
@@ -94,7 +94,17 @@ public:
             return result<array<scalar>>(status{});
     }
 
+    /// The time of each step of the main plan so far.
+    ingrain::profile profile() const {
+        static_assert(Recipe::options.profile, "a profile needs options{.profile = true}");
+        return {plan().steps(), {times_.begin(), times_.end()}};
+    }
+
 protected:
+    template <compiled_plan Plan> runner<Plan> start_call(int samples = 0) {
+        return {memory_, Plan::purpose == Main ? times_.data() : nullptr, samples};
+    }
+
     /// For a call that is about to use the workspace.
     void forget_results() {
         outputs_.forget();
@@ -117,6 +127,7 @@ protected:
         return {};
     }
 
+    std::array<step_time, static_cast<std::size_t>(Recipe::options.profile ? main::tables.nodes.size() : 0)> times_{};
     memory memory_;
     team team_;
     last_results<predicting, port_kind::output> outputs_;

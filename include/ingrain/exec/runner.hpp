@@ -21,7 +21,7 @@ public:
     template <port_kind Kind, std::size_t At> using element = element_type<element_of<Kind, At>, scalar>;
 
     /// `samples` is 0 for a call that brings its own data.
-    explicit runner(const memory& regions, int samples = 0) : memory_(regions), samples_(samples) {}
+    runner(const memory& regions, step_time* times, int samples) : memory_(regions), times_(times), samples_(samples) {}
 
     int samples() const { return samples_ > 0 ? samples_ : 1; }
     void set(control which, double value) { controls_[static_cast<std::size_t>(which)] = static_cast<scalar>(value); }
@@ -52,7 +52,7 @@ public:
     template <stage First, stage Last>
     status run(team& threads, const rule_of<typename Plan::optimizer_type, scalar>* rules = nullptr) {
         set(control::samples, samples());
-        frame_ = {memory_.starts(), controls_.data(), rules, &fault_, samples(), {}, random_};
+        frame_ = {memory_.starts(), controls_.data(), rules, &fault_, samples(), {}, random_, times_};
         if constexpr (Plan::tables.threaded)
             threads.run<&work<First, Last>>(*this);
         else
@@ -112,6 +112,7 @@ private:
     }
 
     const memory& memory_;
+    step_time* times_;
     int samples_;
     std::array<scalar, static_cast<std::size_t>(control::count)> controls_{};
     random_stream random_{0};

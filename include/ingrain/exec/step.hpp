@@ -5,6 +5,8 @@
 #include <ingrain/exec/frame.hpp>
 #include <ingrain/exec/manifest.hpp>
 
+#include <chrono>
+
 namespace ingrain {
 
 template <backend_choice Backend, layout_tag Layout, detail::compiled_plan Plan, int Subgraph> class executor;
@@ -68,7 +70,22 @@ using frame_of = frame<typename Plan::scalar, rule_of<typename Plan::optimizer_t
 template <compiled_plan Plan, int Rank> class step {
 public:
     INGRAIN_INLINE static void run(const frame_of<Plan>& f) {
-        if constexpr (facts.waits) f.worker.sync();
+        if constexpr (Plan::options.profile) {
+            f.worker.sync();
+            const auto start = std::chrono::steady_clock::now();
+            work(f);
+            f.worker.sync();
+            if (f.worker.index != 0 || f.times == nullptr) return;
+            ++f.times[Rank].runs;
+            f.times[Rank].seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+        } else {
+            if constexpr (facts.waits) f.worker.sync();
+            work(f);
+        }
+    }
+
+private:
+    INGRAIN_INLINE static void work(const frame_of<Plan>& f) {
         if constexpr (Plan::tables.threaded && !facts.parallel)
             if (f.worker.index != 0) return;
         const call_type c = bind(f, std::make_integer_sequence<int, call_type::signature.operands.size()>{});
@@ -83,7 +100,6 @@ public:
         }
     }
 
-private:
     static constexpr step_facts facts = facts_of(Plan::tables, Rank);
     static constexpr std::string_view layer = manifest<Plan>::layer_of(Rank);
 

@@ -74,6 +74,7 @@ struct node {
     isize cycles = 0;
     ingrain::fusion fusion = fusion::none;
     bool parallel = false;
+    bool repeats = false; ///< Whether it makes again what an earlier step made.
 
     /// The operand's position, or -1.
     constexpr int find(role wanted, int index) const {

@@ -11,6 +11,7 @@
 namespace ingrain {
 
 class derivation;
+struct signature;
 
 /// How an operation relates to layouts. An operation states it as `family`; the default is `as_written`.
 enum class op_family : std::uint8_t {
@@ -22,7 +23,8 @@ enum class op_family : std::uint8_t {
 };
 
 /// Besides `name`, an operation may have `family`, `derive(derivation&)` and `move_axes`. Without `derive` no gradient
-/// passes through it. If it sets `skips_unused_outputs`, an output that nothing reads gets no memory.
+/// passes through it. If it sets `skips_unused_outputs`, an output that nothing reads gets no memory. With
+/// `multiply_adds(const signature&, layout_id)` a profile shows its FLOP/s.
 template <class Op>
 concept operation = requires { std::string_view(Op::name); };
 
@@ -51,6 +53,7 @@ struct op_descriptor {
     // Never null: g++'s sanitizer makes comparisons of addresses non-constant.
     void (*derive)(derivation&);
     void (*move_axes)(attributes&, int rank, layout_id from);
+    isize (*multiply_adds)(const signature&, layout_id);
 };
 
 template <class Op>
@@ -71,6 +74,14 @@ constexpr void move_axes([[maybe_unused]] attributes& options, [[maybe_unused]] 
     if constexpr (family_of<Op>() == op_family::axes) Op::move_axes(options, rank, from);
 }
 
+template <operation Op>
+constexpr isize multiply_adds([[maybe_unused]] const signature& s, [[maybe_unused]] layout_id order) {
+    if constexpr (requires { Op::multiply_adds(s, order); })
+        return Op::multiply_adds(s, order);
+    else
+        return 0;
+}
+
 /// The base of operations that belong to the builtin backend.
 struct builtin_operation {};
 
@@ -89,7 +100,8 @@ inline constexpr op_descriptor descriptor_of{Op::name,
                                              differentiable<Op>,
                                              skips_outputs<Op>,
                                              &derive<Op>,
-                                             &move_axes<Op>};
+                                             &move_axes<Op>,
+                                             &multiply_adds<Op>};
 
 } // namespace detail
 } // namespace ingrain

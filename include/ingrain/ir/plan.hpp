@@ -1,8 +1,11 @@
 /// A compiled model as a run-time value, to print and inspect.
 #pragma once
 
+#include <ingrain/ir/lifetimes.hpp>
 #include <ingrain/ir/program.hpp>
+#include <ingrain/ir/signature.hpp>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -22,7 +25,11 @@ public:
         layout_id layout = layout_id::none;
         std::string_view kernel;
         bool parallel = false;
+        bool repeats = false; ///< Whether it makes again what an earlier step made, to save memory.
         shape result;
+        isize flops = 0;            ///< Two for each multiply-add of a product or convolution, at the largest batch.
+        isize bytes = 0;            ///< Of all that it reads and writes.
+        std::vector<int> sources{}; ///< The ranks of the steps whose results it reads.
     };
 
     struct buffer {
@@ -37,6 +44,13 @@ public:
         layout_id layout = layout_id::none;
     };
 
+    /// What the workspace holds when it is fullest.
+    struct peak {
+        int step = 0;
+        isize bytes = 0;
+        std::vector<buffer> buffers; ///< From the largest down. An input has -1 for its first step.
+    };
+
     explicit plan(detail::program tables) : tables_(std::move(tables)) {}
 
     /// The model's first mistake; empty if it has none.
@@ -49,8 +63,46 @@ public:
 
     std::vector<step> steps() const {
         std::vector<step> all;
-        for (const detail::node& node : tables_.nodes) all.push_back(describe_step(node, static_cast<int>(all.size())));
+        detail::list<int> writer(tables_.tensors.size(), -1);
+        for (const detail::node& node : tables_.nodes) {
+            step& made = all.emplace_back(describe_step(node, static_cast<int>(all.size())));
+            for (const detail::operand& use : node.operands) {
+                int& source = writer[tables_.tensors[use.tensor].base];
+                if (detail::reads(use.access) && source >= 0 && source != made.rank &&
+                    std::ranges::count(made.sources, source) == 0)
+                    made.sources.push_back(source);
+                if (detail::writes(use.access)) source = made.rank;
+            }
+        }
         return all;
+    }
+
+    peak fullest() const {
+        const detail::list<detail::lifetime> lives = detail::lifetimes_of(tables_);
+        detail::list<int> first(tables_.tensors.size(), 0);
+        for (int id = 0; id < lives.size(); ++id) first[id] = lives[id].first;
+        for (const detail::port& each : tables_.ports)
+            if (each.kind <= port_kind::target) first[tables_.tensors[each.tensor].base] = -1;
+        peak most;
+        for (int rank = 0; rank < tables_.nodes.size(); ++rank) {
+            peak now{rank, 0, {}};
+            for (int id = 1; id < lives.size(); ++id) {
+                const detail::tensor_record& record = tables_.tensors[id];
+                if (record.storage != detail::storage::workspace || rank < lives[id].first || lives[id].last < rank)
+                    continue;
+                now.bytes += tables_.bytes_of(id);
+                now.buffers.push_back({region::workspace,
+                                       record.offset,
+                                       tables_.bytes_of(id),
+                                       first[id],
+                                       lives[id].last,
+                                       tables_.nodes[lives[id].first].stage != stage::forward,
+                                       {}});
+            }
+            if (now.bytes > most.bytes) most = std::move(now);
+        }
+        std::ranges::sort(most.buffers, {}, [](const buffer& each) { return std::pair{-each.bytes, each.first_step}; });
+        return most;
     }
 
     /// Everything that a step reads or writes, in order of first use.
@@ -95,7 +147,13 @@ private:
                   node.layout,
                   node.kernel,
                   node.parallel,
+                  node.repeats,
                   tables_.tensors[node.operands[node.result()].tensor].shape};
+        made.flops = 2 * node.op->multiply_adds(detail::signature_of(tables_, node), node.layout);
+        for (const detail::operand& use : node.operands)
+            if (const detail::tensor_record& record = tables_.tensors[use.tensor]; use.access != access::none)
+                made.bytes += record.shape.size() * tables_.element_bytes(record.element) *
+                              (use.access == access::update ? 2 : 1);
         for (int at = node.op->family == op_family::elementwise ? 1 : 0; at < node.instructions.size(); ++at)
             for (const detail::op_descriptor* kind : tables_.kinds)
                 if (kind->id == node.instructions[at].op) made.fused.push_back(kind->name);

@@ -32,12 +32,25 @@ struct convolution {
     int groups = 1;
 };
 
+namespace detail {
+
+/// Of one pass of the convolution from x to y. The gradient of a bias has none.
+constexpr isize products(const signature& s, const shape& x, const shape& y, layout_id order) {
+    const auto [window, groups] = s.options.as<convolution>();
+    return s.gradients.has(2) ? 0 : y.size() * window.taps() * (as_image(x, order).channels / groups);
+}
+
+} // namespace detail
+
 namespace ops {
 
 /// y[o, p] = sum over taps t and the channels i of o's group of x[i, source(p, t)] * weight[o, i, t], plus bias[o].
 struct conv2d : detail::weighted {
     static constexpr std::string_view name = "conv2d";
     static constexpr op_family family = op_family::image;
+    static constexpr isize multiply_adds(const signature& s, layout_id order) {
+        return detail::products(s, s.input(), s.output(), order);
+    }
 };
 
 /// A convolution with one group for each channel.

@@ -1,6 +1,7 @@
 /// The fully connected layer.
 #pragma once
 
+#include <ingrain/ir/signature.hpp>
 #include <ingrain/ops/arithmetic.hpp>
 #include <ingrain/ops/axes.hpp>
 
@@ -50,6 +51,9 @@ namespace ops {
 /// y[..., o] = sum_i x[..., i] * weight[o, i] + bias[o].
 struct dense : detail::weighted {
     static constexpr std::string_view name = "dense";
+    static constexpr isize multiply_adds(const signature& s, layout_id /*order*/) {
+        return s.gradients.has(2) ? 0 : s.output().size() * s.input()[-1];
+    }
 };
 
 } // namespace ops

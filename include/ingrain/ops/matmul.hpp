@@ -24,6 +24,9 @@ namespace ops {
 /// y[..., i, j] = sum_k a[..., i, k] * b[..., k, j], where both have the same leading axes.
 struct matmul {
     static constexpr std::string_view name = "matmul";
+    static constexpr isize multiply_adds(const signature& s, layout_id /*order*/) {
+        return s.output().size() * s.input()[s.options.as<matrix_product>().transpose_a != 0 ? -2 : -1];
+    }
     static constexpr void derive(derivation& d) {
         const auto [turn_a, turn_b] = d.options<matrix_product>();
         const tensor a = d.input(0), b = d.input(1), dy = d.output_gradient();

@@ -24,6 +24,9 @@ namespace ops {
 struct conv_transpose2d : detail::weighted {
     static constexpr std::string_view name = "conv_transpose2d";
     static constexpr op_family family = op_family::image;
+    static constexpr isize multiply_adds(const signature& s, layout_id order) {
+        return detail::products(s, s.output(), s.input(), order);
+    }
 };
 
 } // namespace ops

@@ -11,7 +11,9 @@ struct trainer_access {
     static auto& steps(auto& owner) { return owner.steps_; }
 };
 
-template <std::movable Executors> class model_front {
+template <class Executors>
+    requires std::is_class_v<Executors>
+class model_front {
 public:
     using executors_type = Executors;
     using scalar = typename Executors::scalar;
@@ -58,6 +60,8 @@ public:
     }
 
     int threads() const { return executors_.threads(); }
+    /// Under options.profile: the time of each step so far, of training in a trainer.
+    ingrain::profile profile() const { return executors_.profile(); }
 
 protected:
     friend trainer_access;

@@ -1,0 +1,146 @@
+/// What a plan keeps for the backward pass, and how a budget makes it keep less without changing a bit.
+#include "support/aligned_bytes.hpp"
+#include "support/compare.hpp"
+
+#include <autoencoder.hpp>
+#include <cnn.hpp>
+#include <dscnn.hpp>
+#include <mlp.hpp>
+#include <mlp_tiny.hpp>
+#include <mobilenetv2.hpp>
+#include <resnet18.hpp>
+#include <resnet8.hpp>
+#include <transformer.hpp>
+
+namespace {
+
+using support::flat;
+constexpr ig::isize mebibyte = 1 << 20;
+
+template <class Loss>
+ig::plan planned(void (*build)(ig::graph&), const ig::options& chosen, ig::purpose use = ig::purpose::train) {
+    return ig::make_plan<Loss, ig::adam, ig::backend::cpu<>>(build, chosen, use);
+}
+
+auto repeats(const ig::plan& compiled) { return std::ranges::count_if(compiled.steps(), &ig::plan::step::repeats); }
+
+/// Equal residual blocks, which share their kernels.
+struct tower {
+    static constexpr void build(ig::graph& g) {
+        ig::tensor x = g.input("x", {ig::batch, 64, 32});
+        for (int block = 0; block < 6; ++block) {
+            const ig::tensor y = ig::batch_norm(ig::dense(x, {"dense", block}, {.units = 32}), {"norm", block});
+            x = x + ig::dropout(ig::relu(y), 0.25);
+        }
+        g.output("y", x);
+    }
+};
+
+constexpr ig::options roomy{.batch = 32, .max_threads = 2, .profile = true};
+constexpr ig::options tight{.batch = 32, .memory_budget = 3 * mebibyte, .max_threads = 2};
+
+} // namespace
+
+TEST_CASE_TEMPLATE("the arena is within 5% of the bytes that are live at once", Workload, workloads::mlp_tiny,
+                   workloads::mlp, workloads::autoencoder, workloads::cnn, workloads::resnet8, workloads::dscnn,
+                   workloads::mobilenetv2, workloads::resnet18, workloads::transformer) {
+    for (const ig::purpose use : {ig::purpose::train, ig::purpose::predict}) {
+        const ig::plan compiled = planned<typename Workload::loss>(Workload::build, {.batch = Workload::batch}, use);
+        const ig::isize bound = compiled.fullest().bytes, arena = compiled.bytes(ig::region::workspace);
+        CHECK(bound <= arena);
+        CHECK(arena * 100 <= bound * 105);
+    }
+}
+
+TEST_CASE("without a budget, large normalised images are made again and convolutions are not") {
+    const ig::plan compiled = planned<ig::cross_entropy>(workloads::mobilenetv2::build, {.batch = 8});
+    CHECK(compiled.memory_bytes() < 280 * mebibyte);
+    for (const ig::plan::step& step : compiled.steps())
+        if (step.repeats) CHECK(step.operation == "standardize");
+    CHECK(repeats(planned<ig::mse>(tower::build, roomy)) == 0);
+}
+
+TEST_CASE("MobileNetV2 fits 180 MiB for less than a tenth more arithmetic") {
+    const auto flops = [](const ig::plan& compiled) {
+        ig::isize total = 0;
+        for (const ig::plan::step& step : compiled.steps()) total += step.flops;
+        return total;
+    };
+    const ig::plan free = planned<ig::cross_entropy>(workloads::mobilenetv2::build, {.batch = 8});
+    const ig::plan bounded =
+        planned<ig::cross_entropy>(workloads::mobilenetv2::build, {.batch = 8, .memory_budget = 180 * mebibyte});
+    CHECK(flops(free) / 1'000'000 == 14'202);
+    CHECK(bounded.error() == "");
+    CHECK(bounded.memory_bytes() <= 180 * mebibyte);
+    CHECK(flops(bounded) * 10 < flops(free) * 11);
+}
+
+TEST_CASE("a budget that cannot be met names one that can") {
+    const std::string refusal(planned<ig::mse>(tower::build, {.batch = 32, .memory_budget = 1000}).error());
+    const std::string opening = "options.memory_budget is 1000 bytes; the least that the planner reaches is ";
+    REQUIRE(refusal.starts_with(opening));
+    const ig::isize least = std::stol(refusal.substr(opening.size()));
+    const ig::plan smallest = planned<ig::mse>(tower::build, {.batch = 32, .memory_budget = least});
+    CHECK(smallest.error() == "");
+    CHECK(smallest.memory_bytes() <= least);
+    CHECK(least * 10 < planned<ig::mse>(tower::build, {.batch = 32}).memory_bytes() * 6);
+}
+
+TEST_CASE("training under a budget gives the same bits, with dropout and batch norm; a profile covers every step") {
+    using small = ig::trainer<tower, ig::mse, ig::adam, tight>;
+    using large = ig::trainer<tower, ig::mse, ig::adam, roomy>;
+    static_assert(small::memory_bytes <= tight.memory_budget && large::memory_bytes > tight.memory_budget);
+    support::aligned_bytes workspace(small::bytes(ig::region::workspace));
+    small bounded({.seed = 1, .threads = 2, .buffers = {.workspace = workspace.span()}});
+    large free({.seed = 1, .threads = 2});
+    for (const std::size_t samples : {32U, 5U}) {
+        std::vector<float> x(samples * 64 * 32);
+        for (std::size_t at = 0; at < x.size(); ++at) x[at] = std::sin(static_cast<float>(at * at % 1009));
+        workspace.poison();
+        CHECK(bounded.train(x, x) == free.train(x, x));
+    }
+    for (const ig::parameter_info& each : small::parameters())
+        CHECK(support::same_bits(flat(bounded.parameter(each.name)), flat(free.parameter(each.name))));
+
+    const ig::profile measured = free.profile();
+    CHECK(std::ranges::count(measured.times, 2, &ig::step_time::runs) == std::ssize(measured.steps));
+    CHECK(measured.steps[0].flops == 2 * 32 * 64 * 32 * 32);
+    CHECK(measured.steps[0].bytes == 4 * (2 * 32 * 64 * 32 + 32 * 32 + 32));
+    CHECK(to_string(measured).find("GFLOP/s") != std::string::npos);
+}
+
+TEST_CASE("training biases alone keeps a byte for each ReLU, and no layer's input") {
+    const auto deep = [](ig::graph& g) {
+        ig::tensor x = g.input("x", {ig::batch, 256});
+        for (int layer = 0; layer < 8; ++layer) x = ig::relu(ig::dense(x, {"dense", layer}, {.units = 256}));
+        g.output("y", ig::dense(x, "head", {.units = 1}));
+    };
+    const ig::plan compiled = planned<ig::mse>(deep, {.batch = 64, .train_only = "*.bias"});
+    const auto turn = std::ranges::count(compiled.steps(), ig::stage::forward, &ig::plan::step::stage);
+    ig::isize kept = 0;
+    for (const ig::plan::buffer& each : compiled.buffers())
+        if (each.region == ig::region::workspace && each.first_step < turn && each.last_step >= turn &&
+            each.bytes > 1024)
+            kept += each.bytes;
+    CHECK(kept == 8 * 64 * 256);
+    CHECK(compiled.bytes(ig::region::optimizer_state) == 2 * (8 * 256 * 4 + 64));
+}
+
+TEST_CASE("a printed plan shows what fills the peak, and a drawn one keeps names as text") {
+    const auto build = [](ig::graph& g) {
+        g.output("y", ig::softmax(ig::dense(g.input("x", {ig::batch, 16}), "a \"b\" \\ &", {.units = 64})));
+    };
+    const ig::plan compiled =
+        ig::make_plan<ig::mse, ig::sgd, ig::backend::reference>(build, {.batch = 2}, ig::purpose::predict);
+    CHECK(to_string(compiled).ends_with("the workspace is fullest at step 1, with 1024 bytes:\n"
+                                        "bytes  from  until  layer      work\n"
+                                        "512    0     1      a \"b\" \\ &  dense\n"
+                                        "512    1     2      -          softmax\n"));
+    CHECK(to_graphviz(compiled) == R"(digraph plan {
+  node [shape=box]
+  0 [label="a \"b\" \\ &amp;\ndense\n[2, 64]"]
+  1 [label="softmax\n[2, 64]"]
+  0 -> 1
+}
+)");
+}
