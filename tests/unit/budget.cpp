@@ -60,6 +60,18 @@ TEST_CASE("without a budget, large normalised images are made again and convolut
     CHECK(repeats(planned<ig::mse>(tower::build, roomy)) == 0);
 }
 
+TEST_CASE("a ReLU before a max pool runs after it, unless something else reads it") {
+    CHECK(to_string(planned<ig::cross_entropy>(workloads::cnn::build, {.batch = 2})).find("max_pool2d + relu") !=
+          std::string::npos);
+    const auto shared = [](ig::graph& g) {
+        const ig::tensor x =
+            ig::relu(ig::conv2d(g.input("x", {ig::batch, 4, 4, 1}), "conv", {.filters = 2, .kernel = 1}));
+        g.output("pooled", ig::max_pool2d(x, {.size = 2}));
+        g.output("whole", x);
+    };
+    CHECK(planned<ig::mse>(shared, {.batch = 2}).steps()[0].fused == std::vector<std::string_view>{"relu"});
+}
+
 TEST_CASE("MobileNetV2 fits 180 MiB for less than a tenth more arithmetic") {
     const auto flops = [](const ig::plan& compiled) {
         ig::isize total = 0;

@@ -195,7 +195,7 @@ TEST_CASE("the printed plan has a line for each step, and the memory") {
               std::to_string(workspace) + " workspace\n");
 
     const std::string training = to_string(lower<cpu>(cnn, ig::purpose::train));
-    CHECK(training.find("max_pool2d + relu") != std::string::npos);
+    CHECK(training.find("conv2d + relu") != std::string::npos);
     CHECK(training.find("conv2d d1 + update") != std::string::npos);
 }
 

@@ -12,8 +12,14 @@
 
 namespace ingrain::detail {
 
-/// `Main` is the purpose whose plan lays out the memory. `Mistake::error` stops the compilation unless it is empty.
-template <training_recipe Recipe, purpose Main, holds_error Mistake> class inference {
+/// Stops the compilation unless `Mistake::error` is empty. A class that users name derives from it first, which keeps
+/// the compiler's backtrace short.
+template <holds_error Mistake> struct checked {
+    static_assert(sizeof(verdict<Mistake>) > 0);
+};
+
+/// `Main` is the purpose whose plan lays out the memory.
+template <training_recipe Recipe, purpose Main, holds_error Mistake> class inference : checked<Mistake> {
 protected:
     using main = compiled<Recipe, Main>;
     using predicting = compiled<Recipe, purpose::predict>;
@@ -23,7 +29,6 @@ protected:
         manifest<std::conditional_t<Kind == port_kind::output, predicting, main>>::template ports<Kind>;
 
     static constexpr bool valid = Mistake::error.empty();
-    static_assert(sizeof(verdict<Mistake>) > 0);
 
     static constexpr region_sizes sizes{main::tables.region_bytes[0], main::tables.region_bytes[1],
                                         main::tables.region_bytes[2],

@@ -31,8 +31,10 @@ constexpr options with_batch(options chosen, int samples) {
 /// `Loss` matters only for the constants that it adds to the model; `predictor_of` fills it in.
 template <model Model, options Options = options{}, backend_choice Backend = backend::cpu<>,
           layout_tag Layout = layout::nhwc, loss_function Loss = own_losses>
-class predictor : public detail::model_front<
-                      detail::prediction_executors<detail::recipe<Model, Loss, sgd, Options, Backend, Layout>>> {
+class predictor
+    : detail::checked<detail::mistake_in_predicting<detail::recipe<Model, Loss, sgd, Options, Backend, Layout>>>,
+      public detail::model_front<
+          detail::prediction_executors<detail::recipe<Model, Loss, sgd, Options, Backend, Layout>>> {
     using engine = detail::prediction_executors<detail::recipe<Model, Loss, sgd, Options, Backend, Layout>>;
 
 public:

@@ -10,7 +10,8 @@ namespace ingrain {
 /// A call that fails changes no weight, no optimizer state and no step count.
 template <model Model, loss_function Loss, optimizer Optimizer, options Options = options{},
           backend_choice Backend = backend::cpu<>, layout_tag Layout = layout::nhwc>
-class trainer : public detail::model_front<executors<Model, Loss, Optimizer, Options, Backend, Layout>> {
+class trainer : detail::checked<detail::mistake_in<detail::recipe<Model, Loss, Optimizer, Options, Backend, Layout>>>,
+                public detail::model_front<executors<Model, Loss, Optimizer, Options, Backend, Layout>> {
     using base = detail::model_front<executors<Model, Loss, Optimizer, Options, Backend, Layout>>;
 
 public:
