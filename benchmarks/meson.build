@@ -19,4 +19,6 @@ foreach name : workload_names
 endforeach
 
 executable('step', 'step.cpp', link_whole: registered, dependencies: [cli11_dep, json_dep], kwargs: off_the_path)
-executable('ceiling', 'ceiling.cpp', dependencies: [ingrain_dep, cli11_dep, json_dep], kwargs: off_the_path)
+foreach name : ['ceiling', 'permute']
+  executable(name, name + '.cpp', dependencies: [ingrain_dep, cli11_dep, json_dep], kwargs: off_the_path)
+endforeach

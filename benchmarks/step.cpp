@@ -18,13 +18,16 @@ struct timing {
     std::vector<double> milliseconds;
     double last_loss = 0;
 
-    double median() {
-        std::ranges::sort(milliseconds);
+    // These need `milliseconds` sorted.
+    double median() const {
         return (milliseconds[(milliseconds.size() - 1) / 2] + milliseconds[milliseconds.size() / 2]) / 2;
     }
+    /// What at most one step in a thousand exceeds.
+    double tail() const { return milliseconds[milliseconds.size() - 1 - milliseconds.size() / 1000]; }
+    double worst() const { return milliseconds.back(); }
 };
 
-/// Steps until both minimums are met.
+/// Steps until both minimums are met, and sorts the times.
 timing time_steps(const benchmarks::training& training, std::size_t steps, double seconds) {
     timing result;
     for (double total = 0; result.milliseconds.size() < steps || total < seconds;) {
@@ -34,6 +37,7 @@ timing time_steps(const benchmarks::training& training, std::size_t steps, doubl
         result.milliseconds.push_back(1e3 * taken.count());
         total += taken.count();
     }
+    std::ranges::sort(result.milliseconds);
     return result;
 }
 
@@ -50,7 +54,7 @@ int main(int argc, char** argv) {
     double seconds = 2;
     bool json = false;
 
-    CLI::App app("Prints the median time of a training step on random data.");
+    CLI::App app("Prints the median, the 99.9th percentile and the worst time of a training step on random data.");
     app.add_flag_callback("--list", print_names, "Name the workloads and exit");
     app.add_option("--workload", name, "The model to train")->required()->check(CLI::IsMember(&benchmarks::registry()));
     app.add_option("--threads", threads, "Threads to offer it")->check(CLI::Range(1, 1024))->capture_default_str();
@@ -63,12 +67,14 @@ int main(int argc, char** argv) {
         const benchmarks::training training = benchmarks::registry().at(name)(threads);
         const double first_loss = training.step();
         time_steps(training, 2, seconds / 5); // Warms the caches and lets the clock speed settle.
-        timing measured = time_steps(training, static_cast<std::size_t>(steps), seconds);
+        const timing measured = time_steps(training, static_cast<std::size_t>(steps), seconds);
 
         if (json)
             std::cout << nlohmann::ordered_json{{"workload", name},
                                                 {"threads", threads},
                                                 {"ms", measured.median()},
+                                                {"ms_99_9", measured.tail()},
+                                                {"ms_worst", measured.worst()},
                                                 {"params", training.parameters},
                                                 {"memory_bytes", training.memory_bytes},
                                                 {"first_loss", first_loss},
@@ -78,6 +84,7 @@ int main(int argc, char** argv) {
             std::cout << name << ": " << measured.median() << " ms a step, the median of "
                       << measured.milliseconds.size() << ", on " << training.threads << " of " << threads
                       << " threads\n"
+                      << "99.9th percentile " << measured.tail() << " ms, worst " << measured.worst() << " ms\n"
                       << training.parameters << " parameters, " << training.memory_bytes << " bytes, loss "
                       << first_loss << " to " << measured.last_loss << '\n';
     } catch (const std::exception& error) {

@@ -1,6 +1,6 @@
-"""The workloads in PyTorch, written as its users write them."""
+"""The workloads in PyTorch, written as its users write them. Smaller sizes serve the tests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import torch
@@ -49,11 +49,11 @@ def perceptron(*widths: int) -> nn.Module:
     return nn.Sequential(*layers[:-1])
 
 
-def autoencoder() -> nn.Module:
+def autoencoder(features: int = 640, widths: Sequence[int] = AUTOENCODER_WIDTHS) -> nn.Module:
     layers: list[nn.Module] = []
-    for inputs, units in pairwise([640, *AUTOENCODER_WIDTHS]):
+    for inputs, units in pairwise([features, *widths]):
         layers += [nn.Linear(inputs, units), nn.BatchNorm1d(units), relu()]
-    return nn.Sequential(*layers, nn.Linear(128, 640))
+    return nn.Sequential(*layers, nn.Linear(widths[-1], features))
 
 
 def cnn() -> nn.Module:
@@ -63,18 +63,18 @@ def cnn() -> nn.Module:
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(7 * 7 * 64, 128), relu(), nn.Linear(128, 10))
 
 
-def resnet8() -> nn.Module:
-    layers = [conv_norm(3, 16, 3), relu(), basic_block(16, 16)]
-    for channels, filters in pairwise([16, 32, 64]):
+def resnet8(widths: Sequence[int] = (16, 32, 64)) -> nn.Module:
+    layers = [conv_norm(3, widths[0], 3), relu(), basic_block(widths[0], widths[0])]
+    for channels, filters in pairwise(widths):
         layers.append(basic_block(channels, filters, 2, nn.Conv2d(channels, filters, 1, stride=2)))
-    return nn.Sequential(*layers, pooled_head(64, 10))
+    return nn.Sequential(*layers, pooled_head(widths[-1], 10))
 
 
-def dscnn() -> nn.Module:
-    layers = [nn.Conv2d(1, 64, (10, 4), stride=2, padding=(5, 1), bias=False), nn.BatchNorm2d(64), relu()]
-    for _ in range(4):
-        layers += [conv_norm(64, 64, 3, groups=64), relu(), conv_norm(64, 64, 1), relu()]
-    return nn.Sequential(*layers, pooled_head(64, 12))
+def dscnn(width: int = 64, blocks: int = 4) -> nn.Module:
+    layers = [nn.Conv2d(1, width, (10, 4), stride=2, padding=(5, 1), bias=False), nn.BatchNorm2d(width), relu()]
+    for _ in range(blocks):
+        layers += [conv_norm(width, width, 3, groups=width), relu(), conv_norm(width, width, 1), relu()]
+    return nn.Sequential(*layers, pooled_head(width, 12))
 
 
 def inverted_residual(channels: int, expansion: int, filters: int, stride: int) -> nn.Module:
@@ -84,21 +84,22 @@ def inverted_residual(channels: int, expansion: int, filters: int, stride: int) 
     return Residual(*body) if stride == 1 and channels == filters else nn.Sequential(*body)
 
 
-def mobilenetv2() -> nn.Module:
-    channels = 32
+def mobilenetv2(channels: int = 32, last: int = 1280, groups: Sequence[Sequence[int]] = MOBILENET_GROUPS) -> nn.Module:
     layers = [conv_norm(3, channels, 3, 2), relu6()]
-    for expansion, filters, blocks, stride in MOBILENET_GROUPS:
+    for expansion, filters, blocks, stride in groups:
         for block in range(blocks):
             layers.append(inverted_residual(channels, expansion, filters, stride if block == 0 else 1))
             channels = filters
-    return nn.Sequential(*layers, conv_norm(channels, 1280, 1), relu6(), pooled_head(1280, 10))
+    return nn.Sequential(*layers, conv_norm(channels, last, 1), relu6(), pooled_head(last, 10))
 
 
-def resnet18() -> nn.Module:
-    layers = [conv_norm(3, 64, 7, 2), relu(), nn.MaxPool2d(3, 2, padding=1), basic_block(64, 64), basic_block(64, 64)]
-    for channels, filters in pairwise([64, 128, 256, 512]):
-        layers += [basic_block(channels, filters, 2, conv_norm(channels, filters, 1, 2)), basic_block(filters, filters)]
-    return nn.Sequential(*layers, pooled_head(512, 10))
+def resnet18(widths: Sequence[int] = (64, 128, 256, 512), blocks: int = 2) -> nn.Module:
+    layers = [conv_norm(3, widths[0], 7, 2), relu(), nn.MaxPool2d(3, 2, padding=1)]
+    layers += [basic_block(widths[0], widths[0]) for _ in range(blocks)]
+    for channels, filters in pairwise(widths):
+        layers.append(basic_block(channels, filters, 2, conv_norm(channels, filters, 1, 2)))
+        layers += [basic_block(filters, filters) for _ in range(blocks - 1)]
+    return nn.Sequential(*layers, pooled_head(widths[-1], 10))
 
 
 class Positions(nn.Module):
@@ -122,13 +123,14 @@ class CausalAttention(nn.Module):
         return functional.scaled_dot_product_attention(query, key, value, is_causal=True).transpose(1, 2).flatten(2)
 
 
-def transformer() -> nn.Module:
-    layers = [nn.Embedding(256, 128), Positions(64, 128)]
-    for _ in range(4):
-        layers.append(Residual(nn.LayerNorm(128), nn.Linear(128, 384), CausalAttention(4), nn.Linear(128, 128)))
-        layers.append(Residual(nn.LayerNorm(128), nn.Linear(128, 512), nn.GELU(), nn.Linear(512, 128)))
+def transformer(vocabulary: int = 256, length: int = 64, width: int = 128, blocks: int = 4) -> nn.Module:
+    layers = [nn.Embedding(vocabulary, width), Positions(length, width)]
+    for _ in range(blocks):
+        attend = nn.Linear(width, 3 * width), CausalAttention(4), nn.Linear(width, width)
+        widen = nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+        layers += [Residual(nn.LayerNorm(width), *attend), Residual(nn.LayerNorm(width), *widen)]
     # The loss takes one row for each token.
-    return nn.Sequential(*layers, nn.LayerNorm(128), nn.Linear(128, 256), nn.Flatten(0, 1))
+    return nn.Sequential(*layers, nn.LayerNorm(width), nn.Linear(width, vocabulary), nn.Flatten(0, 1))
 
 
 MODELS: dict[str, Callable[[], nn.Module]] = {

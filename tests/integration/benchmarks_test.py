@@ -4,6 +4,7 @@ They take minutes to compile, so .ci/run runs this and tests/run does not.
 """
 
 import json
+import resource
 import subprocess
 import sys
 import unittest
@@ -13,10 +14,17 @@ PROGRAMS = Path(sys.argv.pop(1))
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 
 from comparison.results import check  # noqa: E402
+from comparison.workloads import WORKLOADS  # noqa: E402
+
+
+def limit_stack():
+    """The main thread's, and the default of the threads that it starts."""
+    resource.setrlimit(resource.RLIMIT_STACK, (256 << 10, 256 << 10))
 
 
 def output_of(program, *arguments):
-    return subprocess.run([PROGRAMS / program, *arguments], capture_output=True, text=True, check=True).stdout
+    command = [PROGRAMS / program, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=True, preexec_fn=limit_stack).stdout
 
 
 def step(name, threads):
@@ -25,22 +33,29 @@ def step(name, threads):
 
 
 class Benchmarks(unittest.TestCase):
-    def test_every_workload_learns_the_same_on_any_thread_count(self):
+    def test_every_workload_learns_the_same_on_any_thread_count_with_stacks_of_256_kib(self):
         names = output_of("step", "--list").split()
-        self.assertLessEqual({"cnn", "mlp", "mlp-tiny"}, set(names))
+        self.assertEqual(set(names), set(WORKLOADS))
         for name in names:
             with self.subTest(name):
                 one, two = step(name, 1), step(name, 2)
                 check("ingrain", one)
                 self.assertEqual((two["workload"], two["threads"]), (name, 2))
                 self.assertEqual(one["last_loss"], two["last_loss"])
-                self.assertGreater(one["ms"], 0)
+                self.assertTrue(0 < one["ms"] <= one["ms_99_9"] <= one["ms_worst"], one)
                 self.assertGreater(one["memory_bytes"], 3 * 4 * one["params"], "weights and Adam's two moments")
 
     def test_an_unknown_workload_is_refused_with_the_known_ones(self):
         with self.assertRaises(subprocess.CalledProcessError) as refusal:
             step("vgg", 1)
         self.assertIn("mlp-tiny", refusal.exception.stderr)
+
+    def test_permutes_move_memory_at_a_speed_that_it_can_have(self):
+        """Had the compiler dropped one, it would be far beyond a terabyte a second."""
+        lines = [json.loads(line) for line in output_of("permute", "--rounds", "2", "--json").splitlines()]
+        self.assertTrue(any(line["shape"].endswith(", 3]") for line in lines), lines)
+        for line in lines:
+            self.assertTrue(all(0 < line[kind] < 1000 for kind in ("memcpy", "to_nchw", "to_nhwc")), line)
 
     def test_the_ceiling_is_one_that_a_core_can_have(self):
         """Had the compiler dropped the chains, it would be far beyond four FMA units at 7 GHz."""

@@ -43,6 +43,7 @@ pytorch_sources = files(
   'pytorch_normalization.cpp',
   'pytorch_operations.cpp',
   'pytorch_training.cpp',
+  'pytorch_workloads.cpp',
 )
 unit_sources += pytorch_sources
 

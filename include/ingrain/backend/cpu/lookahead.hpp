@@ -3,7 +3,6 @@
 #pragma once
 
 #include <ingrain/backend/cpu/instructions.hpp>
-#include <ingrain/ops/arithmetic.hpp>
 
 #include <bit>
 #include <cstdint>
@@ -14,7 +13,8 @@ namespace ingrain::detail::cpu {
 constexpr bool is_distant(isize floats) { return floats > 2 * machine::cache_block; }
 
 /// Asks for `Count` elements from `offset` on. They may lie beyond the tensor, for nothing is read.
-template <isize Count, number Element> INGRAIN_INLINE void prefetch(const Element* tensor, isize offset) {
+template <isize Count, simd::detail::element Element>
+INGRAIN_INLINE void prefetch(const Element* tensor, isize offset) {
     constexpr isize size = sizeof(Element), bytes = Count * size;
     const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(tensor) + static_cast<std::uintptr_t>(offset * size);
     INGRAIN_UNROLL

@@ -96,7 +96,7 @@ struct trainable_op<Op, backend::cpu<Arch>, Layout> {
 private:
     using value = simd::floats<Arch>;
 
-    template <detail::cpu::strided_plan Plan, bool Back, number Element>
+    template <detail::cpu::strided_plan Plan, bool Back, simd::detail::element Element>
     INGRAIN_INLINE static void move_plane(const Element* source, Element* target) {
         constexpr isize rows = Plan.rows.extent, columns = Plan.columns.extent;
         if constexpr (Plan.columns.from == 1) {

@@ -181,6 +181,7 @@ INGRAIN_INLINE void compute_weight_gradient(const Call& c, const float* input, c
     for (isize job = jobs.begin; job < jobs.end; ++job) {
         const isize chunk = job / slabs / sections, start = job / slabs % sections * Plan.section,
                     first = job % slabs * Plan.slab;
+        const isize end = lesser(first + Plan.slab, Plan.all_panels());
         const isize origin = Plan.compacts ? lesser(start, Plan.run - Plan.section) : 0;
         const interval mine = piece_of(units, chunk, chunks);
         INGRAIN_ROLLED
@@ -206,7 +207,7 @@ INGRAIN_INLINE void compute_weight_gradient(const Call& c, const float* input, c
                 next_output();
             };
             INGRAIN_ROLLED
-            for (isize panel = first; panel < first + Plan.slab && panel < Plan.order.groups * panels; ++panel)
+            for (isize panel = first; panel < end; ++panel)
                 with_panel_columns<Plan.order>(panel % panels, [&]<int Columns>() INGRAIN_INLINE_LAMBDA {
                     weight_gradient_panel<Value, Plan, Columns>(c, work, panel / panels, panel % panels, ahead);
                 });
