@@ -16,13 +16,47 @@ model_reader_dep = declare_dependency(
   link_with: static_library('model_reader', 'cli/reading.cpp', dependencies: [ingrain_dep, flatbuffers_dep, json_dep]),
 )
 
+# The program compiles models against these, so it is told where they are, both here and once they are installed.
+program_data = get_option('datadir') / 'ingrain'
+install_subdir('../include/ingrain', install_dir: get_option('includedir'))
+install_subdir('cli/trainer', install_dir: program_data)
+install_data('cli/import_flags.hpp', install_dir: program_data)
+
+library_folders = []
+foreach library : [dependency('xtensor'), dependency('xtl', required: false), dependency('xsimd'), cli11_dep, json_dep]
+  if library.found()
+    library_folders += library.get_variable(pkgconfig: 'includedir', default_value: '')
+  endif
+endforeach
+folders = configuration_data()
+folders.set_quoted('INGRAIN_CHECKOUT', meson.project_source_root())
+folders.set_quoted('INGRAIN_BIN_FOLDER', get_option('prefix') / get_option('bindir'))
+folders.set_quoted('INGRAIN_INCLUDE_FOLDER', get_option('prefix') / get_option('includedir'))
+folders.set_quoted('INGRAIN_DATA_FOLDER', get_option('prefix') / program_data)
+folders.set_quoted('INGRAIN_LIBRARY_FOLDERS', ':'.join(library_folders))
+
 ingrain_program = executable(
   'ingrain',
+  configure_file(output: 'folders.hpp', configuration: folders),
+  'cli/build.cpp',
+  'cli/engines.cpp',
   'cli/import.cpp',
   'cli/inspect.cpp',
   'cli/main.cpp',
+  'cli/predict.cpp',
+  'cli/process.cpp',
+  'cli/toolchain.cpp',
+  'cli/train.cpp',
+  'cli/trainer/data.cpp',
+  'cli/trainer/flags.cpp',
+  'cli/trainer/formats.cpp',
+  'cli/trainer/job.cpp',
+  'cli/trainer/safeguards.cpp',
+  'cli/trainer/training.cpp',
   cpp_args: '-DINGRAIN_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [model_reader_dep, cli11_dep],
+  dependencies: [model_reader_dep, cli11_dep, csv_dep, dependency('dl'), json_dep, zlib_dep],
+  # These files share large headers, so they compile several times faster as one.
+  override_options: ['unity=on', 'unity_size=32'],
   install: true,
 )
 meson.override_find_program('ingrain', ingrain_program)

@@ -7,5 +7,8 @@ namespace ingrain::cli {
 
 void add_inspect(CLI::App& program);
 void add_import(CLI::App& program);
+void add_train(CLI::App& program);
+void add_predict(CLI::App& program);
+void add_build(CLI::App& program);
 
 } // namespace ingrain::cli

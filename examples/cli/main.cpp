@@ -1,4 +1,5 @@
 #include "commands.hpp"
+#include "trainer/flags.hpp"
 
 #include <iostream>
 
@@ -9,7 +10,14 @@ int main(int argc, char** argv) {
         program.require_subcommand(1);
         ingrain::cli::add_inspect(program);
         ingrain::cli::add_import(program);
-        CLI11_PARSE(program, argc, argv);
+        ingrain::cli::add_train(program);
+        ingrain::cli::add_predict(program);
+        ingrain::cli::add_build(program);
+        try {
+            program.parse(ingrain::cli::arguments_of(argc, argv));
+        } catch (const CLI::ParseError& ending) {
+            return program.exit(ending);
+        }
     } catch (const std::exception& problem) {
         std::cerr << "ingrain: " << problem.what() << '\n';
         return 1;

@@ -23,6 +23,8 @@ test('no_exceptions', no_exceptions, suite: 'integration')
 compare = [files('compare_test.py'), checkout / 'benchmarks/compare']
 test('compare', python, args: compare, depends: nothing, suite: 'integration', timeout: timeout)
 
+test('program', python, args: [files('program_test.py'), ingrain_program], suite: 'integration', timeout: timeout)
+
 foreach name : ['copied_headers', 'subproject']
   test(name, bash, args: [files(name + '.sh'), checkout], depends: nothing, suite: 'integration', timeout: timeout)
 endforeach

@@ -1,0 +1,113 @@
+#include "commands.hpp"
+#include "engines.hpp"
+#include "reading.hpp"
+#include "trainer/flags.hpp"
+#include "trainer/safeguards.hpp"
+
+#include <ingrain/io/output_file.hpp>
+
+#include <future>
+#include <iostream>
+
+namespace ingrain::cli {
+namespace {
+
+struct build_request {
+    train_request training;
+    compiler_request compiler;
+    std::string target;
+    bool dynamic = false;
+};
+
+/// All of a standalone trainer that is the same for every model.
+constexpr const char* runtime_source = R"(#include <trainer/data.cpp>
+#include <trainer/flags.cpp>
+#include <trainer/formats.cpp>
+#include <trainer/job.cpp>
+#include <trainer/safeguards.cpp>
+#include <trainer/standalone.cpp>
+#include <trainer/training.cpp>
+)";
+
+/// A string literal for C++ or for the assembler. Whatever could mean anything there is written in octal.
+std::string literal(std::string_view letters) {
+    std::string quoted = "\"";
+    for (const char letter : letters)
+        if (const auto code = static_cast<unsigned char>(letter);
+            code < 128 && (std::isalnum(code) != 0 || std::string_view(" ./_-").find(letter) != std::string_view::npos))
+            quoted += letter;
+        else
+            quoted += text<4>{"\\", code / 64, code / 8 % 8, code % 8};
+    return quoted + '"';
+}
+
+/// The flags that become the trainer's defaults, as a list of literals.
+std::string default_flags(const CLI::App& command) {
+    std::string listed;
+    for (const CLI::Option* option : command.get_options())
+        if (option->get_group() != "Compiler" && option->nonpositional())
+            for (const std::string& value : option->results())
+                listed.insert(0, literal("--" + option->get_lnames().at(0) + "=" + value) + ", ");
+    return listed;
+}
+
+/// A copy of the model's file, or an empty one if that alone is not the model.
+std::filesystem::path portable_copy(const training_job& job, const toolchain& tools) {
+    std::filesystem::path copy = tools.keep(detail::read_file(job.model.path()).value());
+    if (try_open_model(copy, job.request.import)) return copy;
+    std::cerr << "ingrain: the model is more than one file, so the trainer needs its path as the first argument\n";
+    return tools.keep({});
+}
+
+std::string main_source(const training_job& job, const std::filesystem::path& content, const CLI::App& command) {
+    const std::string assembly = ".pushsection .rodata\ningrain_model: .incbin " + literal(content.string()) +
+                                 "\ningrain_model_end:\n.popsection";
+    return "#include <trainer/standalone.hpp>\nasm(" + literal(assembly) + ");\n" +
+           "extern \"C\" [[gnu::visibility(\"hidden\")]] const unsigned char ingrain_model[], ingrain_model_end[];\n" +
+           "ingrain::cli::engine_entry<ingrain::cli::training_engine> ingrain_engine();\n" +
+           "int main(int argc, char** argv) {\n    return ingrain::cli::run_standalone({ingrain_engine(), " +
+           std::to_string(job.batch_size) + (job.measures_accuracy ? ", true, " : ", false, ") +
+           literal(job.definitions()) + ", " + literal(std::filesystem::path(job.model.path()).filename().string()) +
+           ", {ingrain_model, ingrain_model_end}, {" + default_flags(command) + "}}, argc, argv);\n}\n";
+}
+
+void build(build_request request, const CLI::App& command) {
+    const training_job job(request.training, std::bind_front(try_open_model, request.training.model));
+    require_destination(request.target, std::array{request.training.model});
+    request.compiler.for_this_cpu = request.compiler.compiler.empty() && request.compiler.flags.empty();
+    const toolchain tools(request.compiler);
+
+    std::vector<std::string> link_flags{request.dynamic ? "-pthread" : "-static", "-s"}, runtime_flags{"-c", "-O1"};
+    if (tools.links({link_flags[0], "-lcsv", "-lz"})) {
+        link_flags.insert(link_flags.end(), {"-lcsv", "-lz"});
+    } else {
+        std::cerr
+            << "ingrain: the compiler cannot link libcsv and zlib, so the trainer will read only .npy and raw files\n";
+        runtime_flags.emplace_back("-DINGRAIN_NPY_AND_RAW_ONLY");
+    }
+    auto runtime = std::async(std::launch::async,
+                              [&] { return tools.compile(runtime_source, runtime_flags, "what all trainers share"); });
+    const std::string entry =
+        "ingrain::cli::engine_entry<ingrain::cli::training_engine> ingrain_engine() { return {&engine::create}; }\n";
+    const std::string engine = tools.compile(training_source(job, true) + entry, {"-c"}, "the model");
+    link_flags.insert(link_flags.begin(), {engine, runtime.get()});
+    const std::string trainer =
+        tools.compile(main_source(job, portable_copy(job, tools), command), link_flags, "the trainer");
+    detail::write_file(request.target, detail::read_file(trainer).value(), 0777).check();
+}
+
+} // namespace
+
+void add_build(CLI::App& program) {
+    const auto request = std::make_shared<build_request>();
+    CLI::App& command = *program.add_subcommand("build", "Make a standalone trainer, for a device without a compiler");
+    command.add_option("model", request->training.model, "A .tflite, .circle or .onnx file, or an nnpackage")
+        ->required();
+    add_training_flags(command, request->training);
+    add_compiler_flags(command, request->compiler);
+    command.add_option("-o,--output", request->target, "The trainer")->required();
+    command.add_flag("--dynamic", request->dynamic, "Link it with the target's shared libraries, not statically");
+    command.callback([request, &command] { build(*request, command); });
+}
+
+} // namespace ingrain::cli

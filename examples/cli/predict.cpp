@@ -1,0 +1,108 @@
+#include "commands.hpp"
+#include "engines.hpp"
+#include "import_flags.hpp"
+#include "reading.hpp"
+#include "trainer/data.hpp"
+#include "trainer/flags.hpp"
+#include "trainer/safeguards.hpp"
+#include "trainer/training.hpp"
+
+#include <ingrain/io/npy.hpp>
+
+#include <deque>
+
+namespace ingrain::cli {
+namespace {
+
+struct predict_request {
+    std::string model;
+    import_options import;
+    data_request data;
+    std::vector<std::string> outputs;
+    int batch_size = 32;
+    int threads = 0;
+    compiler_request compiler;
+};
+
+/// A .npy file that is written batch by batch, so that it need not fit into memory.
+class result_file {
+public:
+    result_file(const std::string& path, const model_port& port, std::size_t samples) : file_(path), port_(port) {
+        const detail::extent_list shape = extents_for(port, samples);
+        file_.write(port.element == dtype::real      ? detail::npy_header_for<float>(shape)
+                    : port.element == dtype::integer ? detail::npy_header_for<std::int64_t>(shape)
+                                                     : detail::npy_header_for<bool>(shape));
+    }
+
+    void append(const std::vector<double>& values) {
+        if (port_.element == dtype::real)
+            file_.write(std::vector<float>(values.begin(), values.end()));
+        else if (port_.element == dtype::integer)
+            file_.write(std::vector<std::int64_t>(values.begin(), values.end()));
+        else
+            file_.write(std::vector<std::uint8_t>(values.begin(), values.end()));
+        file_.state().check();
+    }
+
+    void commit() { file_.commit().check(); }
+
+private:
+    detail::output_file file_;
+    model_port port_;
+};
+
+void predict(const predict_request& request) {
+    const model_file model = try_open_model(request.model, request.import).value();
+    const std::vector<model_port>& ports = model.outputs();
+    require_one_each(request.outputs.size(), ports, "--output", "output");
+    std::vector<std::string> taken = request.data.inputs;
+    taken.push_back(request.model);
+    for (const std::string& path : request.outputs) {
+        require_destination(path, taken);
+        taken.push_back(path);
+    }
+    const file_samples data(request.data, model.inputs());
+    const auto most = static_cast<std::size_t>(request.batch_size);
+    for (const model_port& port : ports)
+        if (!port.shape.batched && data.size() > most)
+            refuse(model.path(), ": output '", detail::printable_name(port.name),
+                   "' has no batch axis, so --batch-size must take all ", data.size(), " samples");
+
+    const std::unique_ptr<predicting_engine> engine =
+        compile_predictor(model, request.batch_size, request.threads, request.compiler);
+    load_parameters(model, engine->weights());
+    std::deque<result_file> files;
+    for (std::size_t at = 0; at < ports.size(); ++at) files.emplace_back(request.outputs[at], ports[at], data.size());
+
+    catch_stop_signals();
+    std::vector<std::vector<double>> results(ports.size());
+    for (std::size_t first = 0; first < data.size(); first += most) {
+        if (const int ending = stop_status(); ending != 0) throw CLI::RuntimeError(ending);
+        std::vector<std::size_t> indices(std::min(most, data.size() - first));
+        std::iota(indices.begin(), indices.end(), first);
+        for (std::size_t at = 0; at < ports.size(); ++at)
+            results[at].resize(detail::checked_size(extents_for(ports[at], indices.size())).value_or(0));
+        engine->predict(data, indices, results).check();
+        for (std::size_t at = 0; at < ports.size(); ++at) files[at].append(results[at]);
+    }
+    for (result_file& file : files) file.commit();
+}
+
+} // namespace
+
+void add_predict(CLI::App& program) {
+    const auto request = std::make_shared<predict_request>();
+    CLI::App& command = *program.add_subcommand("predict", "Write a model's own outputs as .npy files");
+    command.add_option("model", request->model, "A .tflite, .circle or .onnx file, or an nnpackage")->required();
+    command.add_option("--output", request->outputs, "A .npy file; once for each output")
+        ->required()
+        ->allow_extra_args(false);
+    command.add_option("--batch-size", request->batch_size, "By default 32")->check(CLI::Range(1, most_samples));
+    add_threads_flag(command, request->threads);
+    add_import_flags(command, request->import);
+    add_input_flags(command, request->data);
+    add_compiler_flags(command, request->compiler);
+    command.callback([=] { predict(*request); });
+}
+
+} // namespace ingrain::cli

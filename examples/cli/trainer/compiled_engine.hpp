@@ -1,0 +1,104 @@
+/// All that is compiled anew for each model.
+#pragma once
+
+#include "engine.hpp"
+
+#include <ingrain/ingrain.hpp>
+
+namespace ingrain::cli {
+
+/// An output of integers, such as an argmax beside the scores, takes no part in training.
+template <output_loss Loss> struct on_real_outputs {
+    static constexpr void attach(graph& g, std::span<const prediction> outputs) {
+        for (const prediction& output : outputs)
+            if (output.value.element() == dtype::real) losses<Loss>::attach(g, {&output, 1});
+    }
+};
+
+/// Samples as a data set.
+template <std::size_t Columns> struct columns_of {
+    using batch_type = decltype(std::tuple_cat(std::array<std::vector<float>, Columns>{}));
+
+    const samples& source;
+
+    std::size_t size() const { return source.size(); }
+    status gather(std::span<const std::size_t> indices, batch_type& filled) const {
+        status outcome;
+        std::size_t column = 0;
+        std::apply(
+            [&](auto&... values) {
+                static_cast<void>(((outcome = source.gather(column++, indices, values)).ok() && ...));
+            },
+            filled);
+        return outcome;
+    }
+};
+
+struct observer_callback {
+    observer& listener;
+
+    status after_batch(any_trainer auto& /*trainer*/, fit_run& run) const { return listener.batch_done(run); }
+    status after_epoch(any_trainer auto& /*trainer*/, fit_run& run) const { return listener.epoch_done(run); }
+    status after_fit(any_trainer auto& /*trainer*/, fit_run& run) const { return listener.fit_done(run); }
+};
+
+/// Without `Validates`, no kernels for evaluation are compiled.
+template <any_trainer Trainer, bool Validates, bool Accuracy> class compiled_trainer final : public training_engine {
+    using model = typename Trainer::executors_type;
+    using data = columns_of<model::input_count + model::target_count>;
+
+public:
+    static std::unique_ptr<training_engine> create(int threads) { return std::make_unique<compiled_trainer>(threads); }
+    explicit compiled_trainer(int threads) : trainer_({.threads = threads}) {}
+
+    detail::weights<float> weights() const override { return detail::trainer_access::executors(trainer_).weights(); }
+    detail::trainer_state state() const override { return detail::trainer_state_of(trainer_); }
+    void restore(const detail::trainer_state& state) override { detail::restore_trainer_state(trainer_, state); }
+
+    result<fit_state> fit(const samples& training, const samples& validation, const fit_options& chosen,
+                          observer& listener) override {
+        return [&]<std::size_t... Target>(std::index_sequence<Target...> /*measured*/) {
+            if constexpr (Validates)
+                if (validation.size() > 0)
+                    return try_fit(trainer_, data{training}, data{validation}, chosen, accuracy_of<Target>()...,
+                                   observer_callback{listener});
+            return try_fit(trainer_, data{training}, chosen, accuracy_of<Target>()..., observer_callback{listener});
+        }(std::make_index_sequence<Accuracy ? model::target_count : 0>{});
+    }
+
+private:
+    template <std::size_t Target> static accuracy accuracy_of() {
+        return {.output = model::output_count > 1 ? model::target_info(Target).name : ""};
+    }
+
+    Trainer trainer_;
+};
+
+template <weight_owner Predictor> class compiled_predictor final : public predicting_engine {
+    using model = typename Predictor::executors_type;
+    using data = columns_of<model::input_count>;
+
+public:
+    static std::unique_ptr<predicting_engine> create(int threads) {
+        return std::make_unique<compiled_predictor>(threads);
+    }
+    explicit compiled_predictor(int threads) : predictor_(predictor_settings{.threads = threads}) {}
+
+    detail::weights<float> weights() const override { return detail::trainer_access::executors(predictor_).weights(); }
+
+    status predict(const samples& source, std::span<const std::size_t> indices,
+                   std::span<std::vector<double>> outputs) override {
+        if (status gathered = data{source}.gather(indices, inputs_); !gathered) return gathered;
+        return [&]<std::size_t... Output>(std::index_sequence<Output...> /*each*/) {
+            return std::apply(
+                [&](const auto&... inputs) { return predictor_.try_predict_into(inputs..., outputs[Output]...); },
+                inputs_);
+        }(std::make_index_sequence<model::output_count>{});
+    }
+
+private:
+    Predictor predictor_;
+    typename data::batch_type inputs_;
+};
+
+} // namespace ingrain::cli

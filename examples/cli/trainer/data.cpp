@@ -1,0 +1,196 @@
+#include "data.hpp"
+
+#include "formats.hpp"
+
+#include <ingrain/io/raw.hpp>
+
+#include <filesystem>
+#include <sstream>
+
+namespace ingrain::cli {
+namespace {
+
+using detail::extent_list;
+
+extent_list sample_of(const model_port& port) {
+    return {port.shape.extents + (port.shape.batched ? 1 : 0), port.shape.extents + port.shape.rank};
+}
+
+/// A sample's shape without the classes.
+extent_list labels_of(const model_port& port) {
+    extent_list sample = sample_of(port);
+    sample.erase(sample.begin() + port.shape.axis(port.class_axis) - (port.shape.batched ? 1 : 0));
+    return sample;
+}
+
+/// Extents of 1 say nothing, and a flat row says only how long it is. Another order of the axes is a mistake.
+bool fits(extent_list found, extent_list wanted) {
+    std::erase(found, 1);
+    std::erase(wanted, 1);
+    return found == wanted || (found.size() == 1 && found[0] == detail::checked_size(wanted));
+}
+
+std::vector<array_file> open_together(const std::string& path, const std::vector<model_port>& ports) {
+    std::vector<extent_list> shapes;
+    std::ranges::transform(ports, std::back_inserter(shapes), sample_of);
+    return open_raw_arrays(path, shapes);
+}
+
+/// Refuses the first value that is not `sound`.
+template <std::predicate<double> Sound>
+void require_values(const array_file& file, const Sound& sound, const detail::message& wanted) {
+    const std::size_t most = 65536 / std::max<std::size_t>(file.sample_size(), 1) + 1;
+    std::vector<std::size_t> indices;
+    array<double> values;
+    for (std::size_t first = 0; first < file.size(); first += most) {
+        indices.resize(std::min(most, file.size() - first));
+        std::iota(indices.begin(), indices.end(), first);
+        file.gather(indices, values).check();
+        const double* const found = std::find_if_not(values.data(), values.data() + values.size(), sound);
+        if (const auto at = static_cast<std::size_t>(found - values.data()); at < values.size())
+            refuse(file.path(), ": sample ", first + at / file.sample_size(), ", counted from 0, has ",
+                   (std::ostringstream() << *found).str(), "; ", wanted);
+    }
+}
+
+} // namespace
+
+void require_one_each(std::size_t given, const std::vector<model_port>& ports, std::string_view flag,
+                      std::string_view kind) {
+    if (given == ports.size()) return;
+    detail::message listed;
+    for (const model_port& port : ports)
+        listed.append(listed.empty() ? "" : ", ", "'", detail::printable_name(port.name), "' ", port.shape);
+    refuse(flag, " is given ", given, " times; it is needed once for each ", kind, " of the model: ", listed);
+}
+
+extent_list extents_for(const model_port& port, std::size_t count) {
+    extent_list extents = sample_of(port);
+    if (port.shape.batched) extents.insert(extents.begin(), count);
+    return extents;
+}
+
+file_samples::file_samples(const data_request& request, const std::vector<model_port>& inputs)
+    : inputs_(inputs.size()) {
+    std::vector<array_file> files;
+    if (request.raw_inputs.empty())
+        require_one_each(request.inputs.size(), inputs, "--input", "input");
+    else
+        files = open_together(request.raw_inputs, inputs);
+    for (std::size_t at = files.size(); at < inputs.size(); ++at) {
+        const std::string& path = request.inputs[at];
+        const bool shared = std::ranges::any_of(request.expected, [&](const std::string& other) {
+            std::error_code absent;
+            return std::filesystem::equivalent(path, other, absent);
+        });
+        files.push_back(is_raw(path) ? open_raw(path, sample_of(inputs[at]))
+                                     : open_described(path, request, request.input_columns,
+                                                      shared ? request.expected_columns : std::vector<std::string>{}));
+    }
+    for (std::size_t at = 0; at < inputs.size(); ++at) {
+        const bool real = inputs[at].element == dtype::real;
+        add(files[at].scaled(real ? request.input_scale : 1), inputs[at], "input", false);
+        // They travel as floats.
+        const auto whole = [](double value) { return std::abs(value) <= 0x1p24 && value == std::trunc(value); };
+        if (!real)
+            require_values(files[at], whole,
+                           {"input '", detail::printable_name(inputs[at].name), "' takes whole numbers up to 2^24"});
+    }
+}
+
+void file_samples::add_targets(const data_request& request, const std::vector<model_port>& targets,
+                               bool may_be_labels) {
+    if (!request.raw_expected.empty() && targets.size() > 1) {
+        for (std::size_t at = 0; const array_file& file : open_together(request.raw_expected, targets))
+            add(file, targets[at++], "output", false);
+        return;
+    }
+    const bool raw = !request.raw_expected.empty();
+    if (!raw) require_one_each(request.expected.size(), targets, "--expected", "output");
+    for (std::size_t at = 0; at < targets.size(); ++at) {
+        const model_port& port = targets[at];
+        const std::string& path = raw ? request.raw_expected : request.expected[at];
+        if (!raw && !is_raw(path)) {
+            add(open_described(path, request, request.expected_columns, {}), port, "output", may_be_labels);
+            continue;
+        }
+        const bool labels =
+            may_be_labels && detail::checked_size(labels_of(port), size_) == open_raw(path, {}, 0).size();
+        add(open_raw(path, labels ? labels_of(port) : sample_of(port)), port, "output", labels);
+    }
+}
+
+void file_samples::add(const array_file& file, const model_port& port, std::string_view kind, bool may_be_labels) {
+    const bool batched = port.shape.batched;
+    const extent_list found(file.shape().begin() + (batched && !file.shape().empty() ? 1 : 0), file.shape().end());
+    const bool labels = may_be_labels && fits(found, labels_of(port));
+    if (!labels && !fits(found, sample_of(port)))
+        refuse(file.path(), ": it is ", detail::describe_list(file.shape()), ", and ", kind, " '",
+               detail::printable_name(port.name), "' of the model is ", port.shape,
+               may_be_labels ? "; give that shape, or labels without the axis of classes" : "");
+    if (file.size() == 0) refuse(file.path(), ": it has no samples");
+    if (const auto earlier =
+            std::ranges::find(columns_, true, [](const column& each) { return each.port.shape.batched; });
+        batched) {
+        if (earlier != columns_.end()) detail::check_same_size(std::array{earlier->file, file}).check();
+        size_ = file.size();
+    }
+    if (labels) {
+        const int classes = port.shape[port.class_axis];
+        require_values(
+            file, [=](double label) { return label >= 0 && label < classes && label == std::trunc(label); },
+            {"a label is a whole number from 0 to ", classes - 1, ", and --classes changes how many there are"});
+    }
+    columns_.push_back({file, port, labels});
+}
+
+void file_samples::require_probabilities() const {
+    for (const column& each : std::span(columns_).subspan(inputs_))
+        if (!each.labels)
+            require_values(
+                each.file, [](double value) { return value >= 0 && value <= 1; },
+                "this loss expects values from 0 to 1");
+}
+
+void file_samples::require_finite() const {
+    for (const column& each : columns_)
+        require_values(
+            each.file, [](double value) { return std::abs(value) <= std::numeric_limits<float>::max(); },
+            "training needs finite numbers");
+}
+
+file_samples file_samples::split_off(double share) {
+    // As in Keras and onert, the training part is rounded down; but 10 * (1 - 0.9) counts as 1.
+    const auto kept = static_cast<std::size_t>(static_cast<double>(size_) * (1 - share) * (1 + 1e-12));
+    if (kept == 0 || (kept == size_ && share > 0))
+        refuse("--validation-split leaves none of the ", size_, " samples for ", kept == 0 ? "training" : "validation");
+    file_samples tail = *this;
+    tail.first_ += kept;
+    tail.size_ -= kept;
+    size_ = kept;
+    return tail;
+}
+
+status file_samples::gather(std::size_t index, std::span<const std::size_t> indices, std::vector<float>& values) const {
+    const column& each = columns_[index];
+    // What has no batch axis is the same in every call: the whole file.
+    std::vector<std::size_t> rows = detail::natural_order(each.port.shape.batched ? indices.size() : each.file.size());
+    if (each.port.shape.batched)
+        for (std::size_t& row : rows) row = first_ + indices[row];
+    values.resize(rows.size() * each.file.sample_size());
+    if (status read = each.file.gather_into(rows, values.data()); !read || !each.labels) return read;
+
+    const shape& extents = each.port.shape;
+    const auto classes = static_cast<std::size_t>(extents[each.port.class_axis]);
+    const auto inner = static_cast<std::size_t>(extents.size(extents.axis(each.port.class_axis) + 1));
+    const std::vector<float> labels = values;
+    values.assign(labels.size() * classes, 0);
+    for (std::size_t at = 0; at < labels.size(); ++at) {
+        if (!(labels[at] >= 0 && labels[at] < static_cast<float>(classes)))
+            return detail::file_complaint(each.file.path(), "its labels changed during the run");
+        values[(at / inner * classes + static_cast<std::size_t>(labels[at])) * inner + at % inner] = 1;
+    }
+    return {};
+}
+
+} // namespace ingrain::cli

@@ -1,0 +1,51 @@
+/// The data files of a run, checked against the model before anything is compiled.
+#pragma once
+
+#include "engine.hpp"
+#include "request.hpp"
+
+#include <ingrain/io/array_file.hpp>
+
+namespace ingrain::cli {
+
+/// The file for one input or target.
+struct column {
+    array_file file;
+    model_port port;
+    bool labels = false; ///< Whether the file has the numbers of classes where the port takes one-hot values.
+};
+
+class file_samples final : public samples {
+public:
+    /// Those that the request names for the inputs.
+    file_samples(const data_request& request, const std::vector<model_port>& inputs);
+
+    void add_targets(const data_request& request, const std::vector<model_port>& targets, bool may_be_labels);
+    /// Refuses a target that is not from 0 to 1.
+    void require_probabilities() const;
+    /// Reads all of it once, for a number that would spoil a run halfway.
+    void require_finite() const;
+
+    /// Takes the last `share` of the samples out.
+    file_samples split_off(double share);
+
+    std::size_t size() const override { return size_; }
+    status gather(std::size_t index, std::span<const std::size_t> indices, std::vector<float>& values) const override;
+
+private:
+    void add(const array_file& file, const model_port& port, std::string_view kind, bool may_be_labels);
+
+    std::vector<column> columns_;
+    std::size_t inputs_ = 0;
+    std::size_t first_ = 0;
+    std::size_t size_ = 1;
+};
+
+/// Refuses a flag that is not given once for each of the ports, which are of this `kind`.
+void require_one_each(std::size_t given, const std::vector<model_port>& ports, std::string_view flag,
+                      std::string_view kind);
+
+/// The extents of a port in a call with this many samples.
+std::vector<std::size_t> extents_for(const model_port& port, std::size_t count);
+
+} // namespace ingrain::cli

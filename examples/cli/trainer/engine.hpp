@@ -1,0 +1,58 @@
+/// The border between a compiled model and the rest of the program, which is the same for every model.
+#pragma once
+
+#include <ingrain/io/checkpoint/trainer_state.hpp>
+#include <ingrain/train/callbacks.hpp>
+
+#include <memory>
+
+namespace ingrain::cli {
+
+/// Data with a column for each of the model's inputs, then for each target.
+class samples {
+public:
+    virtual ~samples() = default;
+    virtual std::size_t size() const = 0;
+    virtual status gather(std::size_t column, std::span<const std::size_t> indices,
+                          std::vector<float>& values) const = 0;
+};
+
+/// Hears how a fit goes.
+class observer {
+public:
+    virtual ~observer() = default;
+    virtual status batch_done(fit_run& run) = 0;
+    virtual status epoch_done(fit_run& run) = 0;
+    virtual status fit_done(fit_run& run) = 0;
+};
+
+class training_engine {
+public:
+    virtual ~training_engine() = default;
+    virtual detail::weights<float> weights() const = 0;
+    virtual detail::trainer_state state() const = 0;
+    virtual void restore(const detail::trainer_state& state) = 0;
+    /// `validation` may be empty.
+    virtual result<fit_state> fit(const samples& training, const samples& validation, const fit_options& chosen,
+                                  observer& listener) = 0;
+};
+
+class predicting_engine {
+public:
+    virtual ~predicting_engine() = default;
+    virtual detail::weights<float> weights() const = 0;
+    /// Each of `outputs` has the size of the result.
+    virtual status predict(const samples& data, std::span<const std::size_t> indices,
+                           std::span<std::vector<double>> outputs) = 0;
+};
+
+/// What a compiled model exports, as `ingrain_engine`.
+template <std::destructible Engine> struct engine_entry {
+    std::unique_ptr<Engine> (*create)(int threads);
+    /// Differs between the standard libraries, and their modes, that cannot share this header's types.
+    std::size_t library_mark = sizeof(std::string) + sizeof(std::vector<float>) + sizeof(detail::trainer_state);
+};
+
+template <std::destructible Engine> engine_entry(std::unique_ptr<Engine> (*)(int)) -> engine_entry<Engine>;
+
+} // namespace ingrain::cli

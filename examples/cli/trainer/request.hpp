@@ -1,0 +1,69 @@
+/// What the command line asks for. What it leaves unset comes from the model file, or is a default.
+#pragma once
+
+#include <ingrain/base/status.hpp>
+#include <ingrain/io/model_settings.hpp>
+
+namespace ingrain::cli {
+
+template <text_part... Parts> [[noreturn]] void refuse(const Parts&... cause) {
+    throw error(failure::invalid_argument, text<1024>{cause...}.c_str());
+}
+
+struct data_request {
+    std::vector<std::string> inputs;
+    std::vector<std::string> expected;
+    std::string raw_inputs; ///< One file for all inputs, as onert has it.
+    std::string raw_expected;
+    double input_scale = 1;
+
+    std::vector<std::string> input_columns;
+    std::vector<std::string> expected_columns;
+    std::string separator;
+    std::string decimal;
+    std::optional<bool> header;
+    std::size_t skip_lines = 0;
+};
+
+/// The flags that only onert_train has.
+struct onert_request {
+    std::optional<int> epochs;
+    int reduction = 0;
+    std::optional<int> trainable_operators;
+    int metric = -1;
+    std::string export_checkpoint;
+    std::string export_circle;
+    std::string export_circleplus;
+};
+
+struct train_request {
+    std::string model;
+    import_options import;
+    data_request data;
+
+    std::string loss;
+    std::string optimizer;
+    std::optional<double> learning_rate;
+    std::optional<double> momentum;
+    std::optional<double> epsilon;
+    std::optional<double> weight_decay;
+    std::optional<int> batch_size;
+    std::optional<int> epochs;
+    bool in_order = false;
+    double validation_split = 0;
+    std::uint64_t seed = 0;
+    int threads = 0;
+
+    std::string checkpoint;
+    std::string target;
+    bool json = false;
+    onert_request onert;
+
+    /// With onert's flags for epochs or saving, `checkpoint` is only read, and the epochs come on top of its own.
+    bool starts_from_checkpoint() const { return onert.epochs || !onert.export_checkpoint.empty(); }
+    const std::string& saved_checkpoint() const {
+        return starts_from_checkpoint() ? onert.export_checkpoint : checkpoint;
+    }
+};
+
+} // namespace ingrain::cli

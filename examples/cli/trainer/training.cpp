@@ -1,0 +1,171 @@
+#include "training.hpp"
+
+#include "data.hpp"
+#include "formats.hpp"
+#include "safeguards.hpp"
+
+#include <ingrain/io/checkpoint/format.hpp>
+#include <ingrain/train/progress.hpp>
+
+#include <iostream>
+
+namespace ingrain::cli {
+namespace {
+
+void print_json(const epoch_record& epoch) {
+    nlohmann::ordered_json line{{"epoch", epoch.epoch + 1}};
+    for (const reading& each : epoch.readings) line[each.name] = each.total.mean();
+    line["seconds"] = epoch.seconds;
+    std::cout << line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << std::endl;
+}
+
+/// Shows progress, saves checkpoints, and stops the fit after a signal.
+class supervisor final : public observer {
+public:
+    supervisor(const training_engine& engine, const train_request& request)
+        : engine_(engine), request_(request), checkpoint_(request.saved_checkpoint()) {}
+
+    status batch_done(fit_run& run) override {
+        if (!request_.json) shown_.after_batch(no_trainer{}, run);
+        if (stop_status() != 0) run.stop();
+        return {};
+    }
+
+    status epoch_done(fit_run& run) override {
+        const status saved = checkpoint_.empty() ? status{} : save(run, checkpoint_);
+        request_.json ? print_json(run.state.history.back()) : shown_.after_epoch(no_trainer{}, run);
+        return saved;
+    }
+
+    status fit_done(fit_run& run) override {
+        shown_.after_fit(no_trainer{}, run);
+        if (!run.stop_wanted) return {};
+        const std::string path = checkpoint_.empty() ? fallback_path() : checkpoint_;
+        if (status saved = save(run, path); !saved) return saved;
+        std::cerr << "ingrain: stopped in epoch " << run.state.epoch + 1
+                  << "; to go on, run it again with --checkpoint " << path << '\n';
+        return {};
+    }
+
+private:
+    /// `progress` reads only the fit_run.
+    struct no_trainer {
+        using executors_type = void;
+        std::int64_t steps() const;
+    };
+
+    /// So that an interrupted run loses nothing, though it asked for no checkpoints.
+    std::string fallback_path() const {
+        for (const std::string& path :
+             {request_.target, request_.onert.export_circle, request_.onert.export_circleplus})
+            if (!path.empty()) return path + ".checkpoint";
+        return "ingrain.checkpoint";
+    }
+
+    status save(const fit_run& run, const std::string& path) const {
+        detail::run_record record{engine_.state(), run.options};
+        record.fit.start = run.state;
+        return detail::write_checkpoint(path, engine_.weights(), record);
+    }
+
+    const training_engine& engine_;
+    const train_request& request_;
+    std::string checkpoint_;
+    progress shown_;
+};
+
+void check_destinations(const training_job& job) {
+    const train_request& request = job.request;
+    const std::string saved = request.saved_checkpoint();
+    std::vector<std::string> kept = request.data.inputs;
+    kept.insert(kept.end(), request.data.expected.begin(), request.data.expected.end());
+    kept.insert(kept.end(), {request.data.raw_inputs, request.data.raw_expected, request.checkpoint, saved});
+    for (const std::string& path : {request.target, request.onert.export_circle, request.onert.export_circleplus}) {
+        if (path.empty()) continue;
+        const std::string extension = extension_of(path);
+        if ((extension == ".tflite" || extension == ".circle" || extension == ".onnx") &&
+            extension.substr(1) != job.model.format())
+            refuse(path, ": the model is a .", job.model.format(), " file, and is exported as one");
+        require_destination(path, kept);
+    }
+    if (!saved.empty()) require_destination(saved, std::array{request.model});
+    if (!request.onert.export_circleplus.empty()) static_cast<void>(job.as_settings());
+}
+
+/// Where the fit begins. It reads no tensors, so a checkpoint of another run is refused before any compiling.
+fit_options plan_fit(const training_job& job, bool resumes, std::size_t size) {
+    const train_request& request = job.request;
+    const bool raw = !request.data.raw_inputs.empty();
+    fit_options chosen{job.epochs, job.batch_size, !request.in_order && !raw, request.seed, raw};
+    if (raw && std::cmp_less(size, job.batch_size))
+        refuse(request.data.raw_inputs, ": its ", size, " samples for training fill no batch of ", job.batch_size);
+    if (!resumes) return chosen;
+
+    const detail::run_record earlier = detail::read_run_record(safetensors_file(request.checkpoint)).value();
+    detail::check_optimizer(request.checkpoint, earlier.optimizer, job.optimizer).check();
+    chosen.start = earlier.fit.start;
+    chosen.seed = earlier.fit.seed;
+    if (request.starts_from_checkpoint()) chosen.epochs += std::min(chosen.start.epoch, INT_MAX - chosen.epochs);
+    if (chosen.start.epoch > chosen.epochs || (chosen.start.epoch == chosen.epochs && chosen.start.sample > 0))
+        refuse(request.checkpoint, ": it has come further than --epochs ", chosen.epochs,
+               ", which counts from the very start");
+    if (chosen.start.sample > 0 && (chosen.start.sample > size || chosen.shuffle != earlier.fit.shuffle))
+        refuse(request.checkpoint, ": it stopped inside an epoch over other data, or with another choice of shuffling");
+    return chosen;
+}
+
+void resume(const training_job& job, training_engine& engine) {
+    detail::run_record run = detail::read_checkpoint(job.request.checkpoint, engine.weights(), job.optimizer).value();
+    for (const auto& [label, value] : job.given_settings) run.optimizer.settings[label] = value;
+    engine.restore(run);
+    std::cerr << "ingrain: resuming from " << job.request.checkpoint << " after " << run.step << " steps\n";
+}
+
+void export_model(training_job& job, const detail::weights<float>& trained) {
+    for (const detail::placed_parameter& each : trained.table()) {
+        if (each.frozen) continue;
+        const std::vector<float> values = trained.copy(each);
+        if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+            refuse("training diverged: '", each.name, "' is no longer finite; lower the learning rate");
+        job.model.assign(each.name, values);
+    }
+    const train_request& request = job.request;
+    for (const std::string& path : {request.target, request.onert.export_circle})
+        if (!path.empty()) job.model.save(path);
+    if (request.onert.export_circleplus.empty()) return;
+    job.model.training() = job.as_settings();
+    job.model.save(request.onert.export_circleplus);
+}
+
+} // namespace
+
+void load_parameters(const model_file& model, const detail::weights<float>& target) {
+    for (const model_parameter& each : model.parameters()) target.assign(each.name, model.values(each.name)).check();
+}
+
+int train(training_job& job, const std::function<std::unique_ptr<training_engine>()>& make_engine) {
+    const train_request& request = job.request;
+    check_destinations(job);
+    file_samples training(request.data, job.model.inputs());
+    training.add_targets(request.data, job.targets, job.loss == loss_kind::cross_entropy);
+    training.require_finite();
+    if (job.loss != loss_kind::mse) training.require_probabilities();
+    const file_samples validation = training.split_off(request.validation_split);
+    const bool resumes = !request.checkpoint.empty() &&
+                         (request.starts_from_checkpoint() || std::filesystem::exists(request.checkpoint));
+    const fit_options chosen = plan_fit(job, resumes, training.size());
+
+    const std::unique_ptr<training_engine> engine = make_engine();
+    load_parameters(job.model, engine->weights());
+    engine->restore({job.optimizer, 0, request.seed});
+    if (resumes) resume(job, *engine);
+    job.optimizer = engine->state().optimizer;
+
+    catch_stop_signals();
+    supervisor watcher(*engine, request);
+    if (engine->fit(training, validation, chosen, watcher).value().epoch < chosen.epochs) return stop_status();
+    export_model(job, engine->weights());
+    return 0;
+}
+
+} // namespace ingrain::cli

@@ -1,0 +1,201 @@
+"""`ingrain train` and `predict` on a softmax layer, whose training is worked out here. Usage: program_test.py INGRAIN"""
+
+import json
+import math
+import os
+import signal
+import struct
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+PROGRAM = Path(sys.argv.pop(1)).resolve()
+WEIGHTS = [[0.5, -0.25], [-1, 0.75], [0.125, 0.25]]
+X = [[1, 0.5], [-1, 2], [0.25, -0.5], [2, 1], [-0.5, -1], [0, 1], [1.5, -2]]
+LABELS = [0, 1, 2, 0, 2, 1, 2]
+ONE_HOT = [[float(label == at) for at in range(3)] for label in LABELS]
+DATA = "--input x.npy --expected y.npy"
+CLASSIFY = "--loss cross-entropy --optimizer sgd --momentum 0.5 --batch-size 2 --validation-split 0.25"
+
+
+def floats(rows):
+    return b"".join(struct.pack(f"<{len(row)}f", *row) for row in rows)
+
+
+def npy(rows, shape=None):
+    header = str({"descr": "<f4", "fortran_order": False, "shape": shape or (len(rows), len(rows[0]))}) + "\n"
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header.encode() + floats(rows)
+
+
+def message(*fields):
+    """Protocol buffers, from pairs of a field's number and an integer, text or bytes."""
+
+    def varint(value):
+        return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+    def field(number, value):
+        if isinstance(value, int):
+            return varint(number << 3) + varint(value)
+        content = value.encode() if isinstance(value, str) else value
+        return varint(number << 3 | 2) + varint(len(content)) + content
+
+    return b"".join(field(*each) for each in fields)
+
+
+def onnx_model():
+    def port(name, width):
+        shape = message((1, message((1, 1))), (1, message((1, width))))
+        return message((1, name), (2, message((1, message((1, 1), (2, shape))))))
+
+    graph = message(
+        (1, message((1, "x"), (1, "w"), (2, "logits"), (4, "MatMul"))),
+        (1, message((1, "logits"), (2, 'y"\n'), (4, "Softmax"))),
+        (5, message((1, 2), (1, 3), (2, 1), (8, "w"), (9, floats(zip(*WEIGHTS, strict=True))))),
+        (11, port("x", 2)),
+        (12, port('y"\n', 3)),
+    )
+    return message((1, 8), (7, graph), (8, message((2, 13))))
+
+
+def scores(weights, x):
+    powers = [math.exp(sum(a * b for a, b in zip(row, x, strict=True))) for row in weights]
+    return [power / sum(powers) for power in powers]
+
+
+def descend(batches, epochs, rate, momentum, share):
+    """SGD on cross-entropy, of which each sample has `share(batch)`. Returns each epoch's loss, and the weights."""
+    weights, velocity, losses = [list(row) for row in WEIGHTS], [[0, 0] for _ in WEIGHTS], []
+    for _ in range(epochs):
+        total = 0
+        for batch in batches:
+            found = {at: scores(weights, X[at]) for at in batch}
+            total += len(batch) * share(batch) * sum(-math.log(found[at][LABELS[at]]) for at in batch)
+            for i, j in ((i, j) for i in range(3) for j in range(2)):
+                gradient = share(batch) * sum((found[at][i] - ONE_HOT[at][i]) * X[at][j] for at in batch)
+                velocity[i][j] = momentum * velocity[i][j] + gradient
+                weights[i][j] -= rate * velocity[i][j]
+        losses.append(total / sum(map(len, batches)))
+    return losses, weights
+
+
+class ProgramTest(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        folder = tempfile.TemporaryDirectory(prefix="ingrain $(x) '")
+        cls.addClassCleanup(folder.cleanup)
+        os.chdir(folder.name)
+        os.environ["INGRAIN_CACHE"] = folder.name + "/cache"
+        Path("m.onnx").write_bytes(onnx_model())
+        Path("x.npy").write_bytes(npy(X))
+        Path("y.npy").write_bytes(npy([LABELS], (7,)))
+
+    def command(self, words):
+        return [PROGRAM, *words.split(), "--cxxflags=-O0"]
+
+    def run_program(self, words):
+        done = subprocess.run(self.command(words), capture_output=True, text=True, check=False)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.said = done.stderr
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    def assert_near(self, found, wanted):
+        for a, b in zip(found, wanted, strict=True):
+            self.assertAlmostEqual(a, b, delta=1e-5)
+
+    def assert_predicts(self, model, weights):
+        self.run_program(f"predict {model} --input x.npy --output p.npy --batch-size 4")
+        content = Path("p.npy").read_bytes()
+        self.assertIn(b"'shape': (7, 3)", content)
+        self.assert_near(struct.unpack("<21f", content[-84:]), [each for x in X for each in scores(weights, x)])
+
+    def test_training_takes_the_right_steps_from_any_form_of_data(self):
+        flags = f"{CLASSIFY} --learning-rate 0.3 --epochs 3 --no-shuffle --json --export out.onnx"
+        losses, weights = descend([[0, 1], [2, 3], [4]], 3, 0.3, 0.5, lambda batch: 1 / len(batch))
+        held_out = sum(-math.log(scores(weights, X[at])[LABELS[at]]) for at in (5, 6)) / 2
+        Path("hot.bin").write_bytes(floats(ONE_HOT))
+        rows = (f"{label};{4 * a};{4 * b}".replace(".", ",") for (a, b), label in zip(X, LABELS, strict=True))
+        Path("all.csv").write_text("Kind;a;b\n" + "\n".join(rows))
+        table = "--input all.csv --expected all.csv --expected-columns kind --input-scale 0.25"
+        for data in [DATA, "--input x.npy --expected hot.bin", table]:
+            epochs = self.run_program(f"train m.onnx {data} {flags}")
+            self.assert_near([each["loss"] for each in epochs], losses)
+            self.assert_near([epochs[-1]["validation_loss"], epochs[-1]["validation_accuracy"]], [held_out, 1])
+        self.assertNotIn("compiling", self.said)
+
+        self.assert_predicts("m.onnx", WEIGHTS)
+        self.assert_predicts("out.onnx", weights)
+        self.assertNotIn("compiling", self.said)
+
+    def test_a_run_that_ctrl_c_stops_goes_on_to_the_same_bits(self):
+        Path("many.npy").write_bytes(npy(X * 300))
+        Path("labels.npy").write_bytes(npy([LABELS * 300], (2100,)))
+        words = f"train m.onnx --input many.npy --expected labels.npy {CLASSIFY} --json"
+        with subprocess.Popen(self.command(f"{words} --epochs 9999 --export a.onnx"), stdout=subprocess.PIPE) as run:
+            lines = [run.stdout.readline()]
+            run.send_signal(signal.SIGINT)
+            lines += run.stdout.readlines()
+        self.assertEqual(run.returncode, 130)
+        self.assertFalse(Path("a.onnx").exists())
+
+        words += f" --epochs {len(lines) + 2}"
+        resumed = self.run_program(f"{words} --export a.onnx --checkpoint a.onnx.checkpoint")
+        unbroken = self.run_program(f"{words} --export b.onnx")
+        self.assertEqual([each["loss"] for each in resumed], [each["loss"] for each in unbroken[-2:]])
+        self.assertEqual(Path("a.onnx").read_bytes(), Path("b.onnx").read_bytes())
+
+    def test_onerts_flags_have_onerts_meaning(self):
+        Path("x").write_bytes(floats(X))
+        Path("y").write_bytes(floats(ONE_HOT))
+        words = "train --load_input:raw x --load_expected:raw=y --loss 2 --loss_reduction_type 2 --optimizer 1"
+        words += " --batch_size 3 --learning_rate 0.25 --json m.onnx --epoch 2"
+        losses, _ = descend([[0, 1, 2], [3, 4, 5]], 4, 0.25, 0, lambda _: 1)
+        epochs = self.run_program(f"{words} --export_checkpoint c")
+        saved = Path("c").read_bytes()
+        epochs += self.run_program(f"{words} --checkpoint c")
+        self.assert_near([each["loss"] for each in epochs], losses)
+        self.assertEqual(Path("c").read_bytes(), saved)
+        still, _ = descend([[0, 1, 2], [3, 4, 5]], 2, 0, 0, lambda _: 1)
+        for count in 0, 1:
+            epochs = self.run_program(f"{words} --num_of_trainable_ops {count}")
+            self.assert_near([each["loss"] for each in epochs], still)
+
+    def test_a_mistake_is_named_before_anything_is_compiled_or_written(self):
+        files = {
+            "cut.npy": npy(X)[:-1],
+            "wide.npy": npy(ONE_HOT),
+            "few.npy": npy([[0, 1]], (2,)),
+            "three.npy": npy([[0, 1, 2, 3, 0, 1, 2]], (7,)),
+            "nan.npy": npy([*X[:6], [0, math.nan]]),
+        }
+        for name, content in files.items():
+            Path(name).write_bytes(content)
+        for flags, cause in {
+            "--input cut.npy --expected y.npy": "cut.npy: it is truncated",
+            "--input wide.npy --expected y.npy": "wide.npy: it is [7, 3], and input 'x' of the model is [batch, 2]",
+            "--input x.npy --expected few.npy": "few.npy: it has 2 samples, and x.npy has 7",
+            "--input x.npy --expected three.npy": "three.npy: sample 3, counted from 0, has 3; a label is",
+            "--input nan.npy --expected y.npy": "nan.npy: sample 6",
+            "--input x.npy": "--expected is given 0 times",
+            f"{DATA} --loss mse": "y.npy: it is [7], and output 'y\"?'",
+            f"{DATA} --loss binary-cross-entropy": "ends in a softmax",
+            f"{DATA} --learning-rate nan": "nan is not a finite number",
+            f"{DATA} --validation-split 0.9": "none of the 7 samples for training",
+            f"{DATA} --checkpoint absent/c": "absent/c: cannot write it",
+            f"{DATA} --checkpoint x.npy": "x.npy: it is no safetensors file",
+            f"{DATA} --export_circle y.npy": "given for two purposes",
+            f"{DATA} --export_circle o.circle": "is exported as one",
+            f"{DATA} --cxx absent;": "there is no compiler 'absent;'",
+            DATA: "could not compile the model",
+        }.items():
+            with self.subTest(flags):
+                command = self.command(f"train m.onnx {flags} --export no.onnx")
+                done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "CXX": "false"})
+                self.assertIn(cause, done.stderr)
+                self.assertNotEqual(done.returncode, 0)
+                self.assertFalse([*Path().glob("no.onnx"), *Path().glob(".ingrain*")])
+
+
+if __name__ == "__main__":
+    unittest.main()
