@@ -36,6 +36,8 @@ foreach name : ['getting_started', 'guide']
   program = executable(name, 'docs' / name + '.cpp', dependencies: ingrain_dep, override_options: ['optimization=0'])
   test(name, program, suite: 'docs', timeout: 120)
 endforeach
+data_docs = executable('data_docs', 'docs/data.cpp', dependencies: unit_dep, override_options: ['optimization=0'])
+test('data', data_docs, suite: 'docs', timeout: 120)
 test('quotes', find_program('python3'), args: [files('docs/quotes.py'), meson.project_source_root()], suite: 'docs')
 
 subdir('integration')
