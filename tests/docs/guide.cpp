@@ -1,4 +1,4 @@
-/// The code of docs/models.md and docs/training.md. It has one trainer, because each takes seconds to compile.
+/// The code that the pages on models and training quote. It has one trainer, because each takes seconds to compile.
 #include <ingrain/ingrain.hpp>
 
 #include <iostream>
@@ -18,6 +18,19 @@ struct net {
         auto x = g.input("image", {ig::batch, 4, 4, 2}, ig::layout::nhwc{});
         x = residual(x, {"block", 1});
         g.output("logits", ig::dense(ig::global_avg_pool(x), "head", {.units = 2}));
+    }
+};
+
+struct decisions {
+    static constexpr void build(ig::graph& g) {
+        ig::tensor x = g.input("x", {ig::batch, 8});
+
+        x = ig::if_else(ig::mean(x) > 0, [&] { return ig::dense(x, "rising", {.units = 8}); }, [&] { return -x; });
+        x = ig::while_loop(
+            x, [](ig::tensor now) { return ig::max(ig::abs(now)) > 1; },
+            [](ig::tensor now) { return ig::dense(now, "shrink", {.units = 8}) * 0.5; }, {.max_trips = 10});
+
+        g.output("y", x);
     }
 };
 
@@ -80,7 +93,8 @@ bool resuming(const lit_channels& data) {
 
 bool planning() {
     std::cout << net_trainer::plan();
-    return net_trainer::plan().error().empty();
+    return net_trainer::plan().error().empty() &&
+           ig::make_plan<ig::mse, ig::sgd, ig::backend::reference>(decisions::build).error().empty();
 }
 
 } // namespace

@@ -17,7 +17,7 @@ def stands_in(block: str, source: list[str]) -> bool:
 
 def main() -> int:
     checkout = Path(sys.argv[1])
-    compiled = [*checkout.glob("examples/*.cpp"), *checkout.glob("tests/docs/*.cpp")]
+    compiled = [*checkout.glob("examples/*.cpp"), *checkout.glob("tests/*/*.cpp")]
     sources = [path.read_text(encoding="utf-8").splitlines(keepends=True) for path in compiled]
     blocks = 0
     problems = []

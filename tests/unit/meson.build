@@ -13,6 +13,7 @@ unit_sources = files(
   'extension.cpp',
   'fit.cpp',
   'gradients.cpp',
+  'history.cpp',
   'idx.cpp',
   'interface.cpp',
   'kernel_architectures.cpp',
