@@ -9,12 +9,19 @@ executable(
 
 executable('char_transformer', 'char_transformer.cpp', dependencies: [ingrain_dep, cli11_dep])
 
-# The importer takes long to compile, so the program and the tests share it.
+# The importer takes long to compile, so all share it. Optimising it would double that, to save little on a large model.
 model_reader_dep = declare_dependency(
   include_directories: 'cli',
   dependencies: ingrain_dep,
-  link_with: static_library('model_reader', 'cli/reading.cpp', dependencies: [ingrain_dep, flatbuffers_dep, json_dep]),
+  link_with: static_library(
+    'model_reader',
+    'cli/reading.cpp',
+    dependencies: [ingrain_dep, flatbuffers_dep, json_dep],
+    override_options: ['optimization=0'],
+  ),
 )
+
+executable('new_head', 'new_head.cpp', dependencies: model_reader_dep)
 
 # The program compiles models against these, so it is told where they are, both here and once they are installed.
 program_data = get_option('datadir') / 'ingrain'

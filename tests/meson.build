@@ -11,7 +11,7 @@ subdir('unit')
 unit_dep = declare_dependency(
   include_directories: '.',
   compile_args: '-DINGRAIN_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures/data'),
-  dependencies: [workloads_dep, csv_dep, json_dep, zlib_dep],
+  dependencies: [workloads_dep, model_reader_dep, flatbuffers_dep, csv_dep, json_dep, zlib_dep],
 )
 unoptimised = static_library('unoptimised', unit_sources, dependencies: unit_dep, override_options: ['optimization=0'])
 unit_tests = executable('unit_tests', kernel_sources, dependencies: unit_dep, link_whole: unoptimised)

@@ -16,6 +16,9 @@ using detail::importing::call;
 struct inspect_request {
     std::string model;
     int batch_size = 32;
+    std::uint64_t memory_budget = 0;
+    bool plan = false;
+    bool graphviz = false;
     import_options options;
 };
 
@@ -88,10 +91,15 @@ struct any_loss {
     }
 };
 
-template <optimizer Optimizer>
-void print_memory(const description& model, int samples, std::string_view what, purpose use) {
-    const auto build = [&model](graph& g) { model.build(g); };
-    const plan planned = make_plan<any_loss, Optimizer, backend::cpu<>>(build, {.batch = samples}, use);
+template <optimizer Optimizer> plan plan_for(const description& model, const inspect_request& request, purpose use) {
+    const std::function<void(graph&)> build = [&model](graph& g) { model.build(g); };
+    options chosen{.batch = request.batch_size};
+    if (use == purpose::train)
+        chosen.memory_budget = static_cast<isize>(std::min<std::uint64_t>(request.memory_budget, PTRDIFF_MAX));
+    return make_plan<any_loss, Optimizer, backend::cpu<>>(build, chosen, use);
+}
+
+void print_memory(std::string_view what, const plan& planned) {
     std::cout << "  " << std::left << std::setw(22) << what;
     if (planned.error().empty())
         std::cout << planned.memory_bytes() << " bytes (" << std::fixed << std::setprecision(1)
@@ -111,6 +119,12 @@ void print_training(const training_settings& settings) {
 void inspect(const inspect_request& request) {
     std::string path = request.model;
     const description model = cli::describe_model(path, request.options).value();
+    if (request.graphviz && model.lacking.empty()) {
+        const plan drawn = plan_for<sgd>(model, request, purpose::train);
+        if (!drawn.error().empty()) throw std::runtime_error(path + ": " + printable(drawn.error(), 1000));
+        std::cout << to_graphviz(drawn);
+        return;
+    }
     std::cout << path << ": " << model.format << ", " << model.operators << " operators\n";
     for (const model_port& port : model.inputs)
         std::cout << "input  " << in_quotes(port.name) << ": " << worded(port.element) << ' ' << worded(port.shape)
@@ -123,9 +137,13 @@ void inspect(const inspect_request& request) {
     if (model.training) print_training(*model.training);
     print_layers(model);
     std::cout << "memory at a batch size of " << request.batch_size << ":\n";
-    print_memory<sgd>(model, request.batch_size, "training with sgd", purpose::train);
-    print_memory<adam>(model, request.batch_size, "training with adam", purpose::train);
-    print_memory<sgd>(model, request.batch_size, "prediction", purpose::predict);
+    const plan usual = plan_for<sgd>(model, request, purpose::train);
+    print_memory("training with sgd", usual);
+    print_memory("training with adam", plan_for<adam>(model, request, purpose::train));
+    print_memory("prediction", plan_for<sgd>(model, request, purpose::predict));
+    if (!usual.error().empty() && request.memory_budget > 0)
+        throw std::runtime_error(path + ": " + printable(usual.error(), 1000));
+    if (request.plan) std::cout << '\n' << usual;
 }
 
 } // namespace
@@ -138,6 +156,10 @@ void add_inspect(CLI::App& program) {
     command.add_option("--batch-size,--batch_size,--batch", request->batch_size, "For the memory")
         ->check(CLI::Range(1, 1 << 24))
         ->capture_default_str();
+    command.add_option("--memory-budget", request->memory_budget, "The most for training, such as 180MiB")
+        ->transform(CLI::AsSizeValue(true));
+    command.add_flag("--plan", request->plan, "Also lists each step of training with sgd");
+    command.add_flag("--graphviz", request->graphviz, "Prints those steps for Graphviz, and nothing else");
     add_import_flags(command, request->options);
     command.callback([request] { inspect(*request); });
 }

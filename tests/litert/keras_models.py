@@ -113,6 +113,74 @@ def control(batch=None):
     return chain((4,), layers.Dense(4), Control(), layers.Dense(2), batch=batch)
 
 
+class Apply(layers.Layer):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def call(self, x):
+        return self.function(x)
+
+
+def gathered(parts):
+    return tf.concat([tf.reshape(tf.cast(part, tf.float32), (tf.shape(part)[0], -1)) for part in parts], 1)
+
+
+def moves(x):
+    """Of [batch, 4, 6, 4]."""
+    rows = tf.unstack(x, axis=1)
+    resize = tf.compat.v1.image
+    return gathered([
+        x[:, ::-1, 1:5:2, -1], x[..., None, 1:], x[:, 2], tf.slice(x, [0, 1, 2, 0], [-1, 2, -1, 3]),
+        tf.stack([rows[3], rows[0]], -1), tf.split(x, [1, -1, 2], 2)[1], tf.reverse(x, [1, 2]),
+        tf.tile(x[:, :2, :2], [1, 1, 2, 1]), tf.gather(x, [[3, 0], [1, 1]], axis=2), tf.squeeze(x[:, :1], 1),
+        tf.nn.space_to_depth(x, 2), tf.nn.depth_to_space(x, 2), tf.transpose(x, [0, 3, 1, 2]),
+        tf.pad(x, [[0, 0], [2, 1], [0, 0], [0, 3]], "SYMMETRIC"),
+        tf.pad(x, [[0, 0], [0, 1], [1, 0], [0, 0]], constant_values=0.5),
+        resize.resize_bilinear(x, (5, 9)), resize.resize_bilinear(x, (5, 9), align_corners=True),
+        resize.resize_nearest_neighbor(x, (7, 5)), resize.resize_nearest_neighbor(x, (7, 4), align_corners=True),
+        tf.image.resize(x, (7, 5), "nearest"),
+    ])  # fmt: skip
+
+
+def functions(x):
+    """Of [batch, 3, 4]."""
+    a, b, positive = x[:, 0], x[:, 1], tf.abs(x) + 0.5
+    return gathered([
+        tf.pow(positive, x), tf.sqrt(positive), -tf.math.log(positive), tf.minimum(a, b), tf.add_n([a, b, x[:, 2]]),
+        tf.floor(3 * x), tf.math.ceil(3 * x), tf.sign(x), tf.math.floordiv(x, 0.3), tf.math.floormod(x, 0.3),
+        tf.clip_by_value(2 * x, -1, 1), tf.clip_by_value(x, 0, 1), tf.nn.gelu(x, approximate=True),
+        tf.where((a >= b) | ~(a <= 0.1), a, tf.zeros_like(b)), tf.reduce_any(x > 0.5, 2), tf.reduce_all(x < 0.5, 1),
+        tf.reduce_prod(x, 1), tf.reduce_min(x, 2, keepdims=True), tf.one_hot(tf.argmax(x, 2), 4),
+        tf.not_equal(tf.argmin(x, 1), 1), tf.matmul(x, x, transpose_a=True), tf.nn.softmax(x, 1),
+    ])  # fmt: skip
+
+
+def frames(batch=None):
+    """A convolution and a pool of each image in a sequence."""
+
+    def in_one_batch(x):
+        return tf.reshape(x, (-1, 7, 6, 2))
+
+    steps = Apply(in_one_batch), layers.Conv2D(3, 3, 2, "same"), layers.AveragePooling2D(2, 1, "same")
+    return chain((3, 7, 6, 2), *steps, Apply(lambda x: tf.reshape(x, (-1, 108))), layers.Dense(2), batch=batch)
+
+
+def sampler():
+    """The ordinary tests' model."""
+    return chain(
+        (6, 5, 2),
+        layers.Conv2D(4, (3, 2), 2, "same", activation="relu"),
+        layers.BatchNormalization(),
+        layers.DepthwiseConv2D(2),
+        layers.Flatten(),
+        layers.Dense(4),
+        Control(),
+        layers.Dense(3, "softmax"),
+        batch=1,
+    )
+
+
 def as_float16(converter):
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.target_spec.supported_types = [tf.float16]
@@ -132,6 +200,11 @@ MODELS = {
     "recurrent": recurrent,
     "control": control,
     "control_batch_1": lambda: control(1),
+    "moves": lambda: chain((4, 6, 3), layers.Dense(4), Apply(moves)),
+    "functions": lambda: chain((3, 5), layers.Dense(4), Apply(functions)),
+    "frames": frames,
+    "frames_batch_2": lambda: frames(2),
+    "sampler_float16": sampler,
     "mobilenet_v2": lambda: keras.applications.MobileNetV2(weights=None),
 }
 

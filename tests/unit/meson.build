@@ -25,6 +25,8 @@ unit_sources = files(
   'kernel_windows.cpp',
   'known_values.cpp',
   'layer_mistakes.cpp',
+  'lite.cpp',
+  'lite_round_trip.cpp',
   'losses.cpp',
   'lowering.cpp',
   'main.cpp',
@@ -47,6 +49,12 @@ pytorch_sources = files(
   'pytorch_workloads.cpp',
 )
 unit_sources += pytorch_sources
+
+unit_sources += custom_target(
+  input: '../fuzz/seeds/lite/sampler_float16.tflite',
+  output: 'sampler.hpp',
+  command: [ingrain_program, 'import', '@INPUT@', '--name', 'sampler', '-o', '@OUTPUT@'],
+)
 
 # Always run, since it reads INGRAIN_SHARED from the environment of the build.
 unit_sources += custom_target(

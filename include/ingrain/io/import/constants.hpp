@@ -1,4 +1,5 @@
-/// Moving the elements of constants, and widening those that a file stores narrow.
+/// Moving the elements of constants, and widening those that a file stores narrow. Loops over all the weights use plain
+/// pointers, here and elsewhere, so that the importer is quick enough without optimisation, which triples its build.
 #pragma once
 
 #include <ingrain/io/import/importer.hpp>
@@ -16,13 +17,17 @@ inline dims strides_of(const dims& extents) {
 inline value strided(const value& x, const dims& extents, const dims& strides, std::int64_t first = 0) {
     x.in().spend(count_of(extents));
     places origins(at(count_of(extents)));
-    dims index(extents.size());
-    for (std::uint32_t& origin : origins) {
-        origin = (*x.origins)[at(first)];
-        for (std::size_t axis = extents.size(); axis-- > 0;) {
-            first += strides[axis];
-            if (++index[axis] < extents[axis]) break;
-            first -= std::exchange(index[axis], 0) * strides[axis];
+    std::int64_t index[max_rank]{};
+    const std::int64_t *const ends = extents.data(), *const steps = strides.data();
+    const std::uint32_t* const from = x.origins->data();
+    const int rank = static_cast<int>(extents.size());
+    for (std::uint32_t *to = origins.data(), *const end = to + origins.size(); to != end; ++to) {
+        *to = from[first];
+        for (int axis = rank - 1; axis >= 0; --axis) {
+            first += steps[axis];
+            if (++index[axis] < ends[axis]) break;
+            first -= ends[axis] * steps[axis];
+            index[axis] = 0;
         }
     }
     return {x.owner, extents, x.element, std::make_shared<places>(std::move(origins))};

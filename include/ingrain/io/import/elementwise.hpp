@@ -124,13 +124,16 @@ inline value with_bias(const value& x, const value& bias) {
     if (found == in.weighted_calls.end() || found->second.bias != variable::absent || !could_train(bias) ||
         bias.rank() > x.rank() || bias.size() != in.model[x.source].type.shape[-1])
         return {};
-    const dims extents = with_rank(bias, x.rank()).shape, along = significant(x.order, sample_shape(x));
-    if (bias.size() > 1 &&
-        (extents[at(along.back())] != bias.size() || sample_shape(x)[at(along.back())] != bias.size()))
+    // It must span the innermost axes, which are the layer's outputs however they have been reshaped.
+    const value spanning = with_rank(bias, x.rank());
+    const dims sample = sample_shape(x), own = significant(x.order, spanning.shape), all = significant(x.order, sample);
+    if (own.size() > all.size() || !std::equal(own.rbegin(), own.rend(), all.rbegin()) ||
+        in_order(spanning.shape, own) != in_order(sample, own))
         return {};
     const weighted_call layer = found->second;
     value y = x;
-    y.source = layer.again(weight_of(reshape(bias, {-1}), {parameter_kind::weight, "shift", "bias", layer.weight}));
+    y.source = layer.again(
+        arranged(spanning, x.order, {bias.size()}, {parameter_kind::weight, "shift", "bias", layer.weight}));
     return y;
 }
 

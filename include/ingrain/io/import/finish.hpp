@@ -161,6 +161,14 @@ private:
         }
     }
 
+    bool is_pinned(const places& origins) const {
+        const char* const pinned = in_.pinned.data();
+        for (const std::uint32_t *origin = origins.data(), *const end = origin + origins.size(); origin != end;
+             ++origin)
+            if (pinned[*origin] != 0) return true;
+        return false;
+    }
+
     bool is_chosen(int operation) const {
         const import_options& chosen = in_.options;
         return (chosen.train_last_operators < 0 || operation >= model_.operators - chosen.train_last_operators) &&
@@ -173,8 +181,7 @@ private:
             bool has_weights = false;
             for (const int index : each->parameters) {
                 parameter& own = model_.parameters[at(index)];
-                const bool free = own.kind != parameter_kind::constant &&
-                                  std::ranges::none_of(own.origins, [this](auto origin) { return in_.pinned[origin]; });
+                const bool free = own.kind != parameter_kind::constant && !is_pinned(own.origins);
                 has_weights = has_weights || free;
                 own.frozen = !free || left <= 0 ||
                              std::ranges::none_of(own.operators, [this](int user) { return is_chosen(user); });

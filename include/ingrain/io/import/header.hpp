@@ -33,7 +33,8 @@ public:
                              ");\n");
         }
         const bool several = model_.outputs.size() > 1;
-        std::string forward = statements(model_.main, 8, pool) + freezing();
+        const std::string frozen = freezing();
+        std::string forward = statements(model_.main, 8, pool, frozen.empty()) + frozen;
         const std::string results = tensors(model_.main.results);
         forward += "        return " + (several ? "{" + results + "}" : results) + ";\n";
         if (needs_graph_) forward.insert(0, "        ig::graph& g = " + arguments.front() + ".graph();\n");
@@ -98,7 +99,7 @@ private:
             part.arguments.empty() ? "[&] {\n"
                                    : "[&](" + unused_mark(part.arguments) + "const ig::tensor_list& " + state + ") {\n";
         names pool;
-        const std::string lines = statements(part, indent + 4, pool), results = tensors(part.results);
+        const std::string lines = statements(part, indent + 4, pool, true), results = tensors(part.results);
         return head + lines + std::string(indent + 4, ' ') + "return " +
                (part.is_condition ? results : "ig::tensor_list{" + results + "}") + ";\n" + std::string(indent, ' ') +
                "}";
@@ -123,17 +124,19 @@ private:
         return code;
     }
 
-    /// Whether the call at `index` can be written inside the next one, which alone reads its result. No call takes in
-    /// more than that one, so the order of evaluation is that of the list.
+    /// Whether the call at `index` can be written inside the next one or the return, which alone reads its result. No
+    /// call takes in more than that one, so the order of evaluation is that of the list.
     bool nests(const body& part, std::size_t index, std::size_t columns) {
         const call& each = part.calls[index];
-        if (index + 1 == part.calls.size() || !each.members.empty() || uses_[each.results.front()] != 1) return false;
+        if (!each.members.empty() || uses_[each.results.front()] != 1) return false;
+        if (index + 1 == part.calls.size()) return part.results.size() == 1;
         const call& next = part.calls[index + 1];
         return next.bodies.empty() && next.makes.empty() &&
                std::ranges::count(next.inputs, each.results.front()) == 1 && columns + next.code.size() + 8 < width;
     }
 
-    std::string statements(const body& part, std::size_t indent, names& pool) {
+    /// With `returns`, the return comes straight after them.
+    std::string statements(const body& part, std::size_t indent, names& pool, bool returns) {
         std::map<variable, std::size_t> last_use;
         for (std::size_t index = 0; index < part.calls.size(); ++index)
             for_each_use(part.calls[index], [&](variable used) { last_use[used] = index; });
@@ -146,7 +149,7 @@ private:
             for_each_use(each, [&](variable used) {
                 if (last_use[used] == index && pool.held.erase(used) > 0) pool.free.push_back(code_[used]);
             });
-            if (nests(part, index, indent + code.size()))
+            if ((returns || index + 1 < part.calls.size()) && nests(part, index, indent + code.size()))
                 code_[each.results.front()] = code;
             else
                 lines += std::string(indent, ' ') + target(each, pool) + " = " + bare(code) + ";\n";

@@ -210,7 +210,7 @@ public:
     int current = 0; ///< The operator of the main graph that is being read.
 
     std::vector<int> claims;  ///< For each real: the parameter that holds it, `unclaimed` or `computed_here`.
-    std::vector<bool> pinned; ///< For each real: whether something relies on its value, so that it must not train.
+    std::vector<char> pinned; ///< For each real: whether something relies on its value, so that it must not train.
     std::multimap<std::uint32_t, variable> constants; ///< By the origin of their first element.
 
     /// By result: the call of a layer that makes its own parameters, which stands in where nothing shares them.
@@ -224,7 +224,7 @@ private:
         require(first + count <= at(most_file_bytes), "its constants have over ", most_file_bytes, " elements");
         spend(static_cast<std::int64_t>(count));
         places origins(count);
-        std::iota(origins.begin(), origins.end(), static_cast<std::uint32_t>(first));
+        std::iota(origins.data(), origins.data() + count, static_cast<std::uint32_t>(first));
         return {this, std::move(extents), element, std::make_shared<places>(std::move(origins))};
     }
 
@@ -248,7 +248,7 @@ inline std::vector<double> value::numbers() const {
     from.spend(size());
     std::vector<double> all;
     for (const std::uint32_t origin : *origins) {
-        if (element == dtype::real) from.pinned[origin] = true;
+        if (element == dtype::real) from.pinned[origin] = 1;
         all.push_back(element == dtype::real ? from.model.reals[origin]
                                              : static_cast<double>(from.model.integers[origin]));
     }

@@ -97,22 +97,23 @@ inline variable parameter_for(const value& x, const usage& use) {
     importer& in = x.in();
     if (use.kind == parameter_kind::constant || x.element != dtype::real || x.size() == 0) return fixed(x, use);
     in.spend(x.size());
-    const places& origins = *x.origins;
-    const int claim = in.claims[origins.front()];
-    if (claim == importer::computed_here ||
-        std::ranges::any_of(origins, [&](std::uint32_t origin) { return in.claims[origin] != claim; }))
-        return fixed(x, use);
+    const std::uint32_t *const first = x.origins->data(), *const last = first + x.size();
+    int* const claims = in.claims.data();
+    const int claim = claims[*first];
+    bool alike = claim != importer::computed_here;
+    for (const std::uint32_t* origin = first; alike && origin != last; ++origin) alike = claims[*origin] == claim;
+    if (!alike) return fixed(x, use);
     if (claim != importer::unclaimed) {
         parameter& owner = in.model.parameters[at(claim)];
         if (owner.kind != use.kind) return fixed(x, use);
         if (owner.operators.back() != in.current) owner.operators.push_back(in.current);
         return tied(x, claim);
     }
-    bool distinct = true;
     const int index = static_cast<int>(in.model.parameters.size());
-    for (const std::uint32_t origin : origins) distinct = std::exchange(in.claims[origin], index) != index && distinct;
-    if (distinct) return add_parameter(x, use);
-    for (const std::uint32_t origin : origins) in.claims[origin] = importer::unclaimed;
+    const std::uint32_t* origin = first;
+    while (origin != last && claims[*origin] != index) claims[*origin++] = index;
+    if (origin == last) return add_parameter(x, use);
+    while (origin != first) claims[*--origin] = importer::unclaimed;
     return fixed(x, use);
 }
 

@@ -71,16 +71,33 @@ template <cause_part Part> std::string worded(const Part& part) {
         return message{part}.c_str();
 }
 
-template <cause_part... Parts> [[noreturn]] void refuse(const Parts&... cause) {
-    throw refusal{joined({worded(cause)...}, "")};
-}
+/// A part of a cause, not yet put into words. There are hundreds of causes, and this keeps the code for each small.
+struct phrase {
+    template <cause_part Part>
+    phrase(const Part& part)
+        : part_(&part), word_([](const void* held) { return worded(*static_cast<const Part*>(held)); }) {}
+    phrase(const char* letters) : part_(letters), word_(as_it_is) {}
 
+    static std::string all(std::initializer_list<phrase> parts) {
+        std::string whole;
+        for (const phrase& each : parts) whole += each.word_(each.part_);
+        return whole;
+    }
+
+private:
+    static std::string as_it_is(const void* letters) { return static_cast<const char*>(letters); }
+
+    const void* part_;
+    std::string (*word_)(const void*);
+};
+
+[[noreturn]] inline void stop(std::initializer_list<phrase> cause) { throw refusal{phrase::all(cause)}; }
+[[noreturn]] inline void skip(std::initializer_list<phrase> cause) { throw shortfall{phrase::all(cause)}; }
+
+template <cause_part... Parts> [[noreturn]] void refuse(const Parts&... cause) { stop({cause...}); }
+template <cause_part... Parts> [[noreturn]] void unsupported(const Parts&... cause) { skip({cause...}); }
 template <cause_part... Parts> void require(bool holds, const Parts&... cause) {
-    if (!holds) refuse(cause...);
-}
-
-template <cause_part... Parts> [[noreturn]] void unsupported(const Parts&... cause) {
-    throw shortfall{joined({worded(cause)...}, "")};
+    if (!holds) stop({cause...});
 }
 
 inline int narrow(std::int64_t number) {

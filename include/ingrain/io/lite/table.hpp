@@ -22,8 +22,11 @@ concept wire_number = std::is_arithmetic_v<Number> && !std::same_as<Number, bool
 /// Files do not always align their data.
 template <wire_number Number, wire_number Wide = Number> std::vector<Wide> numbers_in(byte_span bytes) {
     std::vector<Wide> all(bytes.size() / sizeof(Number));
-    for (std::size_t index = 0; index < all.size(); ++index)
-        all[index] = static_cast<Wide>(load_number<Number>(&bytes[index * sizeof(Number)], std::endian::little));
+    if (std::same_as<Number, Wide> && std::endian::native == std::endian::little && !all.empty())
+        std::memcpy(all.data(), bytes.data(), all.size() * sizeof(Number));
+    else
+        for (std::size_t index = 0; index < all.size(); ++index)
+            all[index] = static_cast<Wide>(load_number<Number>(&bytes[index * sizeof(Number)], std::endian::little));
     return all;
 }
 

@@ -58,9 +58,7 @@ private:
         const byte_span old = file_.data_of(tensor);
         const file_bytes now = bytes_of(model_.values_of(each));
         const bool fits = type_of(tensor) == element_type::float32 && !each.resized;
-        const auto alike = [&](const stored_tensor& other) {
-            return std::ranges::equal(bytes_of(model_.values_of(other)), now);
-        };
+        const auto alike = [&](const stored_tensor& other) { return bytes_of(model_.values_of(other)) == now; };
         if (!where.operands.empty()) {
             if (!fits || !alike(*owners_.at(where.tensor)) || owners_.at(where.tensor)->resized)
                 moved_.push_back(&each);
@@ -68,8 +66,8 @@ private:
         }
         owners_[where.tensor] = &each;
         if (fits && users_[old.data()] == 1)
-            std::ranges::copy(now, patched_.begin() + (old.data() - file_.bytes->data()));
-        else if (!fits || !std::ranges::equal(now, old))
+            std::copy(now.begin(), now.end(), patched_.begin() + (old.data() - file_.bytes->data()));
+        else if (!fits || as_text(now) != as_text(old))
             moved_.push_back(&each);
     }
 

@@ -1,0 +1,64 @@
+"""Models with what Keras's converter no longer emits, put together from LiteRT's schema."""
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+
+class Assembly:
+    def __init__(self):
+        self.random = np.random.default_rng(1)
+        self.graph = schema.SubGraphT(tensors=[], operators=[], inputs=[], outputs=[])
+        self.model = schema.ModelT(version=3, operatorCodes=[], subgraphs=[self.graph], buffers=[schema.BufferT()])
+
+    def tensor(self, shape, values=None, **fields):
+        if values is not None:
+            fields["buffer"] = len(self.model.buffers)
+            self.model.buffers.append(schema.BufferT(data=np.frombuffer(values.tobytes(), np.uint8)))
+        self.graph.tensors.append(schema.TensorT(shape=shape, name=f"t{len(self.graph.tensors)}", **fields))
+        return len(self.graph.tensors) - 1
+
+    def weight(self, *shape, around=0.0):
+        return self.tensor(shape, (around + self.random.uniform(-0.5, 0.5, shape)).astype(np.float32))
+
+    def add(self, name, inputs, shape, options=None):
+        code = getattr(schema.BuiltinOperator, name)
+        kind = getattr(schema.BuiltinOptions, type(options).__name__[:-1]) if options else 0
+        result = self.tensor(shape)
+        self.graph.operators.append(schema.OperatorT(len(self.model.operatorCodes), inputs, [result], kind, options))
+        self.model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=min(code, 127), builtinCode=code))
+        return result
+
+    def finish(self, x, y) -> bytes:
+        self.graph.inputs, self.graph.outputs = [x], [y]
+        builder = flatbuffers.Builder()
+        builder.Finish(self.model.Pack(builder), b"TFL3")
+        return bytes(builder.Output())
+
+
+def fused_lstm() -> bytes:
+    """The second layer's cells reach their clip."""
+    made = Assembly()
+    x = y = made.tensor((1, 6, 4))
+    for clip in (10.0, 1.5):
+        weights = [made.weight(4, 4) for _ in range(8)]
+        biases = [made.weight(4, around=1.5) for _ in range(4)]
+        states = [made.tensor((1, 4), isVariable=True) for _ in range(2)]
+        options = schema.UnidirectionalSequenceLSTMOptionsT(schema.ActivationFunctionType.TANH, clip)
+        operands = [y, *weights, -1, -1, -1, *biases, -1, -1, *states, -1, -1, -1, -1]
+        y = made.add("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, (1, 6, 4), options)
+    return made.finish(x, y)
+
+
+def older_operators() -> bytes:
+    made = Assembly()
+    x = made.tensor((1, 5, 5, 3))
+    y = made.add("PRELU", [x, made.weight(1, 1, 3)], (1, 5, 5, 3))
+    y = made.add("L2_POOL_2D", [y], (1, 3, 3, 3), schema.Pool2DOptionsT(schema.Padding.SAME, 2, 2, 3, 2))
+    start = made.tensor((4,), np.array([0, 0, 5, 0], np.int32), type=schema.TensorType.INT32)
+    y = made.add("DYNAMIC_UPDATE_SLICE", [y, made.weight(1, 3, 2, 3), start], (1, 3, 3, 3))
+    y = made.add("FULLY_CONNECTED", [y, made.weight(4, 27), -1], (1, 4), schema.FullyConnectedOptionsT(2))
+    return made.finish(x, made.add("SOFTMAX", [y], (1, 4), schema.SoftmaxOptionsT(beta=2.0)))
+
+
+MODELS = {"fused_lstm": fused_lstm, "older_operators": older_operators}

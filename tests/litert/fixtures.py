@@ -1,0 +1,28 @@
+"""Makes the files that the ordinary tests and the fuzzer start from. Usage: fixtures.py KERAS_FOLDER
+
+KERAS_FOLDER is what keras_models.py wrote.
+"""
+
+import sys
+from pathlib import Path
+
+import assembled_models
+from runtime import Runtime
+
+HERE = Path(__file__).parent
+SEEDS = HERE.parent / "fuzz/seeds/lite"
+CONVERTED = [
+    "control", "frames_batch_2", "functions", "images", "moves", "recurrent", "sampler_float16", "transformer_batch_3",
+    "twins",
+]  # fmt: skip
+
+if __name__ == "__main__":
+    SEEDS.mkdir(exist_ok=True)
+    for name in CONVERTED:
+        (SEEDS / f"{name}.tflite").write_bytes((Path(sys.argv[1]) / f"{name}.tflite").read_bytes())
+    for name, make in assembled_models.MODELS.items():
+        (SEEDS / f"{name}.tflite").write_bytes(make())
+    sampler = Runtime(SEEDS / "sampler_float16.tflite")
+    inputs = sampler.random_inputs(6)
+    inputs[0].tofile(HERE / "sampler_input.f32")
+    sampler.predict(inputs, 1).tofile(HERE / "sampler_output.f32")

@@ -1,0 +1,54 @@
+/// A file from Keras's converter, with float16 weights, a branch and loops, through the header that `ingrain import`
+/// writes for it. tests/litert/fixtures.py records what LiteRT computes.
+#include "reading.hpp"
+#include "unit/sampler.hpp"
+#include "support/scratch_folder.hpp"
+
+#include <cstring>
+
+namespace {
+
+std::vector<float> recorded(const std::string& label) {
+    const std::string raw = support::content_of(INGRAIN_FIXTURES "/../../litert/" + label);
+    std::vector<float> numbers(raw.size() / sizeof(float));
+    std::memcpy(numbers.data(), raw.data(), raw.size());
+    return numbers;
+}
+
+} // namespace
+
+TEST_CASE("an imported model predicts as LiteRT does, trains, and goes back into its file") {
+    using trainer = ig::trainer<sampler, ig::cross_entropy, ig::sgd, ig::options{.batch = 6}>;
+    const std::string seeds = INGRAIN_FIXTURES "/../../fuzz/seeds/lite/";
+    const std::vector<float> images = recorded("sampler_input.f32"), expected = recorded("sampler_output.f32");
+    ig::model_file file = ig::cli::try_open_model(seeds + "sampler_float16.tflite").value();
+    trainer first({.optimizer = {.learning_rate = 0.002F}}), second;
+    file.load_into(first);
+    const auto before = first.predict(images);
+    REQUIRE(before.size() == expected.size());
+    for (std::size_t at = 0; at < expected.size(); ++at) CHECK(std::abs(before.data()[at] - expected[at]) < 1e-5F);
+
+    const ig::plan at_run_time = ig::make_plan<ig::cross_entropy, ig::sgd, ig::backend::cpu<>>(
+        [&](ig::graph& g) { file.build(g); }, {.batch = 6});
+    CHECK(at_run_time.steps().size() == trainer::plan().steps().size());
+    CHECK(at_run_time.parameter_count() == trainer::parameter_count);
+
+    const std::vector labels{0, 1, 2, 2, 1, 0};
+    const float start = first.train(images, labels);
+    for (int step = 0; step < 20; ++step) first.train(images, labels);
+    CHECK(first.train(images, labels) < start);
+    const ig::model_file original = file;
+    file.take_from(first);
+    for (const ig::model_parameter& each : file.parameters())
+        CHECK((file.values(each.name) == original.values(each.name)) == each.frozen);
+
+    const support::scratch_folder folder;
+    file.save(folder / "tuned.tflite");
+    ig::cli::try_open_model(folder / "tuned.tflite").value().load_into(second);
+    CHECK(second.predict(images) == first.predict(images));
+
+    const ig::model_file other = ig::cli::try_open_model(seeds + "twins.tflite").value();
+    support::check_failure(other.try_load_into(second),
+                           {"twins.tflite", "'dense1.weight' is [6, 7]", "expects [4, 16]"});
+    CHECK(second.predict(images) == first.predict(images));
+}
