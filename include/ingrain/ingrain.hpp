@@ -5,6 +5,7 @@
 
 #include <ingrain/compiler/print.hpp>
 #include <ingrain/train/early_stopping.hpp>
+#include <ingrain/train/embedded.hpp>
 #include <ingrain/train/fit.hpp>
 #include <ingrain/train/in_memory.hpp>
 #include <ingrain/train/predictor.hpp>

@@ -12,6 +12,7 @@ unit_sources = files(
   'equivalence.cpp',
   'extension.cpp',
   'fit.cpp',
+  'frozen_image.cpp',
   'gradients.cpp',
   'history.cpp',
   'idx.cpp',

@@ -6,6 +6,22 @@
 #endif
 
 #include <cstddef>
+#include <cstdlib>
+
+// A standard library for a target without an operating system says that it has no threads.
+#if (defined(__GLIBCXX__) && !defined(_GLIBCXX_HAS_GTHREADS)) || defined(_LIBCPP_HAS_NO_THREADS) ||                    \
+    (defined(_LIBCPP_HAS_THREADS) && !_LIBCPP_HAS_THREADS)
+#define INGRAIN_HAS_THREADS 0
+#else
+#define INGRAIN_HAS_THREADS 1
+#endif
+
+// Under -std=c++20 newlib hides these two, which xsimd and progress.hpp name. Training calls neither.
+#if defined(__NEWLIB__) && defined(__STRICT_ANSI__)
+#include <cstdio>
+extern "C" int posix_memalign(void**, std::size_t, std::size_t);
+extern "C" int(fileno)(std::FILE*);
+#endif
 
 // Forced inlining in an unoptimised build only buys huge stack frames and long compiles.
 #ifdef __OPTIMIZE__

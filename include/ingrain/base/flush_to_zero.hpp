@@ -34,6 +34,15 @@ private:
         return bits;
     }
     static void write(control bits) { __asm__ volatile("msr fpcr, %0" : : "r"(bits)); }
+#elif defined(__arm__) && defined(__ARM_FP)
+    using control = std::uint32_t;
+    static constexpr control flush_bits = 1U << 24U; // FPSCR.FZ
+    static control read() {
+        control bits = 0;
+        __asm__ volatile("vmrs %0, fpscr" : "=r"(bits));
+        return bits;
+    }
+    static void write(control bits) { __asm__ volatile("vmsr fpscr, %0" : : "r"(bits) : "cc"); }
 #else
     using control = unsigned;
     static constexpr control flush_bits = 0;

@@ -10,6 +10,10 @@
 #include <stdexcept>
 #include <utility>
 
+#ifdef __NEWLIB__
+#include <unistd.h>
+#endif
+
 namespace ingrain {
 
 enum class failure : std::uint8_t {
@@ -60,6 +64,10 @@ private:
 INGRAIN_COLD inline void status::raise() const {
 #ifdef __cpp_exceptions
     throw error(kind_, message_.c_str());
+#elif defined(__NEWLIB__) // Its stdio needs a heap.
+    const text<detail::message::capacity + 16> line{"ingrain: ", message(), "\n"};
+    static_cast<void>(::write(STDERR_FILENO, line.c_str(), line.view().size()));
+    std::abort();
 #else
     static_cast<void>(std::fprintf(stderr, "ingrain: %s\n", message_.c_str()));
     std::abort();

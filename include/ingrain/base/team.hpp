@@ -10,9 +10,13 @@
 
 namespace ingrain::detail {
 
+#if INGRAIN_HAS_THREADS
+
 /// The calling thread and size() - 1 helpers, which wait at the barrier between tasks.
 class team {
 public:
+    static int cores() { return static_cast<int>(std::thread::hardware_concurrency()); }
+
     int size() const { return crew_ ? crew_->size : 1; }
 
     /// A team of one starts nothing and allocates nothing.
@@ -81,5 +85,25 @@ private:
 
     std::unique_ptr<crew> crew_;
 };
+
+#else
+
+/// The calling thread alone.
+class team {
+public:
+    static int cores() { return 1; }
+    static int size() { return 1; }
+
+    static status start(int threads) {
+        if (threads <= 1) return {};
+        return status(failure::out_of_resources, "cannot start ", threads, " threads: this target has none");
+    }
+
+    template <auto Task, std::destructible Context> INGRAIN_INLINE static void run(Context& context) {
+        Task(context, worker{});
+    }
+};
+
+#endif
 
 } // namespace ingrain::detail

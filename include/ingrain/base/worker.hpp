@@ -4,13 +4,17 @@
 
 #include <ingrain/base/config.hpp>
 
+#if INGRAIN_HAS_THREADS
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
+#endif
 
 namespace ingrain {
 namespace detail {
+
+#if INGRAIN_HAS_THREADS
 
 /// Spins, since kernels end within microseconds of each other; then yields, in case the awaited thread needs this
 /// core; then sleeps, so that an idle trainer costs nothing.
@@ -43,7 +47,7 @@ private:
     static void relax() {
 #if defined(__x86_64__) || defined(__i386__)
         __builtin_ia32_pause();
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) || (defined(__arm__) && __ARM_ARCH >= 7)
         __asm__ volatile("yield");
 #endif
     }
@@ -54,6 +58,14 @@ private:
     std::mutex mutex_;
     std::condition_variable awake_;
 };
+
+#else
+
+struct barrier {
+    static void wait(int /*threads*/) {}
+};
+
+#endif
 
 } // namespace detail
 

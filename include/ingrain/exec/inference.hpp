@@ -39,6 +39,8 @@ public:
     using scalar = typename Recipe::scalar;
     using recipe = Recipe;
     static constexpr const auto& placed = manifest<main>::parameters;
+    static constexpr const auto& listed_values = manifest<main>::values;
+    static constexpr image_label label = label_for(placed, sizeof(scalar), sizes[0]);
 
     static constexpr std::size_t bytes(region which) {
         return static_cast<std::size_t>(sizes[static_cast<std::size_t>(which)]);
@@ -67,13 +69,12 @@ public:
         if (threads < 0)
             return status(failure::invalid_argument, "threads is ", threads,
                           "; it must be positive, or 0 for one a core");
-        if (status acquired = memory_.acquire(sizes, given); !acquired) return acquired;
+        if (status acquired = memory_.acquire(sizes, given, label); !acquired) return acquired;
         if constexpr (main::tables.threaded || evaluating::tables.threaded || predicting::tables.threaded)
-            return team_.start(std::min(threads > 0 ? threads : static_cast<int>(std::thread::hardware_concurrency()),
-                                        Recipe::options.max_threads));
+            return team_.start(std::min(threads > 0 ? threads : team::cores(), Recipe::options.max_threads));
         return {};
     }
-    void initialise(std::uint64_t seed) { weights().initialise(seed, manifest<main>::values); }
+    void initialise(std::uint64_t seed) { weights().initialise(seed, listed_values); }
 
     int threads() const { return team_.size(); }
     const memory& regions() const { return memory_; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/base/status.hpp>
+#include <ingrain/exec/frozen_image.hpp>
 #include <ingrain/ir/program.hpp>
 
 #include <array>
@@ -18,6 +19,9 @@ struct buffers {
     std::span<std::byte> trainable_weights{};
     std::span<std::byte> optimizer_state{};
     std::span<std::byte> workspace{};
+    /// In place of `frozen_weights`: those weights ready for use, from `frozen_image` or `embedded`. It is never
+    /// written, so it may lie in flash or in a mapped file.
+    std::span<const std::byte> frozen_image{};
 };
 
 namespace detail {
@@ -26,7 +30,16 @@ using region_sizes = std::array<isize, region_count>;
 
 class memory {
 public:
-    status acquire(const region_sizes& sizes, const buffers& given) {
+    status acquire(const region_sizes& sizes, buffers given, const image_label& expected) {
+        if (given.frozen_image.data() != nullptr) {
+            if (given.frozen_weights.data() != nullptr)
+                return status(failure::invalid_argument, "give buffers either frozen_weights or frozen_image");
+            if (status fits = check_image(given.frozen_image, expected); !fits) return fits;
+            image_ = given.frozen_image;
+            // Kernels take all operands through one type of pointer; the plan writes no frozen one.
+            given.frozen_weights = {const_cast<std::byte*>(image_.data()) + sizeof expected,
+                                    image_.size() - sizeof expected};
+        }
         const std::array offered{given.frozen_weights, given.trainable_weights, given.optimizer_state, given.workspace};
         isize missing = 0;
         for (std::size_t at = 0; at < offered.size(); ++at) {
@@ -49,6 +62,10 @@ public:
     const std::array<std::byte*, region_count>& starts() const { return starts_; }
 
     std::span<std::byte> whole(region which, std::size_t bytes) const { return {at<std::byte>(which, 0), bytes}; }
+    /// Empty unless the frozen region lies in one.
+    std::span<const std::byte> image() const { return image_; }
+    bool read_only(const placed_parameter& each) const { return each.frozen && !image_.empty(); }
+
     /// From now on a region is another block of the same size.
     void redirect(region which, std::byte* start) { starts_[static_cast<std::size_t>(which)] = start; }
 
@@ -80,8 +97,14 @@ private:
     }
 
     std::array<std::byte*, region_count> starts_{};
+    std::span<const std::byte> image_;
     std::unique_ptr<std::byte, release> heap_;
 };
+
+INGRAIN_COLD inline status cannot_change(const placed_parameter& each) {
+    return status(failure::invalid_argument, "'", each.name,
+                  "' is frozen in a read-only image; to change it, make a new image or do without frozen_image");
+}
 
 } // namespace detail
 } // namespace ingrain

@@ -16,6 +16,7 @@ public:
     /// backend and does not change when other layers do.
     void initialise(std::uint64_t seed, std::span<const double> listed) const {
         for (const placed_parameter& each : table_) {
+            if (memory_.read_only(each)) continue;
             const random_stream stream = random_stream(seed).split(hash(each.name));
             Scalar* const stored = values_of(each);
             std::fill_n(stored, each.stored_size, Scalar{});
@@ -44,6 +45,7 @@ public:
     template <user_data Data> status assign(std::string_view label, const Data& data) const {
         const placed_parameter* const found = find(label);
         if (found == nullptr) return unknown(label);
+        if (memory_.read_only(*found)) return cannot_change(*found);
         int samples = 0;
         if (status fits = check_shape(data, {"parameter", label}, found->shape, samples); !fits) return fits;
         with_elements(data, [&](auto source) {
@@ -66,8 +68,18 @@ public:
         return plain;
     }
 
+    /// Whether store() may be called. A read-only parameter takes only the values that it has, so that a trainer on an
+    /// image can load its own checkpoint.
+    status accepts(const placed_parameter& each, std::span<const Scalar> plain) const {
+        if (memory_.read_only(each))
+            for (isize at = 0; const Scalar value : plain)
+                if (values_of(each)[each.packing.position(at++)] != value) return cannot_change(each);
+        return {};
+    }
+
     /// The inverse of copy().
     void store(const placed_parameter& each, std::span<const Scalar> plain, int slot = own_values) const {
+        if (memory_.read_only(each)) return accepts(each, plain).check();
         Scalar* const stored = values_of(each, slot);
         std::fill_n(stored, each.stored_size, Scalar{});
         for (isize at = 0; const Scalar value : plain) stored[each.packing.position(at++)] = value;
