@@ -35,16 +35,17 @@ foreach library : [dependency('xtensor'), dependency('xtl', required: false), de
     library_folders += library.get_variable(pkgconfig: 'includedir', default_value: '')
   endif
 endforeach
-folders = configuration_data()
-folders.set_quoted('INGRAIN_CHECKOUT', meson.project_source_root())
-folders.set_quoted('INGRAIN_BIN_FOLDER', get_option('prefix') / get_option('bindir'))
-folders.set_quoted('INGRAIN_INCLUDE_FOLDER', get_option('prefix') / get_option('includedir'))
-folders.set_quoted('INGRAIN_DATA_FOLDER', get_option('prefix') / program_data)
-folders.set_quoted('INGRAIN_LIBRARY_FOLDERS', ':'.join(library_folders))
+configuration = configuration_data()
+configuration.set_quoted('INGRAIN_VERSION', meson.project_version())
+configuration.set_quoted('INGRAIN_CHECKOUT', meson.project_source_root())
+configuration.set_quoted('INGRAIN_BIN_FOLDER', get_option('prefix') / get_option('bindir'))
+configuration.set_quoted('INGRAIN_INCLUDE_FOLDER', get_option('prefix') / get_option('includedir'))
+configuration.set_quoted('INGRAIN_DATA_FOLDER', get_option('prefix') / program_data)
+configuration.set_quoted('INGRAIN_LIBRARY_FOLDERS', ':'.join(library_folders))
 
 ingrain_program = executable(
   'ingrain',
-  configure_file(output: 'folders.hpp', configuration: folders),
+  configure_file(output: 'configuration.hpp', configuration: configuration),
   'cli/build.cpp',
   'cli/engines.cpp',
   'cli/import.cpp',
@@ -60,10 +61,9 @@ ingrain_program = executable(
   'cli/trainer/job.cpp',
   'cli/trainer/safeguards.cpp',
   'cli/trainer/training.cpp',
-  cpp_args: '-DINGRAIN_VERSION="@0@"'.format(meson.project_version()),
   dependencies: [model_reader_dep, cli11_dep, csv_dep, dependency('dl'), json_dep, zlib_dep],
-  # These files share large headers, so they compile several times faster as one.
-  override_options: ['unity=on', 'unity_size=32'],
+  # These files share large headers, so they compile several times faster as one. The kernels are not in them.
+  override_options: ['unity=on', 'unity_size=32', 'optimization=1'],
   install: true,
 )
 meson.override_find_program('ingrain', ingrain_program)

@@ -22,7 +22,7 @@ std::unique_ptr<Engine> load(const std::string& source, int threads, const compi
     if (found == nullptr)
         refuse("cannot load the compiled model: ", ::dlerror(), "; for another machine, use `ingrain build`");
     if (found->library_mark != engine_entry<Engine>{}.library_mark)
-        refuse("the compiler uses another standard library than this program; choose another, or use `ingrain build`");
+        refuse("the model was compiled with another C++ library, or other headers of ingrain, than this program was");
     return found->create(threads);
 }
 

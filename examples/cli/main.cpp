@@ -1,4 +1,5 @@
 #include "commands.hpp"
+#include "configuration.hpp"
 #include "trainer/flags.hpp"
 
 #include <iostream>

@@ -1,6 +1,6 @@
 #include "toolchain.hpp"
 
-#include "folders.hpp"
+#include "configuration.hpp"
 #include "process.hpp"
 #include "trainer/request.hpp"
 

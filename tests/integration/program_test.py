@@ -1,4 +1,4 @@
-"""`ingrain train` and `predict` on a softmax layer, whose training is worked out here. Usage: program_test.py INGRAIN"""
+"""`ingrain train` and `predict` on a softmax layer that is worked out here too. Usage: program_test.py INGRAIN"""
 
 import json
 import math

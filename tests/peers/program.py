@@ -147,7 +147,7 @@ def check_training(program):
 
 
 def check_build(program):
-    """A standalone trainer does what `train` does; so does one for AArch64, where its compiler and QEMU are installed."""
+    """A standalone trainer does what `train` does; so does one for AArch64, if its compiler and QEMU are here."""
     model, trainer, built = (program.folder / name for name in ["net.onnx", "trainer", "built.onnx"])
     torch.onnx.export(
         nn.Sequential(nn.Linear(6, 5), nn.Tanh(), nn.Linear(5, 2)), (torch.zeros(1, 6),), model, dynamo=False

@@ -49,8 +49,9 @@ public:
 /// What a compiled model exports, as `ingrain_engine`.
 template <std::destructible Engine> struct engine_entry {
     std::unique_ptr<Engine> (*create)(int threads);
-    /// Differs between the standard libraries, and their modes, that cannot share this header's types.
-    std::size_t library_mark = sizeof(std::string) + sizeof(std::vector<float>) + sizeof(detail::trainer_state);
+    /// Tells apart the standard libraries, and the releases of ingrain, that cannot share these types.
+    std::size_t library_mark = sizeof(detail::trainer_state) + sizeof(detail::placed_parameter) +
+                               sizeof(detail::memory) + sizeof(fit_options) + sizeof(fit_run);
 };
 
 template <std::destructible Engine> engine_entry(std::unique_ptr<Engine> (*)(int)) -> engine_entry<Engine>;

@@ -79,7 +79,11 @@ void check_destinations(const training_job& job) {
     const std::string saved = request.saved_checkpoint();
     std::vector<std::string> kept = request.data.inputs;
     kept.insert(kept.end(), request.data.expected.begin(), request.data.expected.end());
-    kept.insert(kept.end(), {request.data.raw_inputs, request.data.raw_expected, request.checkpoint, saved});
+    kept.insert(kept.end(), {request.data.raw_inputs, request.data.raw_expected, job.model.path()});
+    if (!saved.empty()) require_destination(saved, kept);
+    // An export may replace the model, but no checkpoint.
+    kept.back() = saved;
+    kept.push_back(request.checkpoint);
     for (const std::string& path : {request.target, request.onert.export_circle, request.onert.export_circleplus}) {
         if (path.empty()) continue;
         const std::string extension = extension_of(path);
@@ -88,7 +92,6 @@ void check_destinations(const training_job& job) {
             refuse(path, ": the model is a .", job.model.format(), " file, and is exported as one");
         require_destination(path, kept);
     }
-    if (!saved.empty()) require_destination(saved, std::array{request.model});
     if (!request.onert.export_circleplus.empty()) static_cast<void>(job.as_settings());
 }
 
