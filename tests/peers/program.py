@@ -14,10 +14,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import flatbuffers
 import numpy as np
 import onnxruntime
 import torch
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.schema_py_generated import ModelT
 from safetensors.torch import load_file, save_file
 from torch import nn
 
@@ -35,8 +37,16 @@ def agree(what, ours, theirs):
     assert error <= TOLERANCE, what
 
 
+def as_tflite(circle):
+    """The formats share their tables, so LiteRT runs a .circle that has only its operators."""
+    model, builder = ModelT.InitFromPackedBuf(circle.read_bytes()), flatbuffers.Builder()
+    model.version = 3
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
 class Runtime:
-    """The runtime that a file is deployed with. LiteRT takes a .circle that has only TFLite's operators."""
+    """The runtime that a file is deployed with."""
 
     def __init__(self, path):
         if path.suffix == ".onnx":
@@ -45,9 +55,8 @@ class Runtime:
             self.session = onnxruntime.InferenceSession(path, options)
             shape = self.session.get_inputs()[0].shape
         else:
-            content = path.read_bytes()
             self.session = Interpreter(
-                model_content=content[:4] + b"TFL3" + content[8:],
+                model_content=as_tflite(path) if path.suffix == ".circle" else path.read_bytes(),
                 experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
             )
             self.session.allocate_tensors()
