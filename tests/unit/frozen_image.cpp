@@ -109,3 +109,35 @@ TEST_CASE("setting a parameter of an image is refused, and changes nothing") {
     check_failure(ig::try_set_parameters(learner, {{net_weights[0], {"tail", ramp<3>}}}), {"no parameter 'tail'"});
     CHECK(same_bits(flat(learner.parameter("head.bias")), head));
 }
+
+TEST_CASE("copying into an image is refused unless it has those values already") {
+    trainer source({.seed = 1});
+    const trainer stranger({.seed = 2});
+    const mapped image(ig::frozen_image(source));
+    trainer learner = on(image.bytes());
+    const auto head = flat(learner.parameter("head.bias"));
+    check_failure(ig::try_copy_weights(learner, stranger), {"'stem.weight'", "read-only"});
+    CHECK(same_bits(flat(learner.parameter("head.bias")), head));
+    ig::copy_weights(learner, source);
+    CHECK(step(learner) == step(source));
+
+    ig::predictor_of<trainer, 1> sharing(learner);
+    check_failure(sharing.try_set_parameter("stem.bias", ramp<142>), {"read-only"});
+    CHECK(same_bits(flat(sharing.predict(ramp<16>)), flat(source.predict(ramp<16>))));
+}
+
+TEST_CASE("a trainer on an image loads its own checkpoint, but no other frozen weights") {
+    const support::scratch_folder folder;
+    trainer source({.seed = 1});
+    step(source);
+    ig::save_checkpoint(source, folder / "own");
+    ig::save_checkpoint(trainer({.seed = 2}), folder / "other");
+
+    const mapped image(ig::frozen_image(source));
+    trainer learner = on(image.bytes());
+    ig::load_checkpoint(learner, folder / "own");
+    check_failure(ig::try_load_checkpoint(learner, folder / "other"), {"'stem.weight'", "read-only"});
+    check_failure(ig::try_load_weights(learner, folder / "other"), {"'stem.weight'", "read-only"});
+    CHECK(learner.steps() == 1);
+    CHECK(step(learner) == step(source));
+}

@@ -19,10 +19,10 @@ inline std::string work_of(const plan::step& step) {
     return step.repeats ? work + " again" : work;
 }
 
-using table = std::vector<std::vector<std::string>>;
+using text_table = std::vector<std::vector<std::string>>;
 
 /// With the columns aligned.
-inline std::string to_text(const table& rows) {
+inline std::string to_text(const text_table& rows) {
     std::vector<std::size_t> widths(rows.front().size());
     for (const auto& row : rows)
         for (std::size_t column = 0; column < row.size(); ++column)
@@ -45,7 +45,7 @@ inline std::string stage_of(const plan::step& step) {
 /// The largest buffers at the peak, each with the step that made it.
 inline std::string describe_peak(const plan::peak& peak, const std::vector<plan::step>& steps) {
     constexpr std::size_t most = 8;
-    table rows{{"bytes", "from", "until", "layer", "work"}};
+    text_table rows{{"bytes", "from", "until", "layer", "work"}};
     isize rest = peak.bytes;
     for (std::size_t at = 0; at < peak.buffers.size() && at < most; ++at) {
         const plan::buffer& each = peak.buffers[at];
@@ -66,7 +66,7 @@ inline std::string describe_peak(const plan::peak& peak, const std::vector<plan:
 inline std::string to_string(const plan& compiled) {
     if (!compiled.error().empty()) return "error: " + std::string(compiled.error()) + "\n";
     const std::vector<plan::step> steps = compiled.steps();
-    detail::table rows{
+    detail::text_table rows{
         {"rank", "stage", "subgraph", "layer", "work", "result", "backend", "layout", "kernel", "threads"}};
     for (const plan::step& step : steps)
         rows.push_back({std::to_string(step.rank), detail::stage_of(step), std::to_string(step.subgraph),

@@ -26,7 +26,7 @@ inline std::string to_string(const profile& measured) {
     double total = 0;
     for (std::size_t at = 0; at < measured.steps.size(); ++at)
         total += measured.steps[at].subgraph == 0 ? measured.times[at].seconds : 0;
-    detail::table rows{
+    detail::text_table rows{
         {"rank", "stage", "layer", "work", "result", "kernel", "runs", "us", "%", "GFLOP/s", "bytes", "GB/s"}};
     for (const plan::step& step : measured.steps) {
         const auto [runs, seconds] = measured.times[static_cast<std::size_t>(step.rank)];

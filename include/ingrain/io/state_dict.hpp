@@ -69,9 +69,13 @@ public:
         return {};
     }
 
-    void store_in(const weights<Scalar>& target) const {
+    status store_in(const weights<Scalar>& target) const {
+        for (const item& each : waiting_)
+            if (status taken = target.accepts(*each.parameter, {each.values.data(), each.values.size()}); !taken)
+                return taken;
         for (const item& each : waiting_)
             target.store(*each.parameter, {each.values.data(), each.values.size()}, each.slot);
+        return {};
     }
 
 private:
@@ -151,7 +155,7 @@ result<load_report> load_state_dict(const weights<Scalar>& target, const std::st
     for (const auto& [ours, theirs] : offered)
         if (!matches(chosen.skip, ours)) report.unexpected.push_back(ours);
     if (status accepted = check_report(path, report, chosen); !accepted) return accepted;
-    staged.store_in(target);
+    if (status stored = staged.store_in(target); !stored) return stored;
     return report;
 }
 

@@ -52,7 +52,8 @@ inline std::vector<std::size_t> shuffled_order(std::size_t size, std::uint64_t s
     const detail::random_stream stream =
         detail::random_stream(seed).split(detail::hash("shuffle")).split(static_cast<std::uint64_t>(epoch));
     std::vector<std::size_t> order = detail::natural_order(size);
-    for (std::size_t left = size; left > 1; --left) std::swap(order[left - 1], order[stream.bits(left) % left]);
+    for (std::size_t left = size; left > 1; --left)
+        std::swap(order[left - 1], order[static_cast<std::size_t>(stream.bits(left) % left)]);
     return order;
 }
 

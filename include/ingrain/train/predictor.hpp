@@ -56,7 +56,10 @@ public:
         static_assert(
             detail::stored_alike(Owner::executors_type::placed, engine::placed),
             "this predictor stores weights otherwise than their owner; make it with predictor_of, or use copy_weights");
-        chosen.buffers.frozen_weights = detail::region_of(owner, region::frozen_weights);
+        chosen.buffers.frozen_image = detail::trainer_access::executors(owner).regions().image();
+        chosen.buffers.frozen_weights = chosen.buffers.frozen_image.empty()
+                                            ? detail::region_of(owner, region::frozen_weights)
+                                            : std::span<std::byte>{};
         chosen.buffers.trainable_weights = detail::region_of(owner, region::trainable_weights);
         return start(chosen);
     }

@@ -30,12 +30,18 @@ status blend(const weight_store<To>& to, const weight_store<From>& from, double 
         if (theirs->shape != ours.shape)
             return status(failure::wrong_shape, "'", ours.name, "' is ", theirs->shape,
                           " in the source; the model expects ", ours.shape);
+        if (to.regions.read_only(ours))
+            for (isize at = 0; at < ours.shape.size(); ++at)
+                if (to.values(ours)[ours.packing.position(at)] !=
+                    static_cast<To>(from.values(*theirs)[theirs->packing.position(at)]))
+                    return cannot_change(ours);
     }
     const auto move = [part = static_cast<To>(share)](To& value, From goal) {
         value = part == 1 ? static_cast<To>(goal) : value + part * (static_cast<To>(goal) - value);
     };
     for (std::size_t index = 0; index < to.table.size(); ++index) {
         const placed_parameter &ours = to.table[index], &theirs = *from.find(ours.name, index);
+        if (to.regions.read_only(ours)) continue;
         To* const target = to.values(ours);
         const From* const source = from.values(theirs);
         if (ours.packing == theirs.packing)

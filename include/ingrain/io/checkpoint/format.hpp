@@ -91,9 +91,9 @@ result<run_record> read_checkpoint(const std::string& path, const weights<Scalar
         return file_complaint(path, "it has '", printable_name(unread.begin()->first),
                               "', so it is of another model, or one with other layers frozen");
 
+    if (status stored = staged.store_in(target); !stored) return stored;
     const auto best_bytes = std::as_bytes(std::span(best.value().data(), best.value().size()));
     if (best_weights != nullptr) best_weights->assign(best_bytes.begin(), best_bytes.end());
-    staged.store_in(target);
     return run;
 }
 
