@@ -38,9 +38,12 @@ class plan_simulator {
 public:
     /// The first thing that goes wrong; empty if nothing does.
     static std::string first_fault(const traced_program& traced) {
-        plan_simulator simulator(traced);
-        simulator.run();
-        return simulator.fault_;
+        for (const bool first_branch : {true, false}) {
+            plan_simulator simulator(traced, first_branch);
+            simulator.run();
+            if (!simulator.fault_.empty() || traced.tables.blocks.size() == 1) return simulator.fault_;
+        }
+        return {};
     }
 
 private:
@@ -51,7 +54,8 @@ private:
         ig::isize begin = 0, end = 0; ///< In cells of memory_alignment bytes.
     };
 
-    explicit plan_simulator(const traced_program& traced) : p_(traced.tables), values_(traced.values) {
+    plan_simulator(const traced_program& traced, bool first_branch)
+        : p_(traced.tables), values_(traced.values), first_branch_(first_branch) {
         for (std::size_t region = 0; region < cells_.size(); ++region)
             cells_[region].resize(static_cast<std::size_t>(p_.region_bytes[region] / ig::memory_alignment));
     }
@@ -62,12 +66,47 @@ private:
         for (const auto& parameter : p_.parameters) write(parameter.tensor);
         for (const auto& port : p_.ports)
             if (port.kind <= ig::port_kind::target) write(port.tensor);
-        for (rank_ = 0; rank_ < p_.nodes.size(); ++rank_) run(p_.nodes[rank_]);
+        for (const ig::stage when : {ig::stage::forward, ig::stage::backward, ig::stage::update}) run_block(0, when);
         for (const auto& port : p_.ports)
             if (port.kind > ig::port_kind::target) read(port.tensor);
     }
 
+    void run_block(int block, ig::stage when) {
+        for (int rank = 0; rank < p_.nodes.size(); ++rank) {
+            const ig::detail::node& step = p_.nodes[rank];
+            if (step.block != block || step.stage != when) continue;
+            if (step.op->control) run_bodies(step);
+            rank_ = rank;
+            run(step);
+        }
+    }
+
+    /// Every loop makes its most trips.
+    void run_bodies(const ig::detail::node& step) {
+        const auto [first, second, descending] = step.options.as<ig::detail::bodies>();
+        const ig::detail::block& body = p_.blocks[second];
+        const auto decide = [&] {
+            if (body.trips > 0 && first != second) run_block(first, step.stage);
+            read(step.operands[0].tensor);
+        };
+        if (body.trips == 0) {
+            decide();
+            return run_block(first_branch_ ? first : second, step.stage);
+        }
+        const auto depth = static_cast<std::size_t>(body.loops);
+        for (int done = 0; done < body.trips; ++done) {
+            trips_[depth] = trips_[depth - 1] * body.trips + (descending != 0 ? body.trips - 1 - done : done);
+            decide();
+            began_[depth] = done > 0;
+            run_block(second, step.stage);
+        }
+        decide();
+    }
+
     void run(const ig::detail::node& step) {
+        if (step.op->id == ig::id_of<ig::ops::put_step> &&
+            began_[static_cast<std::size_t>(p_.blocks[step.block].loops)])
+            read(step.operands[1].tensor); // It keeps the other steps.
         std::vector<ig::detail::operand> uses(step.operands.begin(), step.operands.end());
         std::erase_if(uses, [](const auto& use) { return use.access == ig::access::none; });
         if (step.scratch != 0) uses.push_back({step.scratch, ig::role::output, -1, ig::access::write});
@@ -98,9 +137,10 @@ private:
     extent extent_of(int id) const {
         const ig::detail::tensor_record &own = p_.tensors[id], &home = p_.tensors[own.base];
         if (home.storage > ig::detail::storage::workspace) return {};
-        const ig::isize end = home.offset + own.shape.size() * p_.element_bytes(own.element);
+        const ig::isize begin = home.offset + (home.copies > 1 ? trip_of(id) * p_.bytes_of(home) : 0);
+        const ig::isize end = begin + own.shape.size() * p_.element_bytes(own.element);
         return {static_cast<std::size_t>(home.storage),
-                home.offset < 0 || home.offset % ig::memory_alignment != 0 ? -1 : home.offset / ig::memory_alignment,
+                home.offset < 0 || begin % ig::memory_alignment != 0 ? -1 : begin / ig::memory_alignment,
                 ig::detail::divide_up(end, ig::memory_alignment)};
     }
     bool overlap(int first, int second) const {
@@ -115,7 +155,9 @@ private:
         return {};
     }
 
-    int value_of(int id) const { return values_[static_cast<std::size_t>(id)]; }
+    int trip_of(int id) const { return trips_[static_cast<std::size_t>(p_.blocks[p_.tensors[id].block].loops)]; }
+    /// What a loop makes is another value on each trip.
+    int value_of(int id) const { return values_[static_cast<std::size_t>(id)] + trip_of(id) * p_.tensors.size(); }
     void fill(int id, int value) { std::ranges::fill(cells_of(id), value); }
     void write(int id) { fill(id, value_of(id)); }
     void read(int id) {
@@ -129,6 +171,9 @@ private:
     const ig::detail::program& p_;
     const std::vector<int>& values_;
     std::array<std::vector<int>, ig::detail::region_count> cells_;
+    bool first_branch_;
+    std::array<int, ig::detail::max_nested_loops + 1> trips_{}; ///< By depth, counted through the loops around.
+    std::array<bool, ig::detail::max_nested_loops + 1> began_{};
     int rank_ = 0;
     std::string fault_;
 };

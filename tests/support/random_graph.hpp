@@ -1,4 +1,5 @@
-/// Seeded random models: branching graphs over images, with shared weights, broadcasting and several outputs.
+/// Seeded random models: branching graphs over images, with shared weights, broadcasting, control flow and several
+/// outputs.
 #pragma once
 
 #include <ingrain/base/random.hpp>
@@ -73,7 +74,41 @@ private:
         return ig::concat({parts[1], parts[0]}, axis);
     }
 
+    /// One or two layers, and then whatever brings back x's shape.
+    constexpr ig::tensor body(ig::tensor x, const ig::name& label, bool loops) {
+        ++depth_;
+        loops_ += loops ? 1 : 0;
+        ig::tensor y = any_layer(x, {label, ".0"});
+        if (random_.one_in(2)) y = any_layer(y, {label, ".1"});
+        loops_ -= loops ? 1 : 0;
+        --depth_;
+        return y.shape() == x.shape() ? y : x * ig::mean(y);
+    }
+
+    constexpr ig::tensor control_flow(ig::tensor x, const ig::name& label) {
+        if (random_.one_in(3))
+            return ig::if_else(
+                ig::mean(x) > 0, [&] { return body(x, {label, ".a"}, false); },
+                [&] { return body(x, {label, ".b"}, false); });
+        if (random_.one_in(2)) {
+            const auto step = [&](ig::tensor state, ig::tensor gain) {
+                const ig::tensor next = ig::tanh(body(state, label, true)) * ig::mean(gain);
+                return ig::scanned{next, ig::mean(next, {.axes = {1, 2, 3}})};
+            };
+            const auto [last, means] = ig::scan(x, g_.parameter({label, ".gains"}, {1, 2}, ig::init::ones), step,
+                                                {.reverse = random_.one_in(2)});
+            return random_.one_in(2) ? last : last + ig::mean(means);
+        }
+        const auto trip = [&](const ig::tensor_list& state) {
+            return ig::tensor_list{ig::tanh(body(state[0], label, true) + state[1]), state[0], state[2] + 1};
+        };
+        return ig::while_loop(ig::tensor_list{x, partner(x), g_.scalar(0)},
+                              [](const ig::tensor_list& state) { return state[2] < 2; }, trip,
+                              {.max_trips = 3})[random_.below(2)];
+    }
+
     constexpr ig::tensor any_layer(ig::tensor x, const ig::name& label) {
+        if (depth_ < 3 && random_.one_in(depth_ == 0 ? 30 : 5)) return control_flow(x, label);
         switch (random_.below(32)) {
         case 0: return convolution(x, label);
         case 1: return ig::depthwise_conv2d(x, label, {.kernel = 3, .padding = ig::same});
@@ -92,7 +127,9 @@ private:
             const ig::tensor tied = g_.parameter(label, {x.extent(-1), x.extent(-1)}, ig::init::ones);
             return ig::dense(ig::dense(x, tied), tied);
         }
-        case 14: return ig::batch_norm(x, label, {.affine = !random_.one_in(4), .keep_statistics = random_.one_in(4)});
+        case 14:
+            return ig::batch_norm(x, label,
+                                  {.affine = !random_.one_in(4), .keep_statistics = random_.one_in(4) || loops_ > 0});
         case 15: return ig::layer_norm(x, label, {.axes = 1 + random_.below(3), .bias = random_.one_in(2)});
         case 16: return ig::rms_norm(x, label);
         case 17: return ig::group_norm(x, label, {.groups = channels(x) % 2 == 0 ? 2 : 1});
@@ -116,6 +153,8 @@ private:
     ig::graph& g_;
     dice& random_;
     std::vector<ig::tensor> images_;
+    int depth_ = 0; ///< Of the bodies around the next layer, and of the loops among them.
+    int loops_ = 0;
 };
 
 } // namespace support

@@ -41,7 +41,7 @@ support::traced_program random_program(std::uint64_t seed) {
 } // namespace
 
 TEST_CASE("in random graphs no two live buffers overlap, and no weight is read after its update") {
-    int threaded = 0, in_place = 0, repeating = 0;
+    int threaded = 0, in_place = 0, repeating = 0, nested = 0;
     for (std::uint64_t seed = 0; seed < 1000; ++seed) {
         CAPTURE(seed);
         const support::traced_program traced = random_program(seed);
@@ -49,12 +49,14 @@ TEST_CASE("in random graphs no two live buffers overlap, and no weight is read a
         if (traced.tables.failed()) continue;
         CHECK(plan_simulator::first_fault(traced) == "");
         repeating += std::ranges::any_of(traced.tables.nodes, &ig::detail::node::repeats) ? 1 : 0;
+        nested += std::ranges::count(traced.tables.blocks, 2, &ig::detail::block::loops) > 0 ? 1 : 0;
         threaded += traced.tables.threaded ? 1 : 0;
         in_place +=
             std::ranges::equal(traced.values, traced.tables.tensors, {}, {}, &ig::detail::tensor_record::base) ? 0 : 1;
     }
     // The graphs reach what makes placement hard.
     CHECK(threaded >= 20);
+    CHECK(nested >= 30);
     CHECK(repeating >= 100);
     CHECK(in_place >= 500);
 }

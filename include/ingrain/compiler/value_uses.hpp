@@ -66,7 +66,7 @@ private:
         }
         if (known.last < 0) known.last = rank;
         if (known.bytes == 0) known.bytes = p.bytes_of(id);
-        fixed_[id] = fixed_[id] || p.nodes[rank].block != 0;
+        fixed_[id] = fixed_[id] || p.nodes[rank].block != 0 || p.nodes[rank].op->control;
         if (writes(use.access)) known.maker = rank;
         known.next = rank;
         first_link_[id] = links_.add({rank, first_link_[id]});
