@@ -1,8 +1,8 @@
-"""The measurements of one run, and the tables made of them."""
+"""The measurements of one run."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from statistics import geometric_mean
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from .machine import ComparisonError
@@ -18,6 +18,10 @@ class Measurement:
     workload: str
     threads: int
     ms: float
+    """The median step. Only ingrain reports the figures after it."""
+    ms_99_9: float | None = None
+    ms_worst: float | None = None
+    peak_rss_bytes: int | None = None
 
 
 def check(framework: str, line: Mapping[str, Any]) -> None:
@@ -33,12 +37,6 @@ def check(framework: str, line: Mapping[str, Any]) -> None:
         )
 
 
-def markdown(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
-    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in ruled)
-
-
 @dataclass
 class Results:
     processor: str
@@ -47,37 +45,30 @@ class Results:
     """The best GFLOP/s for each thread count."""
     measurements: list[Measurement] = field(default_factory=list)
 
+    def turns(self, framework: str, workload: str, threads: int) -> list[Measurement]:
+        wanted = (framework, workload, threads)
+        return [each for each in self.measurements if (each.framework, each.workload, each.threads) == wanted]
+
     def best(self, framework: str, workload: str, threads: int) -> Measurement | None:
         """Over all rounds and variants: a busy machine only ever adds time."""
-        wanted = (framework, workload, threads)
-        found = [each for each in self.measurements if (each.framework, each.workload, each.threads) == wanted]
-        return min(found, key=lambda each: each.ms, default=None)
+        return min(self.turns(framework, workload, threads), key=lambda each: each.ms, default=None)
 
-    def table(self, threads: int) -> str:
-        rows = [["Workload", "ingrain, ms", *(f"{peer}, ms" for peer in self.versions), "Speed-up", "Of the ceiling"]]
+    def speed_ups(self, threads: int) -> dict[str, float]:
+        """Over the fastest peer, for each workload that ingrain and a peer have both run."""
         ratios = {}
-        for name, workload in WORKLOADS.items():
+        for name in WORKLOADS:
             ours = self.best(INGRAIN, name, threads)
-            if ours is None:
-                continue
-            theirs = [self.best(peer, name, threads) for peer in self.versions]
-            if any(theirs):
-                ratios[name] = min(each.ms for each in theirs if each) / ours.ms
-            peers = [f"{each.ms:.4g} ({each.variant})" if each else "" for each in theirs]
-            ratio = f"{ratios[name]:.2f}x" if name in ratios else ""
-            share = workload.mflop / ours.ms / self.ceilings[threads]
-            rows.append([name, f"{ours.ms:.4g}", *peers, ratio, f"{share:.0%}"])
+            theirs = [each.ms for peer in self.versions for each in self.turns(peer, name, threads)]
+            if ours and theirs:
+                ratios[name] = min(theirs) / ours.ms
+        return ratios
 
-        lines = [f"Threads: {threads}. FMA ceiling: {self.ceilings[threads]:.1f} GFLOP/s.", "", markdown(rows), ""]
-        if ratios:
-            lines.append(
-                f"Geometric mean of the speed-ups over the fastest peer: {geometric_mean(ratios.values()):.2f}x"
-            )
-        # That one mostly measures the peers' overhead.
-        if ratios.pop("mlp-tiny", None) and ratios:
-            lines.append(f"Without mlp-tiny: {geometric_mean(ratios.values()):.2f}x")
-        return "\n".join(lines)
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=1) + "\n"
 
-    def report(self) -> str:
-        heading = ", ".join([self.processor, *(f"{peer} {version}" for peer, version in self.versions.items())])
-        return "\n\n".join([heading, *map(self.table, self.ceilings)])
+    @staticmethod
+    def from_json(text: str) -> "Results":
+        saved = json.loads(text)
+        ceilings = {int(threads): gflops for threads, gflops in saved["ceilings"].items()}
+        measurements = [Measurement(**each) for each in saved["measurements"]]
+        return Results(saved["processor"], saved["versions"], ceilings, measurements)

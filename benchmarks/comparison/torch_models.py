@@ -7,7 +7,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .workloads import AUTOENCODER_WIDTHS, MOBILENET_GROUPS
+from .workloads import AUTOENCODER_WIDTHS, MOBILENET_GROUPS, Workload
+
+
+def random_batch(workload: Workload) -> tuple[Tensor, Tensor]:
+    """The inputs, with images in NHWC, and the targets. It seeds the generator, and so the weights made after it."""
+    torch.manual_seed(1)
+
+    def random_values(shape: tuple[int, ...], integers: bool) -> Tensor:
+        return torch.randint(workload.outputs, shape) if integers else torch.randn(shape)
+
+    inputs = random_values(workload.input_shape, integers=workload.tokens)
+    targets = random_values(workload.target_shape, integers=not workload.mse)
+    return inputs, targets.flatten() if workload.tokens else targets
 
 
 def relu() -> nn.Module:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .timing import Training, serve
-from .torch_models import MODELS
+from .torch_models import MODELS, random_batch
 from .workloads import LEARNING_RATE, Workload
 
 
@@ -16,16 +16,8 @@ def start(workload: Workload, threads: int, variant: str) -> Training:
     # As ingrain does: gradients vanish once the one batch is learnt. Threads that start later inherit this.
     torch.set_flush_denormal(True)
     torch.set_num_threads(threads)
-    torch.manual_seed(1)
-
-    def random_values(shape: tuple[int, ...], integers: bool) -> Tensor:
-        return torch.randint(workload.outputs, shape) if integers else torch.randn(shape)
-
+    inputs, targets = random_batch(workload)
     model = MODELS[workload.name]()
-    inputs = random_values(workload.input_shape, integers=workload.tokens)
-    targets = random_values(workload.target_shape, integers=not workload.mse)
-    if workload.tokens:
-        targets = targets.flatten()
     if workload.images:
         memory_format = torch.channels_last if "channels_last" in choices else torch.contiguous_format
         # With one channel, `contiguous` would leave strides from which PyTorch cannot tell the format.
