@@ -99,9 +99,19 @@ template <value Value> INGRAIN_INLINE auto is_nan(Value x) {
         return std::isnan(x);
 }
 
-/// The larger and the smaller; a NaN in `x` comes through.
-template <value Value> INGRAIN_INLINE Value max(Value x, Value bound) { return simd::select(x < bound, bound, x); }
-template <value Value> INGRAIN_INLINE Value min(Value x, Value bound) { return simd::select(bound < x, bound, x); }
+/// The larger and the smaller; a NaN in `x` comes through. That is what x86 does in one instruction, which g++ misses.
+template <value Value> INGRAIN_INLINE Value max(Value x, Value bound) {
+#ifdef __AVX__
+    if constexpr (lanes<Value> == 8) return _mm256_max_ps(bound, x);
+#endif
+    return simd::select(x < bound, bound, x);
+}
+template <value Value> INGRAIN_INLINE Value min(Value x, Value bound) {
+#ifdef __AVX__
+    if constexpr (lanes<Value> == 8) return _mm256_min_ps(bound, x);
+#endif
+    return simd::select(bound < x, bound, x);
+}
 
 template <value Value> INGRAIN_INLINE Value abs(Value x) {
     if constexpr (batch<Value>)

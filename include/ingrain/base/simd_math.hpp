@@ -40,16 +40,18 @@ template <value Value> INGRAIN_INLINE Value exp(Value x) {
     if constexpr (!batch<Value>) {
         return std::exp(x);
     } else {
-        // x = n log(2) + r. Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits.
-        const Value limited = simd::min(simd::max(x, like(x, -104)), like(x, 89)), rounder = like(x, 0x1.8p23);
+        // x = n log(2) + r. Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits, here
+        // with the bias of two exponents.
+        const Value limited = simd::min(simd::max(x, like(x, -104)), like(x, 89)),
+                    rounder = like(x, 0x1.8p23 + 2 * 127);
         const Value shifted = settled(simd::fma(limited, like(x, std::numbers::log2e), rounder)), n = shifted - rounder;
         const Value r =
             simd::fma(n, like(x, -detail::ln2_low), settled(simd::fma(n, like(x, -detail::ln2_high), limited)));
         // 2^n as two factors, so that the result overflows and underflows by itself.
-        const auto whole = ((detail::bits_of(shifted) & 0x3ff) ^ 0x200) - 0x200, half = whole >> 1;
+        using floats = detail::plain<float, Value>;
+        const auto whole = detail::plain<std::uint32_t, Value>(shifted.data), half = whole >> 1U;
         const Value near_one = simd::fma(detail::exp_slope(r), r, one_like(x));
-        return settled(near_one * detail::from_bits<Value>(((half + 127) & 0xff) << 23) *
-                       detail::from_bits<Value>(((whole - half + 127) & 0xff) << 23));
+        return settled(near_one * Value(floats(half << 23U)) * Value(floats((whole - half) << 23U)));
     }
 }
 

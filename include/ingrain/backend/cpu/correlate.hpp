@@ -21,6 +21,7 @@ struct correlation {
     isize slab = 1;
     isize band = 1;
     isize cycles = 0;
+    bool streams = false; ///< Whether it does few multiply-adds for each float that it moves.
 
     constexpr bool transposed() const { return sweep.y.transposed; }
     constexpr isize all_panels() const { return panels.groups * panels.panels(); }
@@ -29,8 +30,9 @@ struct correlation {
     constexpr isize result_row() const { return sweep.y.phases * sweep.x.result * panels.outputs; }
     /// A job prefetches the next band, by this much of the source for each pixel of each panel.
     constexpr isize source_step() const {
-        return lookahead_step(sweep.images * sweep.source_size(), band * sweep.row_step(),
-                              band * sweep.y.phases * sweep.x.result * slab);
+        return !streams ? 0
+                        : lookahead_step(sweep.images * sweep.source_size(), band * sweep.row_step(),
+                                         band * sweep.y.phases * sweep.x.result * slab);
     }
     constexpr isize scratch_floats() const {
         return sweep.staging_floats(band) + (transposed() ? slab * panel_floats() : 0);
@@ -49,12 +51,13 @@ constexpr correlation plan_correlation(const convolution_shape& s, bool transpos
     const bool by_weight = plan.panels.size() > plan.sweep.images * plan.sweep.source_size();
     const isize fitting = greater(1, machine::cache_block / plan.panel_floats());
     plan.slab = divide_up(plan.all_panels(), greater(divide_up(plan.all_panels(), fitting), by_weight ? jobs : 1));
-    // A band and its result stay in the first-level cache, unless a panel would then serve too few pixels, or the
-    // rows that two bands share would be copied too often.
-    constexpr isize least_pixels = 48;
-    const isize row = plan.sweep.row_step() + plan.result_row(),
-                room = machine::cache_block / (plan.sweep.staged() ? 1 : 4);
-    const isize rows = greater(room / row, divide_up(least_pixels, plan.sweep.x.cells));
+    // Where memory is the limit, a band and its result stay in the first-level cache while the next is prefetched.
+    constexpr isize least_pixels = 48, least_intensity = 50;
+    plan.streams = s.multiply_adds() < least_intensity * s.in.samples * (s.in.sample_size() + s.out.sample_size());
+    const isize rows = plan.streams && !plan.sweep.staged()
+                           ? greater(machine::cache_block / 4 / (plan.sweep.row_step() + plan.result_row()),
+                                     divide_up(least_pixels, plan.sweep.x.cells))
+                           : greater(1, machine::cache_block / (plan.sweep.pitch() * plan.sweep.y.stride));
     plan.band = plan.sweep.band_rows(rows, divide_up(jobs, divide_up(plan.all_panels(), plan.slab)), plan.tile.height);
     return plan;
 }
@@ -134,7 +137,7 @@ INGRAIN_INLINE void correlate_panel(const Call& c, const band_work& work, const 
         walk.inner.count *= across.count;
         walk.middle.count = 1;
     }
-    constexpr isize result_ahead = (s.flat ? Plan.band : tile.height) * Plan.result_row();
+    constexpr isize result_ahead = (s.flat && Plan.streams ? Plan.band : tile.height) * Plan.result_row();
     const isize first_column = group * Plan.panels.group_outputs() + index * Plan.panels.panel;
     multiply_grid<Value, tile>(work.source + Plan.sweep.offset(down.offset, across.offset) + group * depth,
                                panel + (down.first * s.x.window.taps + across.first) * tap_size, walk, work.first,

@@ -45,6 +45,11 @@ template <isize Step> struct lookahead {
     }
 };
 
+/// One function that moves them all on.
+template <isize... Steps> INGRAIN_INLINE auto together(lookahead<Steps>&... each) {
+    return [&]() INGRAIN_INLINE_LAMBDA { (each(), ...); };
+}
+
 /// The step at which `calls` cover a `piece` of a tensor, or 0 if the tensor is near or the piece would not stay so.
 constexpr isize lookahead_step(isize tensor, isize piece, isize calls) {
     return is_distant(tensor) && !is_distant(piece) ? divide_up(piece, calls) : 0;

@@ -239,9 +239,11 @@ INGRAIN_INLINE void reduce(const Call& c, const std::array<const float*, sizeof.
 
     auto* const partial = static_cast<float*>(c.shared_scratch);
     const interval jobs = c.worker.share(results * Plan.chunks);
-    // From the end, which the step before has left in the cache, to the start, where the next step begins.
+
     INGRAIN_ROLLED
-    for (isize at = jobs.end - 1; at >= jobs.begin; --at) {
+    for (isize turn = 0; turn < jobs.end - jobs.begin; ++turn) {
+        // Chunks go from the end, which the step before has left in the cache, to the start, where the next begins.
+        const isize at = Plan.chunks > 1 ? jobs.end - 1 - turn : jobs.begin + turn;
         const isize result = at / Plan.chunks, chunk = at % Plan.chunks;
         const job_type job{{std::get<Input>(inputs) + run_start<Plan, Input, true>(result)...},
                            partial + chunk * chunk_size + result * row,

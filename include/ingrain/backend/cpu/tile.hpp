@@ -56,7 +56,10 @@ INGRAIN_INLINE void multiply_tile(const float* a, const float* b, const tile_wal
             const float* left = a + i * walk.outer.a + j * walk.middle.a;
             const float* right = b + i * walk.outer.b + j * walk.middle.b;
             INGRAIN_ROLLED
-            for (isize k = 0; k < walk.inner.count; ++k) {
+            for (isize k = 0; k < walk.inner.count; ++k, left += walk.inner.a) {
+                __asm__(
+                    ""
+                    : "+r"(left)); // or g++ spills sums to carry the values of overlapping windows from step to step
                 meanwhile();
                 Value columns[static_cast<std::size_t>(Tile.vectors)]; // settled, or g++ loads them again for each row
                 INGRAIN_UNROLL
@@ -64,8 +67,8 @@ INGRAIN_INLINE void multiply_tile(const float* a, const float* b, const tile_wal
                     columns[v] = simd::settled(simd::load<Value>(right + k * walk.inner.b + v * lanes));
                 INGRAIN_UNROLL
                 for (int row = 0; row < rows; ++row) {
-                    const auto factor = simd::splat<Value>(
-                        left[k * walk.inner.a + row / Tile.width * walk.a_down + row % Tile.width * walk.a_across]);
+                    const auto factor =
+                        simd::splat<Value>(left[row / Tile.width * walk.a_down + row % Tile.width * walk.a_across]);
                     INGRAIN_UNROLL
                     for (int v = 0; v < Tile.vectors; ++v)
                         sums[row * Tile.vectors + v] = simd::fma(factor, columns[v], sums[row * Tile.vectors + v]);

@@ -202,10 +202,7 @@ INGRAIN_INLINE void compute_weight_gradient(const Call& c, const float* input, c
 
             lookahead<Plan.step_ahead(input_row)> next_input{input, image * image_size + rows.end * input_row};
             lookahead<Plan.step_ahead(output_row)> next_output{work.output_gradient, rows.size() * output_row};
-            const auto ahead = [&]() INGRAIN_INLINE_LAMBDA {
-                next_input();
-                next_output();
-            };
+            const auto ahead = together(next_input, next_output);
             INGRAIN_ROLLED
             for (isize panel = first; panel < end; ++panel)
                 with_panel_columns<Plan.order>(panel % panels, [&]<int Columns>() INGRAIN_INLINE_LAMBDA {

@@ -32,6 +32,21 @@ template <patching Patches> INGRAIN_INLINE patching::corner corner_of(isize patc
     return {patch / (down * across), patch / across % down * side, patch % across * side};
 }
 
+/// Where to start prefetching, in images of [Height, Width, Channels], for the patches from this one on. That is a row
+/// of patches further, since the first of a row needs the start of all its lines.
+template <patching Patches, isize Height, isize Width, isize Channels> INGRAIN_INLINE isize beyond(isize patch) {
+    const patching::corner at = corner_of<Patches>(patch);
+    return ((at.image * Height + at.y + side) * Width + at.x * side) * Channels;
+}
+
+/// Prefetches the source of the `Block` patches from this one on, in `Calls` calls.
+template <patching Patches, isize Block, isize Calls>
+INGRAIN_INLINE auto source_ahead(const float* source, isize patch) {
+    constexpr sweep s = Patches.sweep;
+    return lookahead<lookahead_step(s.images * s.source_size(), Block * side * side * s.channels, Calls)>{
+        source, beyond<Patches, s.y.source, s.x.source, s.channels>(patch) + s.x.source * s.channels};
+}
+
 /// Transforms all channels of the source pixels that one patch reads.
 template <simd::value Value, patching Patches>
 INGRAIN_INLINE void transform_source(const float* source, isize patch, float* target, isize plane) {
@@ -109,22 +124,26 @@ INGRAIN_INLINE void transform_panel(const float* weight, isize index, float* tar
                 INGRAIN_INLINE_LAMBDA { store_line(target + i * points * plane + at, plane, divide(evaluate(x))); });
 }
 
-/// Delivers `Columns` channels from `first` on, of the patches in one transformed block.
-template <simd::value Value, correlation Plan, int Columns, bool Biased, kernel_call Call>
+/// Delivers `Columns` channels from `first` on, of the patches in one transformed block. Calls `ahead` for each plane.
+template <simd::value Value, correlation Plan, int Columns, bool Biased, kernel_call Call, std::invocable Ahead>
 INGRAIN_INLINE void multiply_block(const Call& c, interval patches, const float* block, const float* panel, isize first,
-                                   [[maybe_unused]] const float* bias, float* products) {
+                                   [[maybe_unused]] const float* bias, float* products, const Ahead& ahead) {
     constexpr sweep s = Plan.patches.sweep;
     constexpr int vectors = static_cast<int>(divide_up(Columns, simd::lanes<Value>));
     constexpr isize width = isize{vectors} * simd::lanes<Value>, pitch = Plan.pitch(), plane = Plan.product_plane(),
                     block_plane = Plan.block_plane(), panel_plane = Plan.panel_plane();
     const tile_walk walk{pitch, 0, {}, {}, {Plan.panels.inputs, 1, width}};
+    constexpr isize steps = Plan.block / Plan.rows * Plan.panels.inputs, both = planes * (block_plane + panel_plane);
     INGRAIN_ROLLED
     for (isize at = 0; at < planes; ++at) {
+        ahead();
+        lookahead<lookahead_step(both, block_plane, steps)> next_block{block, (at + 1) * block_plane};
+        lookahead<lookahead_step(both, panel_plane, steps)> next_panel{panel, (at + 1) * panel_plane};
         INGRAIN_ROLLED
         for (isize row = 0; row < patches.end - patches.begin; row += Plan.rows)
-            multiply_tile<Value, tile_shape{Plan.rows, 1, vectors}>(block + at * block_plane + row * pitch,
-                                                                    panel + at * panel_plane, walk,
-                                                                    products + at * plane + row * width);
+            multiply_tile<Value, tile_shape{Plan.rows, 1, vectors}>(
+                block + at * block_plane + row * pitch, panel + at * panel_plane, walk,
+                products + at * plane + row * width, false, together(next_block, next_panel));
     }
     INGRAIN_ROLLED
     for (isize patch = patches.begin; patch < patches.end; ++patch) {
@@ -158,6 +177,8 @@ INGRAIN_INLINE void correlate(const Call& c, const float* source, const float* w
     constexpr bool by_panel = Plan.shares_patches();
     constexpr isize panels = Plan.panels.panels(), pitch = Plan.pitch(), block_plane = Plan.block_plane(),
                     panel_size = planes * Plan.panel_plane(), own_size = Plan.own_floats();
+    constexpr sweep s = Plan.patches.sweep;
+    constexpr isize result_step = divide_up(Plan.block * side * side * Plan.panels.outputs, planes * panels);
     const isize patches = Plan.patches.count(c.samples), blocks = divide_up(patches, Plan.block);
     auto* const shared = static_cast<float*>(c.shared_scratch);
     auto* const own = static_cast<float*>(c.thread_scratch);
@@ -185,12 +206,20 @@ INGRAIN_INLINE void correlate(const Call& c, const float* source, const float* w
     INGRAIN_ROLLED
     for (isize job = jobs.begin; job < jobs.end; ++job) {
         transform.template operator()<by_panel>(by_panel ? interval{job, job + 1} : patches_of(job));
+        auto next_source = source_ahead<Plan.patches, Plan.block, planes * panels>(source, (job + 1) * Plan.block);
+        isize next_result = beyond<Plan.patches, s.y.result, s.x.result, Plan.panels.outputs>((job + 1) * Plan.block);
+        const auto ahead = [&]() INGRAIN_INLINE_LAMBDA {
+            if constexpr (!by_panel && !is_distant(panels * panel_size)) {
+                next_source();
+                prefetch_result<result_step>(c, std::exchange(next_result, next_result + result_step));
+            }
+        };
         INGRAIN_ROLLED
         for (isize other = 0; other < (by_panel ? blocks : panels); ++other) {
             const isize block = by_panel ? other : job, panel = by_panel ? job : other;
             with_panel_columns<Plan.panels>(panel, [&]<int Columns>() INGRAIN_INLINE_LAMBDA {
                 multiply_block<Value, Plan, Columns, Biased>(c, patches_of(block), block_at(block), panel_at(panel),
-                                                             panel * Plan.panels.panel, bias, own + own_size);
+                                                             panel * Plan.panels.panel, bias, own + own_size, ahead);
             });
         }
     }

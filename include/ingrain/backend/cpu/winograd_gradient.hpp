@@ -42,9 +42,10 @@ constexpr weight_gradient plan_weight_gradient(const convolution_shape& s, const
 }
 
 /// Adds one transformed block of the input, times `Columns` channels of the output gradient, to a panel's `sums`.
-template <simd::value Value, weight_gradient Plan, int Columns>
+/// Calls `ahead` for each plane.
+template <simd::value Value, weight_gradient Plan, int Columns, std::invocable Ahead>
 INGRAIN_INLINE void add_block(interval patches, const float* block, const float* output_gradient, float* scratch,
-                              float* sums, bool continues) {
+                              float* sums, bool continues, const Ahead& ahead) {
     constexpr isize height = Plan.patches.sweep.y.result, across = Plan.patches.sweep.x.result,
                     outputs = Plan.order.outputs;
     constexpr int vectors = static_cast<int>(divide_up(Columns, simd::lanes<Value>));
@@ -58,13 +59,18 @@ INGRAIN_INLINE void add_block(interval patches, const float* block, const float*
             scratch + (patch - patches.begin) * width, output_plane);
     }
     const tile_walk walk{0, 1, {}, {}, {patches.size(), pitch, width}};
+    constexpr isize steps = divide_up(Plan.order.inputs, Plan.rows) * Plan.block,
+                    both = planes * (input_plane + sum_plane);
     INGRAIN_ROLLED
     for (isize at = 0; at < planes; ++at) {
+        ahead();
+        lookahead<lookahead_step(both, input_plane, steps)> next_block{block, (at + 1) * input_plane};
+        lookahead<lookahead_step(both, sum_plane, steps)> next_sums{sums, (at + 1) * sum_plane};
         INGRAIN_ROLLED
         for (isize row = 0; row < Plan.order.inputs; row += Plan.rows)
-            multiply_tile<Value, tile_shape{1, Plan.rows, vectors}>(block + at * input_plane + row,
-                                                                    scratch + at * output_plane, walk,
-                                                                    sums + at * sum_plane + row * width, continues);
+            multiply_tile<Value, tile_shape{1, Plan.rows, vectors}>(
+                block + at * input_plane + row, scratch + at * output_plane, walk, sums + at * sum_plane + row * width,
+                continues, together(next_block, next_sums));
     }
 }
 
@@ -94,6 +100,10 @@ INGRAIN_INLINE void compute_weight_gradient(const Call& c, const float* input, c
     constexpr isize slab = Plan.slab(), pitch = Plan.pitch(), input_plane = Plan.input_plane(),
                     size = Plan.order.size(), sum_size = planes * Plan.sum_plane(),
                     output_size = planes * Plan.output_plane();
+    constexpr sweep s = Plan.patches.sweep;
+    constexpr isize patch_size = isize{side} * side * Plan.order.outputs,
+                    output_step =
+                        lookahead_step(Plan.patches.most() * patch_size, Plan.block * patch_size, planes * slab);
     const isize patches = Plan.patches.count(c.samples), blocks = divide_up(patches, Plan.block),
                 chunks = lesser(Plan.chunks, blocks);
     auto* const shared = static_cast<float*>(c.shared_scratch);
@@ -122,22 +132,27 @@ INGRAIN_INLINE void compute_weight_gradient(const Call& c, const float* input, c
         for (isize block = mine.begin; block < mine.end; ++block) {
             const interval part{block * Plan.block, lesser((block + 1) * Plan.block, patches)};
             if constexpr (!by_panel) transform(part);
+            auto next_input = source_ahead<Plan.patches, by_panel ? 0 : Plan.block, planes * slab>(input, part.end);
+            lookahead<by_panel ? 0 : output_step> next_output{
+                output_gradient, beyond<Plan.patches, s.y.result, s.x.result, Plan.order.outputs>(part.end)};
             INGRAIN_ROLLED
             for (isize at = 0; at < slab; ++at)
                 with_panel_columns<Plan.order>(first + at, [&]<int Columns>() INGRAIN_INLINE_LAMBDA {
-                    add_block<Value, Plan, Columns>(part, block_at(block),
-                                                    output_gradient + (first + at) * Plan.order.panel, scratch,
-                                                    sums + at * sum_size, block != mine.begin);
+                    add_block<Value, Plan, Columns>(
+                        part, block_at(block), output_gradient + (first + at) * Plan.order.panel, scratch,
+                        sums + at * sum_size, block != mine.begin, together(next_input, next_output));
                 });
         }
         INGRAIN_ROLLED
         for (isize at = 0; at < slab; ++at)
             finish_panel<Value, Plan>(sums + at * sum_size, first + at,
                                       [&](isize position, Value gradient) INGRAIN_INLINE_LAMBDA {
-                                          if constexpr (by_panel)
+                                          if constexpr (by_panel) {
+                                              prefetch_result<1>(c, position + 4 * line_floats);
                                               deliver(c, gradient, 0, position, simd::lanes<Value>);
-                                          else
+                                          } else {
                                               simd::store(shared + job * size + position, gradient);
+                                          }
                                       });
     }
     if constexpr (!by_panel) deliver_partials<Value, size>(c, chunks);
