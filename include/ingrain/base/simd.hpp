@@ -68,9 +68,11 @@ template <value Value> INGRAIN_INLINE Value zero_like(Value /*model*/) { return 
 template <value Value> INGRAIN_INLINE Value one_like(Value /*model*/) { return splat<Value>(1); }
 
 template <value Value> INGRAIN_INLINE Value select(auto condition, Value yes, Value no) {
+#ifndef XSIMD_NO_SUPPORTED_ARCHITECTURE
     if constexpr (batch<Value>)
         return xsimd::select(condition, yes, no);
     else
+#endif
         return condition ? yes : no;
 }
 
