@@ -7,6 +7,11 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck disable=SC2034
 build_packages=(g++ meson ninja-build pkg-config libxtensor-dev libxsimd-dev zlib1g-dev libcsv-dev libflatbuffers-dev libcli11-dev nlohmann-json3-dev
     libprotozero-dev)
+# shellcheck disable=SC2034
+mpi_packages=(libopenmpi-dev openmpi-bin)
+
+# The folders of mpi.h, for CPLUS_INCLUDE_PATH.
+mpi_headers() { mpicxx --showme:incdirs | tr ' ' :; }
 
 # install_packages PACKAGE...: installs those that are missing, and says which.
 install_packages() {

@@ -22,3 +22,6 @@ executable('step', 'step.cpp', link_whole: registered, dependencies: [cli11_dep,
 foreach name : ['ceiling', 'permute']
   executable(name, name + '.cpp', dependencies: [ingrain_dep, cli11_dep, json_dep], kwargs: off_the_path)
 endforeach
+if mpi_dep.found()
+  executable('scaling', 'scaling.cpp', dependencies: [ingrain_dep, cli11_dep, mpi_dep], kwargs: off_the_path)
+endif

@@ -25,14 +25,13 @@ executable('new_head', 'new_head.cpp', dependencies: model_reader_dep)
 
 # The program compiles models against these, so it is told where they are, both here and once they are installed.
 program_data = get_option('datadir') / 'ingrain'
-install_subdir('../include/ingrain', install_dir: get_option('includedir'))
 install_subdir('cli/trainer', install_dir: program_data)
 install_data('cli/import_flags.hpp', install_dir: program_data)
 
 library_folders = []
 foreach library : [dependency('xtensor'), dependency('xtl', required: false), dependency('xsimd'), cli11_dep, json_dep]
   if library.found()
-    library_folders += library.get_variable(pkgconfig: 'includedir', default_value: '')
+    library_folders += library.get_variable('includedir', default_value: '')
   endif
 endforeach
 configuration = configuration_data()
@@ -73,3 +72,7 @@ self_checking_examples = {}
 foreach name : ['actor_critic', 'custom_backend', 'custom_operation']
   self_checking_examples += {name: executable(name, name + '.cpp', dependencies: ingrain_dep)}
 endforeach
+
+if mpi_dep.found()
+  executable('data_parallel', 'data_parallel.cpp', dependencies: [ingrain_dep, json_dep, mpi_dep, zlib_dep])
+endif

@@ -1,5 +1,5 @@
 # Debian's doctest has no pkg-config file.
-cpp.has_header('doctest/doctest.h', required: true)
+doctest_dep = cpp.has_header('doctest/doctest.h') ? declare_dependency() : dependency('doctest', include_type: 'system')
 
 python = find_program('python3')
 checkout = meson.project_source_root()
@@ -11,7 +11,7 @@ subdir('unit')
 unit_dep = declare_dependency(
   include_directories: '.',
   compile_args: '-DINGRAIN_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures/data'),
-  dependencies: [workloads_dep, model_reader_dep, flatbuffers_dep, csv_dep, json_dep, zlib_dep],
+  dependencies: [workloads_dep, model_reader_dep, flatbuffers_dep, csv_dep, doctest_dep, json_dep, zlib_dep],
 )
 unoptimised = static_library('unoptimised', unit_sources, dependencies: unit_dep, override_options: ['optimization=0'])
 unit_tests = executable('unit_tests', kernel_sources, dependencies: unit_dep, link_whole: unoptimised)
@@ -39,5 +39,16 @@ endforeach
 data_docs = executable('data_docs', 'docs/data.cpp', dependencies: unit_dep, override_options: ['optimization=0'])
 test('data', data_docs, suite: 'docs', timeout: 120)
 test('quotes', find_program('python3'), args: [files('docs/quotes.py'), meson.project_source_root()], suite: 'docs')
+
+# .ci/packaging runs it under mpirun.
+if mpi_dep.found()
+  executable(
+    'two_ranks',
+    'mpi/two_ranks.cpp',
+    dependencies: [unit_dep, mpi_dep],
+    override_options: ['optimization=0'],
+    build_by_default: false,
+  )
+endif
 
 subdir('integration')

@@ -33,27 +33,43 @@ wrong_models = [
   'duplicate_name',
   'everything_frozen',
   'impossible_budget',
+  'missing_flatten',
+  'missing_input',
+  'missing_target',
+  'misspelt_frozen',
   'no_kernel',
   'shape_mismatch',
   'weights_on_builtin',
   'window_too_large',
 ]
-syntax_only = ['-std=c++20', '-fsyntax-only', '-I' + checkout / 'include'] + cpu_arguments
+flags = ['-std=c++20', '-I' + checkout / 'include'] + cpu_arguments
+syntax_only = flags + '-fsyntax-only'
 foreach compiler : ['g++', 'clang++-19']
   installed = find_program(compiler, required: false).found()
   checks = {'large_model': [compiler, syntax_only, files('large_model.cpp')]}
   if compiler == 'g++'  # Its sanitizer makes comparisons of addresses non-constant.
     checks += {'sanitized_model': [compiler, syntax_only, '-fsanitize=undefined', files('consumer/main.cpp')]}
   endif
+  # Parsing is most of the cost of a wrong model. Given `-include NAME`, both compilers look for NAME.gch.
+  parsed = nothing
+  if installed
+    parsed = custom_target(
+      input: 'wrong_models/train.hpp',
+      output: compiler + '.gch',
+      depfile: compiler + '.d',
+      command: [compiler, flags, '-w', '-MD', '-MF', '@DEPFILE@', '-x', 'c++-header', '@INPUT@', '-o', '@OUTPUT@'],
+    )
+  endif
   foreach name : wrong_models
-    checks += {name: ['python3', files('one_error.py', 'wrong_models' / name + '.cpp'), compiler, syntax_only]}
+    sources = files('one_error.py', 'wrong_models' / name + '.cpp')
+    checks += {name: ['python3', sources, compiler, syntax_only, '-include', meson.current_build_dir() / compiler]}
   endforeach
   foreach name, command : checks
     test(
       name + ' on ' + compiler,
       env,
       args: installed ? command : ['bash', '-c', 'exit 77'],
-      depends: nothing,
+      depends: parsed,
       suite: 'integration',
       timeout: timeout,
     )

@@ -10,17 +10,21 @@ import sys
 from pathlib import Path
 
 # About one screen, with the include stack and the notes.
-MOST_LINES, MOST_CHARACTERS = 25, 5000
+# After `// error in a call:`, the notes also spell out the types of the call's data.
+MOST_LINES_AND_CHARACTERS = {"error": (25, 5000), "error in a call": (29, 9000)}
 
 
 def spelled(error):
-    """The message in the pieces of model_error<...>."""
+    """The message in the pieces of model_error<...>, or a static assertion as it stands."""
+    if "model_error<" not in error:
+        return error
     pieces = re.findall(r'"((?:[^"\\]|\\.)*)"', error.partition("model_error<")[2])
     return " ".join(re.sub(r"\\(.)", r"\1", " ".join(pieces)).split())
 
 
 def main(source, *compiler):
-    expected = re.match(r"// error: (.+)", Path(source).read_text())[1]
+    kind, expected = re.match(r"// (.+?): (.+)", Path(source).read_text()).groups()
+    most_lines, most_characters = MOST_LINES_AND_CHARACTERS[kind]
     run = subprocess.run(
         [*compiler, source], capture_output=True, text=True, check=False, env=os.environ | {"LC_ALL": "C"}
     )
@@ -31,7 +35,7 @@ def main(source, *compiler):
     if expected not in spelled(errors[0]):
         sys.exit(f"expected: {expected}\n   found: {spelled(errors[0])}")
     lines, characters = len(run.stderr.splitlines()), len(run.stderr)
-    if lines > MOST_LINES or characters > MOST_CHARACTERS:
+    if lines > most_lines or characters > most_characters:
         sys.exit(f"the error takes {lines} lines and {characters} characters")
 
 

@@ -3,6 +3,7 @@
 
 #include <ingrain/exec/gradient_sum.hpp>
 #include <ingrain/exec/inference.hpp>
+#include <ingrain/exec/missing_flatten.hpp>
 #include <ingrain/exec/update_rules.hpp>
 
 namespace ingrain {
@@ -35,6 +36,11 @@ template <training_recipe Recipe> struct mistake_in {
 };
 
 template <training_recipe Recipe> using training_base = inference<Recipe, purpose::train, mistake_in<Recipe>>;
+
+/// Runs the steps of a set of executors together with other processes; see dist/.
+template <class Executors>
+    requires std::is_class_v<Executors>
+class replica;
 
 } // namespace detail
 
@@ -188,6 +194,8 @@ public:
     }
 
 private:
+    friend detail::replica<executors>;
+
     static constexpr bool from_caller = std::same_as<Loss, caller_gradients>;
     static constexpr bool deferred = Options.updates == updates::deferred || from_caller;
 
@@ -204,6 +212,7 @@ private:
                       "pass each of the model's inputs, then each target");
         this->forget_results();
         if constexpr (valid && sizeof...(Data) == input_count + target_count) {
+            static_assert(sizeof(detail::verdict<detail::missing_flatten<training, detail::fixed_rank<Data>...>>) > 0);
             if (status received = call.template receive<port_kind::input, 0>(data); !received) return received;
             return call.template receive<port_kind::target, input_count>(data);
         }

@@ -60,7 +60,24 @@ public:
         return First > stage::forward || healthy() ? status{} : complaint();
     }
 
+    /// After the forward stage: every thread runs pass(frame) in place of the backward stage.
+    template <std::invocable<const frame_of<Plan>&> Pass> void run_instead(team& threads, const Pass& pass) const {
+        std::pair<const runner&, const Pass&> both{*this, pass};
+        if constexpr (Plan::tables.threaded)
+            threads.run<&work_instead<Pass>>(both);
+        else
+            work_instead(both, {});
+    }
+
 private:
+    template <std::invocable<const frame_of<Plan>&> Pass>
+    static void work_instead(const std::pair<const runner&, const Pass&>& both, worker me) {
+        const flush_to_zero guard;
+        frame_of<Plan> own = both.first.frame_;
+        own.worker = me;
+        both.second(own);
+    }
+
     template <stage First, stage Last> static void work(const runner& self, worker me) {
         const flush_to_zero guard;
         frame_of<Plan> own = self.frame_;

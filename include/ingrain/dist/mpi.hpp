@@ -1,0 +1,5 @@
+/// Data-parallel training on MPI, with the core. Needs an MPI library.
+#pragma once
+
+#include <ingrain/dist/fit.hpp>
+#include <ingrain/ingrain.hpp>

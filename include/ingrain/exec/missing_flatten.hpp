@@ -1,0 +1,48 @@
+/// A dense layer works on the last axis of an image too, so a missing flatten shows only in the shape of the targets.
+#pragma once
+
+#include <ingrain/exec/user_data.hpp>
+#include <ingrain/ops/dense.hpp>
+
+namespace ingrain::detail {
+
+/// How many axes the data has, if its type says so, and otherwise -1.
+template <user_data Data>
+inline constexpr int fixed_rank = [] {
+    if constexpr (requires { std::tuple_size<typename std::remove_cvref_t<Data>::shape_type>::value; })
+        return static_cast<int>(std::tuple_size_v<typename std::remove_cvref_t<Data>::shape_type>);
+    else
+        return -1;
+}();
+
+/// `Ranks` are those of a call's inputs and then its targets.
+template <compiled_plan Plan, int... Ranks> struct missing_flatten {
+    static constexpr message error = []() -> message {
+        constexpr const auto& tables = Plan::tables;
+        constexpr std::array<int, sizeof...(Ranks)> ranks{Ranks...};
+        std::size_t at = manifest<Plan>::template ports<port_kind::input>.size();
+        for (const placed_port& target : manifest<Plan>::template ports<port_kind::target>) {
+            const int given = ranks[at++];
+            if (given < 0 || given >= target.shape.rank) continue;
+            for (int step = 0; step < tables.nodes.size(); ++step) {
+                if (tables.nodes[step].op->id != id_of<ops::dense>) continue;
+                if (const shape& input = tables.tensors[tables.nodes[step].tensor_of(role::input, 0)].shape;
+                    input.rank > 3)
+                    return {"dense '",
+                            manifest<Plan>::layer_of(step),
+                            "': its input ",
+                            input,
+                            " is not flat, so target '",
+                            target.name,
+                            "' is ",
+                            target.shape,
+                            ", and the data has rank ",
+                            given,
+                            "; flatten the input first"};
+            }
+        }
+        return {};
+    }();
+};
+
+} // namespace ingrain::detail

@@ -1,0 +1,10 @@
+// error in a call: pass each of the model's inputs, then each target
+#include "train.hpp"
+
+struct model {
+    static constexpr void build(ig::graph& g) {
+        g.output("y", ig::dense(g.input("x", {ig::batch, 8}), "head", {.units = 2}));
+    }
+};
+
+int main() { ig::trainer<model, ig::mse, ig::sgd>().train(std::vector<float>(8)); }
