@@ -82,14 +82,6 @@ inline value reversed_if(bool backwards, const value& sequence) {
     return backwards ? slice(sequence, 0, -1, -sequence.extent(0) - 1, -1) : sequence;
 }
 
-/// The order that moves one axis to another place.
-inline dims moving(const value& x, std::int64_t from, std::int64_t to) {
-    dims order = counting(x.rank());
-    order.erase(order.begin() + x.axis(from));
-    order.insert(order.begin() + x.axis(to), x.axis(from));
-    return order;
-}
-
 inline outcome read_if(const node_call& n) {
     const auto side = [&n](std::string_view label) { return [&n, label] { return n.names.run(n.graph(label), {}); }; };
     return branch(n[0], side("then_branch"), side("else_branch"));

@@ -18,6 +18,14 @@ inline value from_start(const value& indices, std::int64_t extent) {
     return elementwise("where", {binary("less", indices, 0.0), indices + static_cast<double>(extent), indices});
 }
 
+/// The order that moves one axis to another place.
+inline dims moving(const value& x, std::int64_t from, std::int64_t to) {
+    dims order = counting(x.rank());
+    order.erase(order.begin() + x.axis(from));
+    order.insert(order.begin() + x.axis(to), x.axis(from));
+    return order;
+}
+
 inline outcome read_reshape(const node_call& n) {
     dims extents = n[1].integers();
     for (std::size_t axis = 0; axis < extents.size() && !n.flag("allowzero"); ++axis)
@@ -63,8 +71,7 @@ inline outcome read_split(const node_call& n) {
 }
 
 inline outcome read_pad(const node_call& n) {
-    const value& x = n[0];
-    const dims amounts = n[1].integers(), along = n.optional(3) ? n[3].integers() : counting(x.rank());
+    value x = n[0]; const dims amounts = n[1].integers(), along = n.optional(3) ? n[3].integers() : counting(x.rank());
     require(amounts.size() == 2 * along.size(), "it has ", amounts.size(), " amounts for ", along.size(), " axes");
     dims before(x.shape.size()), after(x.shape.size());
     for (std::size_t index = 0; index < along.size(); ++index) {
@@ -74,7 +81,12 @@ inline outcome read_pad(const node_call& n) {
     const std::string mode = n.text("mode", "constant");
     if (mode == "constant") return pad(x, before, after, n.optional(2) && n[2].size() > 0 ? n[2].number() : 0);
     require(mode == "reflect" || mode == "edge" || mode == "wrap", "it has no mode ", in_quotes(mode));
-    return mirror_pad(x, before, after,
+    require_amounts(x, before, after);
+for (int axis = 0; axis < x.rank(); ++axis) {
+  const auto cropped = [axis](dims& side) { return -std::min<std::int64_t>(std::exchange(side[at(axis)], std::max<std::int64_t>(side[at(axis)], 0)), 0); };
+  x = slice(x, axis, cropped(before), x.extent(axis) - cropped(after));
+}
+return mirror_pad(x, before, after,
                       mode == "reflect" ? border::reflect
                       : mode == "edge"  ? border::edge
                                         : border::wrap);
@@ -93,19 +105,43 @@ inline outcome read_gather_elements(const node_call& n) {
                   false);
 }
 
+/// The last axis of the indices holds a position along the first axes of x. This joins those axes, and the positions.
+inline std::pair<value, value> with_flat_indices(const value& x, const value& indices) {
+    const std::int64_t depth = indices.extent(-1);
+    require(1 <= depth && depth <= x.rank(), "its indices are ", indices.shape, " and its input ", x.shape);
+    value flat;
+    for (const std::int64_t axis : counting(depth)) {
+        const value index = from_start(gather(indices, x.in().integers({}, {axis}), -1), x.extent(axis));
+        flat = flat ? flat * static_cast<double>(x.extent(axis)) + index : index;
+    }
+    dims extents(x.shape.begin() + depth - 1, x.shape.end());
+    extents.front() = -1;
+    return {reshape(x, extents), flat};
+}
+
 inline outcome read_gather_nd(const node_call& n) {
     if (n.integer("batch_dims", 0) != 0) unsupported("batch_dims");
-    const std::int64_t depth = n[1].extent(-1);
-    require(1 <= depth && depth <= n[0].rank(), "its indices are ", n[1].shape, " and its input ", n[0].shape);
-    value flat;
-    dims extents = n[0].shape;
-    for (const std::int64_t axis : counting(depth)) {
-        const value index = from_start(gather(n[1], n.in.integers({}, {axis}), -1), n[0].extent(axis));
-        flat = flat ? flat * static_cast<double>(n[0].extent(axis)) + index : index;
+    const auto [rows, indices] = with_flat_indices(n[0], n[1]);
+    return gather(rows, indices, 0);
+}
+
+/// At constant indices, it gathers from the input and the updates together. Where the indices run through the batch,
+/// as for PyTorch's x[:, 1:3] = y, they must be the same for each sample.
+inline outcome read_scatter_nd(const node_call& n) {
+    if (n.text("reduction", "none") != "none") unsupported("a reduction");
+    const auto [rows, flat] = with_flat_indices(n[0], n[1]);
+    const dims indices = flat.integers();
+    const std::int64_t samples = (n[0].batched || n[2].batched) && n[0].batch.axis <= 0 && n[1].extent(-1) > 1 ? n.in.batch : 1;
+    const std::int64_t kept = rows.extent(0) / samples, written = std::ssize(indices) / samples;
+    n.in.spend(kept);
+    dims sources = counting(kept);
+    for (std::int64_t index = 0; index < std::ssize(indices); ++index) {
+        require(written > 0 && 0 <= indices[at(index)] && indices[at(index)] < kept * samples, "an index is outside ", n[0].shape);
+        if (indices[at(index)] != indices[at(index % written)] + index / written * kept) unsupported("indices that differ between samples");
+        sources[at(indices[at(index % written)] % kept)] = kept + index % written;
     }
-    extents.erase(extents.begin(), extents.begin() + depth - 1);
-    extents.front() = -1;
-    return gather(reshape(n[0], extents), flat, 0);
+    const value both = concat({reshape(rows, {samples, kept, -1}), reshape(n[2], {samples, written, -1})}, 1);
+    return reshape(gather(both, n.in.integers({kept}, sources), 1), n[0].shape);
 }
 
 inline outcome read_one_hot(const node_call& n) {
@@ -170,7 +206,8 @@ inline rules movement_rules() {
         {"Pad", read_pad},
         {"Range", [](call n) -> outcome { return range(n[0], n[1], n[2]); }},
         {"Reshape", read_reshape},
-        {"Shape",
+        {"ScatterND", read_scatter_nd},
+{"Shape",
          [](call n) -> outcome { return slice(shape_of(n[0]), 0, n.integer("start", 0), n.integer("end", max_rank)); }},
         {"Size", [](call n) -> outcome { return n.in.integers({}, {n[0].size()}); }},
         {"Slice", read_slice},

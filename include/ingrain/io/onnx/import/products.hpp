@@ -7,9 +7,8 @@ namespace ingrain::detail::importing::from_onnx {
 
 inline outcome read_gemm(const node_call& n) {
     const auto matrix = [&n](std::size_t index, std::string_view turned) {
-        return transpose(n[index], n.flag(turned) ? dims{1, 0} : dims{0, 1});
-    };
-    const auto scaled = [&n](const value& x, std::string_view factor) {
+   return n.flag(turned) ? transpose(n[index], moving(n[index], -1, -2)) : n[index]; };
+const auto scaled = [&n](const value& x, std::string_view factor) {
         return n.real(factor, 1) == 1 ? x : x * n.real(factor, 1);
     };
     const value product = scaled(matmul(matrix(0, "transA"), matrix(1, "transB")), "alpha");
@@ -127,19 +126,25 @@ inline outcome read_attention(const node_call& n) {
         return sharing == 1 ? x
                             : resampled(x, 1, query.extent(1), [sharing](std::int64_t head) { return head / sharing; });
     };
-    const value key = for_each_query(n[1]), hidden = n.in.scalar(-1e30);
+    const value key = for_each_query(n[1]), hidden = n.in.scalar(std::numeric_limits<float>::lowest());
     value scores = matmul(query, transpose(key, {0, 1, 3, 2})) *
                    n.real("scale", 1 / std::sqrt(static_cast<float>(query.extent(3))));
     if (const double cap = n.real("softcap", 0); cap > 0) scores = elementwise("tanh", {scores / cap}) * cap;
-    if (const value mask = n.optional(3))
-        scores = mask.element == dtype::boolean ? elementwise("where", {mask, scores, hidden}) : scores + mask;
-    if (n.flag("is_causal")) {
-        const value seen =
-            binary("less_equal", positions_along(n.in, key.extent(2)), positions_along(n.in, query.extent(2), 1));
-        scores = elementwise("where", {seen, scores, hidden});
+    const value mask = n.optional(3);
+    value seen = mask;
+    if (mask && mask.element != dtype::boolean) {
+        scores = scores + mask;
+        seen = binary("greater", mask, -std::numeric_limits<double>::infinity());
     }
-    const value y = matmul(softmax(scores, -1), for_each_query(n[2]));
-    return n[0].rank() == 4 ? y : reshape(transpose(y, {0, 2, 1, 3}), {y.extent(0), y.extent(2), -1});
+    if (n.flag("is_causal")) {
+        const value earlier = binary("less_equal", positions_along(n.in, key.extent(2)), positions_along(n.in, query.extent(2), 1));
+        seen = mask ? binary("logical_and", seen, earlier) : earlier;
+    }
+    value weights = softmax(seen ? elementwise("where", {seen, scores, hidden}) : scores, -1);
+    // A query that may see nothing gives zeros.
+    if (mask) weights = elementwise("where", {seen, weights, n.in.scalar(0)});
+    const value y = matmul(weights, for_each_query(n[2]));
+return n[0].rank() == 4 ? y : reshape(transpose(y, {0, 2, 1, 3}), {y.extent(0), y.extent(2), -1});
 }
 
 inline rules product_rules() {
