@@ -58,9 +58,7 @@ inline values numbered_loop(importer& in, const values& initial, std::size_t sta
     const auto advance = [&](const values& now) {
         values next = checked(now.back(), state_in(now));
         for (std::size_t index = initial.size(); index < next.size() && all_known(next); ++index) {
-            const value slot =
-                binary("equal", positions_along(in, now[index].extent(0), next[index].rank()), now.back());
-            next[index] = elementwise("where", {slot, next[index], now[index]});
+            next[index] = replaced(now[index], unsqueeze(next[index], {0}), 0, now.back());
         }
         next.push_back(now.back() + 1.0);
         return next;

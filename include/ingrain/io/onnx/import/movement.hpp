@@ -7,10 +7,7 @@ namespace ingrain::detail::importing::from_onnx {
 
 /// 0, 1, ..., count - 1 along an axis that has `after` others behind it.
 inline value positions_along(importer& in, std::int64_t count, int after = 0) {
-    dims extents(at(after + 1), 1);
-    extents[0] = count;
-    const auto whole = [&in](std::int64_t number) { return in.integers({}, {number}); };
-    return reshape(range(whole(0), whole(count), whole(1)), extents);
+    return indices_along({&in, dims(at(after + 1))}, 0, count);
 }
 
 /// Indices that count from the end where they are negative, as indices that do not.
@@ -71,7 +68,8 @@ inline outcome read_split(const node_call& n) {
 }
 
 inline outcome read_pad(const node_call& n) {
-    value x = n[0]; const dims amounts = n[1].integers(), along = n.optional(3) ? n[3].integers() : counting(x.rank());
+    value x = n[0];
+    const dims amounts = n[1].integers(), along = n.optional(3) ? n[3].integers() : counting(x.rank());
     require(amounts.size() == 2 * along.size(), "it has ", amounts.size(), " amounts for ", along.size(), " axes");
     dims before(x.shape.size()), after(x.shape.size());
     for (std::size_t index = 0; index < along.size(); ++index) {
@@ -82,14 +80,31 @@ inline outcome read_pad(const node_call& n) {
     if (mode == "constant") return pad(x, before, after, n.optional(2) && n[2].size() > 0 ? n[2].number() : 0);
     require(mode == "reflect" || mode == "edge" || mode == "wrap", "it has no mode ", in_quotes(mode));
     require_amounts(x, before, after);
-for (int axis = 0; axis < x.rank(); ++axis) {
-  const auto cropped = [axis](dims& side) { return -std::min<std::int64_t>(std::exchange(side[at(axis)], std::max<std::int64_t>(side[at(axis)], 0)), 0); };
-  x = slice(x, axis, cropped(before), x.extent(axis) - cropped(after));
-}
-return mirror_pad(x, before, after,
+    for (int axis = 0; axis < x.rank(); ++axis) {
+        const auto cropped = [axis](dims& side) {
+            return -std::min<std::int64_t>(std::exchange(side[at(axis)], std::max<std::int64_t>(side[at(axis)], 0)), 0);
+        };
+        x = slice(x, axis, cropped(before), x.extent(axis) - cropped(after));
+    }
+    return mirror_pad(x, before, after,
                       mode == "reflect" ? border::reflect
                       : mode == "edge"  ? border::edge
                                         : border::wrap);
+}
+
+/// At a fixed batch, PyTorch writes x[samples, positions] as constant indices into the rows of all samples together.
+inline outcome read_gather(const node_call& n) {
+    const value &x = n[0], &indices = n[1];
+    const std::int64_t samples = n.in.batch, rows = x.batch.step;
+    if (samples > 1 && x.axis(n.integer("axis", 0)) == 0 && x.batch.axis == 0 && x.extent(0) == samples * rows &&
+        indices.is_constant() && indices.rank() > 0 && indices.extent(0) == samples) {
+        const value own = indices - positions_along(n.in, samples, indices.rank() - 1) * static_cast<double>(rows);
+        dims extents = x.shape;
+        extents.front() = rows;
+        extents.insert(extents.begin(), samples);
+        return gather(reshape(x, extents), squeeze(one_sample(own, {0, 1}), {0}), 1);
+    }
+    return gather(x, indices, n.integer("axis", 0));
 }
 
 /// Each element is the sum of all along the axis, with zeros in place of all but one.
@@ -131,13 +146,16 @@ inline outcome read_scatter_nd(const node_call& n) {
     if (n.text("reduction", "none") != "none") unsupported("a reduction");
     const auto [rows, flat] = with_flat_indices(n[0], n[1]);
     const dims indices = flat.integers();
-    const std::int64_t samples = (n[0].batched || n[2].batched) && n[0].batch.axis <= 0 && n[1].extent(-1) > 1 ? n.in.batch : 1;
+    const std::int64_t samples =
+        (n[0].batched || n[2].batched) && n[0].batch.axis <= 0 && n[1].extent(-1) > 1 ? n.in.batch : 1;
     const std::int64_t kept = rows.extent(0) / samples, written = std::ssize(indices) / samples;
     n.in.spend(kept);
     dims sources = counting(kept);
     for (std::int64_t index = 0; index < std::ssize(indices); ++index) {
-        require(written > 0 && 0 <= indices[at(index)] && indices[at(index)] < kept * samples, "an index is outside ", n[0].shape);
-        if (indices[at(index)] != indices[at(index % written)] + index / written * kept) unsupported("indices that differ between samples");
+        require(written > 0 && 0 <= indices[at(index)] && indices[at(index)] < kept * samples, "an index is outside ",
+                n[0].shape);
+        if (indices[at(index)] != indices[at(index % written)] + index / written * kept)
+            unsupported("indices that differ between samples");
         sources[at(indices[at(index % written)] % kept)] = kept + index % written;
     }
     const value both = concat({reshape(rows, {samples, kept, -1}), reshape(n[2], {samples, written, -1})}, 1);
@@ -199,7 +217,7 @@ inline rules movement_rules() {
         {"DepthToSpace", read_depth_to_space},
         {"Expand", [](call n) -> outcome { return broadcast_to(n[0], n[1].integers()); }},
         {"Flatten", [](call n) -> outcome { return as_matrix(n[0], n.integer("axis", 1)); }},
-        {"Gather", [](call n) -> outcome { return gather(n[0], n[1], n.integer("axis", 0)); }},
+        {"Gather", read_gather},
         {"GatherElements", read_gather_elements},
         {"GatherND", read_gather_nd},
         {"OneHot", read_one_hot},
@@ -207,7 +225,7 @@ inline rules movement_rules() {
         {"Range", [](call n) -> outcome { return range(n[0], n[1], n[2]); }},
         {"Reshape", read_reshape},
         {"ScatterND", read_scatter_nd},
-{"Shape",
+        {"Shape",
          [](call n) -> outcome { return slice(shape_of(n[0]), 0, n.integer("start", 0), n.integer("end", max_rank)); }},
         {"Size", [](call n) -> outcome { return n.in.integers({}, {n[0].size()}); }},
         {"Slice", read_slice},

@@ -7,8 +7,9 @@ namespace ingrain::detail::importing::from_onnx {
 
 inline outcome read_gemm(const node_call& n) {
     const auto matrix = [&n](std::size_t index, std::string_view turned) {
-   return n.flag(turned) ? transpose(n[index], moving(n[index], -1, -2)) : n[index]; };
-const auto scaled = [&n](const value& x, std::string_view factor) {
+        return n.flag(turned) ? transpose(n[index], moving(n[index], -1, -2)) : n[index];
+    };
+    const auto scaled = [&n](const value& x, std::string_view factor) {
         return n.real(factor, 1) == 1 ? x : x * n.real(factor, 1);
     };
     const value product = scaled(matmul(matrix(0, "transA"), matrix(1, "transB")), "alpha");
@@ -137,14 +138,15 @@ inline outcome read_attention(const node_call& n) {
         seen = binary("greater", mask, -std::numeric_limits<double>::infinity());
     }
     if (n.flag("is_causal")) {
-        const value earlier = binary("less_equal", positions_along(n.in, key.extent(2)), positions_along(n.in, query.extent(2), 1));
+        const value earlier =
+            binary("less_equal", positions_along(n.in, key.extent(2)), positions_along(n.in, query.extent(2), 1));
         seen = mask ? binary("logical_and", seen, earlier) : earlier;
     }
     value weights = softmax(seen ? elementwise("where", {seen, scores, hidden}) : scores, -1);
     // A query that may see nothing gives zeros.
     if (mask) weights = elementwise("where", {seen, weights, n.in.scalar(0)});
     const value y = matmul(weights, for_each_query(n[2]));
-return n[0].rank() == 4 ? y : reshape(transpose(y, {0, 2, 1, 3}), {y.extent(0), y.extent(2), -1});
+    return n[0].rank() == 4 ? y : reshape(transpose(y, {0, 2, 1, 3}), {y.extent(0), y.extent(2), -1});
 }
 
 inline rules product_rules() {

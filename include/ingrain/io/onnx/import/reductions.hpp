@@ -69,9 +69,8 @@ inline outcome read_batch_norm(const node_call& n) {
 /// PyTorch writes a norm without parameters, and the first part of a group norm, with nameless ones and zeros.
 inline outcome read_instance_norm(const node_call& n) {
     const auto is_all = [&n](std::size_t index, float number) {
-        return n[index].is_constant() && n[index].element == dtype::real &&
-               std::ranges::all_of(*n[index].origins,
-                                   [&](std::uint32_t origin) { return n.in.model.reals[origin] == number; });
+        return n[index].element == dtype::real && is_uniform(n[index]) &&
+               n.in.model.reals[n[index].origins->front()] == number;
     };
     const bool plain = is_all(1, 1) && is_all(2, 0) && !n.node.inputs[1].ends_with("weight");
     return group_norm(n[0], plain ? value{} : n[1], plain ? value{} : n[2], n[0].extent(1), n.real("epsilon", 1e-5F),
