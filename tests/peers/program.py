@@ -202,6 +202,21 @@ def check_resnet18(program):
     agree("predictions", np.load(folder / "logits.npy"), tuned(torch.tensor(x)).detach())
 
 
+def run_checks(ingrain, checks):
+    """Calls check(program, *more) for each (title, check, more), in a folder of its own. Returns the exit status."""
+    failed = 0
+    for title, check, more in checks:
+        print(title, flush=True)
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                check(Program(ingrain.resolve(), Path(folder)), *more)
+        except (AssertionError, subprocess.CalledProcessError) as problem:
+            print(f"  FAILED: {problem}")
+            failed += 1
+    print(f"{len(checks) - failed} passed, {failed} failed")
+    return 1 if failed or not checks else 0
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("ingrain", type=Path)
@@ -218,17 +233,7 @@ def main():
 
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    failed = 0
-    for kind, check, more in checks:
-        print(*more or [kind], flush=True)
-        try:
-            with tempfile.TemporaryDirectory() as folder:
-                check(Program(arguments.ingrain.resolve(), Path(folder)), *more)
-        except (AssertionError, subprocess.CalledProcessError) as problem:
-            print(f"  FAILED: {problem}")
-            failed += 1
-    print(f"{len(checks) - failed} passed, {failed} failed")
-    return 1 if failed or not checks else 0
+    return run_checks(arguments.ingrain, [(more[0] if more else kind, check, more) for kind, check, more in checks])
 
 
 if __name__ == "__main__":

@@ -32,6 +32,8 @@ unit_sources = files(
   'lowering.cpp',
   'main.cpp',
   'memory.cpp',
+  'onnx_files.cpp',
+  'onnx_models.cpp',
   'optimizers.cpp',
   'permute.cpp',
   'random_graphs.cpp',
@@ -55,6 +57,9 @@ unit_sources += custom_target(
   input: '../fuzz/seeds/lite/sampler_float16.tflite',
   output: 'sampler.hpp',
   command: [ingrain_program, 'import', '@INPUT@', '--name', 'sampler', '-o', '@OUTPUT@'],
+  input: '../fuzz/seeds/onnx/sampler.onnx',
+  output: 'onnx_sampler.hpp',
+  command: [ingrain_program, 'import', '@INPUT@', '--name', 'onnx_sampler', '-o', '@OUTPUT@'],
 )
 
 # Always run, since it reads INGRAIN_SHARED from the environment of the build.

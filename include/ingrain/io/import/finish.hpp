@@ -195,7 +195,7 @@ private:
     std::map<variable, int> uses_;
 };
 
-/// The stored tensors of the last dense layer. Call it once the model is finished.
+/// The stored tensors of the last dense layer, and of any norm after it. Call it once the model is finished.
 inline head_tensors find_head(const importer& in) {
     const description& model = in.model;
     const auto last = std::find_if(model.layers.rbegin(), model.layers.rend(),
@@ -218,6 +218,16 @@ inline head_tensors find_head(const importer& in) {
             --axis;
         only(axis >= 0);
         head.axes[static_cast<int>(which)] = axis;
+    }
+    for (const layer& later : std::span(last.base(), model.layers.end())) {
+        for (const int index : later.parameters) {
+            const parameter& own = model.parameters[at(index)];
+            if (in.claims[own.origins.front()] != index || own.family == "prelu") continue;
+            const auto which = static_cast<int>(stored_at(model, own.origins.front()));
+            if (model.stored[at(which)].shape != dims{weight[0]}) continue;
+            head.axes[which] = 0;
+            head.fills[which] = own.suffix == "weight" || own.suffix == "running_var" ? 1 : 0;
+        }
     }
     return head;
 }

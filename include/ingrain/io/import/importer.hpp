@@ -64,6 +64,7 @@ using values = std::vector<value>;
 struct head_tensors {
     std::map<int, int> axes;
     std::int64_t inputs = 0;
+    std::map<int, float> fills{}; ///< Those among them that belong to a norm after it, and start as one number.
 };
 
 /// A dense layer or a convolution.
@@ -103,6 +104,7 @@ public:
             allowance_ += 16 * std::ssize(numbers);
             for (std::size_t index = 0; index < numbers.size(); ++index)
                 numbers[index] = static_cast<float>((2 * stream.uniform(index) - 1) / std::sqrt(replaced_.inputs));
+            if (replaced_.fills.contains(fresh->first)) std::ranges::fill(numbers, replaced_.fills[fresh->first]);
         }
         model.stored.push_back({std::string(label), extents, place, model.reals.size(), fresh != replaced_.axes.end()});
         return add_reals(std::move(extents), numbers, unclaimed);

@@ -28,6 +28,12 @@ inline variable emit_layer(std::string_view family, const value& weight, const v
 inline value dense(const value& x, const value& weight, const value& bias) {
     require(x.rank() >= 1 && weight.rank() == 2 && weight.extent(1) == x.extent(-1), "its weight is ", weight.shape,
             " and its input ", x.shape);
+    if (x.rank() > 1 && x.in().batch > 1 && x.extent(0) == x.in().batch && is_uniform(x)) {
+        // The first state of a recurrent cell, written out for each sample of the file's batch.
+        const value like{x.owner, x.shape, x.element, nullptr, {}, counting(x.rank()), true, {0, 1}};
+        const frame each(like, {x.rank() - 1});
+        return dense(each.result(each.whole_operand(x, sample_shape(like))), weight, bias);
+    }
     const int last = x.rank() - 1;
     require_own_sample(x, last);
     const frame axes(x, order_of(x).back() == last ? order_of(x) : counting(x.rank()), {last});

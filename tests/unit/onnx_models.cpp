@@ -1,0 +1,115 @@
+/// A file from PyTorch against ONNX Runtime, and export. tests/peers/onnx_files.py writes the fixtures, and holds
+/// exported files to ONNX Runtime.
+#include "support/exported_models.hpp"
+#include "support/fixture.hpp"
+#include "support/onnx_file.hpp"
+#include "unit/onnx_sampler.hpp"
+
+#include <ingrain/io/onnx/export.hpp>
+
+namespace {
+
+using namespace support;
+using builder = std::function<void(ig::graph&)>;
+
+ig::detail::program tables_of(const builder& build) {
+    return ig::detail::build_graph<ig::own_losses>(build, {{.batch = 3}, ig::purpose::predict, 0});
+}
+
+/// With every parameter 1.
+ig::status export_to(const std::string& path, const builder& build) {
+    ig::detail::program tables = tables_of(build);
+    const auto ones = [&tables](std::string_view label) {
+        const int index = tables.names[tables.intern(label)].parameter;
+        return floats(static_cast<std::size_t>(tables.parameters[index].shape.size()), 1);
+    };
+    return onnx::export_program(tables, {}, ones, path);
+}
+
+/// Each operation that computes something, with its options and the size of its result.
+std::vector<std::string> operations_of(const builder& build) {
+    const ig::detail::program tables = tables_of(build);
+    std::vector<std::string> all;
+    for (const ig::detail::node& step : tables.nodes) {
+        if (step.op->name == "reshape") continue;
+        std::string& line = all.emplace_back(step.op->name);
+        for (const int word : step.options.words) line += " " + std::to_string(word);
+        line += " " + std::to_string(tables.tensors[step.tensor_of(ig::role::output, 0)].shape.size());
+    }
+    return all;
+}
+
+struct own_operation : ig::elementwise {
+    static constexpr std::string_view name = "own_operation";
+};
+
+} // namespace
+
+TEST_CASE("a model from PyTorch predicts as in ONNX Runtime, and exports its weights") {
+    const scratch_folder folder;
+    const ig::model_file file = ig::cli::try_open_model(INGRAIN_FIXTURES "/../../fuzz/seeds/onnx/sampler.onnx").value();
+    const fixture run("onnx_sampler");
+    ig::predictor<onnx_sampler, ig::options{.batch = 3}, ig::backend::reference> model;
+    file.load_into(model);
+    run.check_tensor("y", model.predict(run["x"]));
+
+    ig::export_onnx(model, folder / "model.onnx");
+    const onnx::model_proto exported = decoded(folder / "model.onnx");
+    for (const ig::model_parameter& each : file.parameters())
+        CHECK(stored_in(exported, each.name) == file.values(each.name));
+    CHECK(encode(exported.graph.outputs.at(0)) == encode(onnx::port_of("y", {ig::batch, 5}, ig::dtype::real)));
+}
+
+TEST_CASE("import undoes export, and a network written in NHWC gets a transpose at each end") {
+    const builder network = [](ig::graph& g) {
+        auto x = g.input("image", {ig::batch, 9, 8, 2});
+        x = conv2d(
+            x, "conv",
+            {.filters = 4, .kernel = {3, 2}, .stride = {1, 2}, .padding = ig::same, .dilation = {2, 1}, .groups = 2});
+        x = relu6(batch_norm(x, "norm", {.epsilon = 0x1p-10}));
+        x = x + hard_swish(depthwise_conv2d(x, "depthwise", {.kernel = 3, .padding = 1}));
+        x = conv_transpose2d(x, "up",
+                             {.filters = 2, .kernel = 3, .stride = 2, .padding = {1, 0}, .output_padding = {0, 1}});
+        x = resize_bilinear(max_pool2d(x, {.size = {3, 2}, .padding = {1, 0, 0, 1}}), {.size = {7, 9}});
+        x = avg_pool2d(pad(x, {.before = {0, 1}, .after = {0, 0, 2}}), {.size = 3, .padding = 1});
+        x = layer_norm(flatten(resize_nearest(x, {.scale = 2})), "layer", {.epsilon = 0x1p-12});
+        g.output("scores", log_softmax(dense(tanh(x), "head", {.units = 3})));
+    };
+    const scratch_folder folder;
+    export_to(folder / "model.onnx", network).check();
+    const ig::model_file file = ig::cli::try_open_model(folder / "model.onnx").value();
+    const std::vector<std::string> imported = operations_of([&](ig::graph& g) { file.build(g); });
+    CHECK(imported == operations_of(network));
+    CHECK(std::ranges::count(decoded(folder / "model.onnx").graph.nodes, "Transpose", &onnx::node_proto::type) == 2);
+}
+
+TEST_CASE("every operation of a prediction exports, and imports again in its shape") {
+    using namespace exported;
+    const scratch_folder folder;
+    std::set<std::string_view> used{
+        "random_mask", "gradient_moments", "standardize_gradient", "update", "accumulate", "track", "repack"};
+    for (const auto build : {arithmetic::build, images<ig::layout_id::nhwc>::build, images<ig::layout_id::nchw>::build,
+                             sequences::build, control::build}) {
+        export_to(folder / "model.onnx", build).check();
+        const ig::model_file file = ig::cli::try_open_model(folder / "model.onnx").value();
+        const ig::detail::program tables = tables_of(build);
+        for (const ig::detail::op_descriptor* kind : tables.kinds) used.insert(kind->name);
+        for (std::size_t at = 0; const ig::detail::port& each : tables.ports) {
+            const ig::shape written = tables.tensors[each.tensor].shape;
+            if (each.kind == ig::port_kind::output)
+                CHECK(file.outputs().at(at++).shape.for_samples(1).size() == written.for_samples(1).size());
+        }
+    }
+    [&]<class... Ops>(ig::detail::type_list<Ops...>) {
+        for (const std::string_view each : {Ops::name...}) CHECK_MESSAGE(used.contains(each), std::string(each));
+    }(ig::detail::library_operations{});
+}
+
+TEST_CASE("an operation of the user's stops the export, and leaves no file") {
+    const scratch_folder folder;
+    const builder build = [](ig::graph& g) {
+        g.output("y", ig::map<own_operation>({dense(g.input("x", {ig::batch, 2}), "first", {.units = 2})}));
+    };
+    check_failure(export_to(folder / "model.onnx", build), {"model.onnx", "own_operation after 'first'"});
+    CHECK(folder.file_count() == 0);
+}
