@@ -96,6 +96,7 @@ int main(int argc, char** argv) try {
     app.add_option("--threads", threads, "0 is one for each core")->check(CLI::Range(0, 1024));
     CLI11_PARSE(app, argc, argv);
 
+    if (std::isnan(temperature)) throw std::runtime_error("--temperature is not a number");
     std::ifstream file(path, std::ios::binary);
     if (!file) throw std::runtime_error("cannot read " + path);
     const bytes text(std::istreambuf_iterator<char>(file), {});

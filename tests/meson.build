@@ -27,6 +27,15 @@ executable(
   build_by_default: false,
 )
 
+# slow/random_models.sh compiles this for other seeds.
+executable(
+  'random_model',
+  ['slow/random_model.cpp', 'unit/main.cpp'],
+  dependencies: unit_dep,
+  override_options: ['optimization=0'],
+  build_by_default: false,
+)
+
 foreach name, program : self_checking_examples
   test(name, program, suite: 'examples', timeout: 120)
 endforeach

@@ -124,7 +124,7 @@ private:
         case 11: return ig::pad(x, {.before = {0, 0, 1}}, label);
         case 12: return ig::reshape(ig::square(ig::flatten(x)), x.shape());
         case 13: {
-            const ig::tensor tied = g_.parameter(label, {x.extent(-1), x.extent(-1)}, ig::init::ones);
+            const ig::tensor tied = g_.parameter(label, {x.extent(-1), x.extent(-1)}, ig::init::uniform(-1, 1));
             return ig::dense(ig::dense(x, tied), tied);
         }
         case 14:

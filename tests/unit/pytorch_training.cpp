@@ -66,6 +66,21 @@ TEST_CASE("weights equal PyTorch's after several steps at batch 1, 4 and 32, for
     }
 }
 
+TEST_CASE("four accumulated batches of 8 equal PyTorch's one of 32") {
+    const support::fixture run = support::fixture("optimizers").under("adam/mean/32");
+    ig::trainer<regression, ig::mse, ig::adam, support::observed<32>, tested_backend> trainer(
+        {.optimizer = {.learning_rate = 0.05, .epsilon = 0.1}});
+    support::start_from(trainer, run);
+    for (std::size_t step = 0; step < run["losses"].size(); ++step) {
+        const support::fixture batch = run.under(std::to_string(step));
+        const std::span x(batch["input/x"]), y(batch["target/y"]);
+        for (std::size_t part = 0; part < 4; ++part)
+            trainer.accumulate(x.subspan(part * 24, 24), y.subspan(part * 16, 16));
+        trainer.update();
+    }
+    support::check_parameters(trainer, run.under("trained"), [&](const auto& name) { return trainer.parameter(name); });
+}
+
 TEST_CASE("every optimizer equals PyTorch's, with its defaults and with other settings") {
     check_optimizer("sgd/decay", ig::sgd{.learning_rate = 0.1, .weight_decay = 0.2});
     check_optimizer("momentum/dampened",
