@@ -14,12 +14,12 @@ inline std::string float_literal(float number) {
     return code + (code.find_first_of(".e") == std::string::npos ? ".F" : "F");
 }
 
-inline std::string array_initializer(std::span<const float> values) {
+inline std::string array_initializer(std::span<const float> numbers) {
     constexpr std::size_t width = 120;
     std::string code = "{";
     std::size_t column = width;
-    for (const float value : values) {
-        const std::string entry = " " + float_literal(value) + ",";
+    for (const float number : numbers) {
+        const std::string entry = " " + float_literal(number) + ",";
         if ((column += entry.size()) > width) {
             code += "\n   ";
             column = 3 + entry.size();
