@@ -18,10 +18,12 @@ constexpr ig::tensor backbone(ig::tensor x) {
     return ig::flatten(x);
 }
 
+/// The head starts at zero, since so few images would not train a random start away.
 struct classifier {
     static constexpr void build(ig::graph& g) {
         const auto features = backbone(g.input("image", {ig::batch, 32, 32, 3}));
-        g.output("logits", ig::dense(features, "head", {.units = 5}));
+        const auto weight = g.parameter("head.weight", {5, features.extent(1)}, ig::init::zeros);
+        g.output("logits", ig::dense(features, weight, g.parameter("head.bias", {5}, ig::init::zeros)));
     }
 };
 

@@ -2,6 +2,7 @@
 #include "import_flags.hpp"
 #include "reading.hpp"
 
+#include <ingrain/io/import/embedding.hpp>
 #include <ingrain/io/output_file.hpp>
 
 #include <iostream>
@@ -13,12 +14,14 @@ struct import_request {
     std::string model;
     std::string output;
     std::string type = "model";
+    bool embed = false;
     import_options options;
 };
 
 void write_header(const import_request& request) {
     const model_file file = try_open_model(request.model, request.options).value();
-    const std::string header = file.header(request.type);
+    std::string header = file.header(request.type);
+    if (request.embed) header += detail::importing::embedded_weights(file, request.type);
     if (std::error_code absent; std::filesystem::equivalent(file.path(), request.output, absent))
         throw std::runtime_error(request.output + ": that is the model itself; give the header another name");
     if (request.output.empty())
@@ -36,6 +39,7 @@ void add_import(CLI::App& program) {
     command.add_option("-o,--output", request->output, "The header; the standard output if not given");
     command.add_option("--name", request->type, "Of the model's struct")->capture_default_str();
     command.add_flag("--logits", request->options.logits, "Leaves out a softmax, log-softmax or sigmoid at the end");
+    command.add_flag("--embed", request->embed, "Puts the weights in the header too");
     add_import_flags(command, request->options);
     command.callback([request] { write_header(*request); });
 }

@@ -87,6 +87,10 @@ public:
     template <weight_holder Trainer> void load_into(Trainer& trainer) const { try_load_into(trainer).check(); }
     template <weight_holder Trainer> status try_load_into(Trainer& trainer) const {
         if (status fits = matches(trainer); !fits) return fits;
+        // Setting what it already has finds any that is read-only before one has changed.
+        for (const auto* each : model_.used_parameters())
+            if (status set = trainer.try_set_parameter(each->name, trainer.try_parameter(each->name).value()); !set)
+                return set;
         for (const auto* each : model_.used_parameters())
             if (status set = trainer.try_set_parameter(each->name, values_of(*each)); !set) return set;
         return {};

@@ -239,7 +239,7 @@ private:
     }
 
     head_tensors replaced_;
-    std::int64_t allowance_ = 1 << 24;
+    std::int64_t allowance_ = folding_allowance;
     int operations_ = 0;
     int calls_ = 0;
 };

@@ -15,11 +15,18 @@ namespace ingrain::detail::importing {
 inline constexpr std::int64_t most_file_bytes = 0x7fffffff;
 inline constexpr std::int64_t most_elements = std::int64_t{1} << 28; ///< Of one tensor.
 inline constexpr std::int64_t most_window = 1 << 14;                 ///< Of a kernel, stride, dilation or padding.
-inline constexpr int most_operations = 100'000;                      ///< Each trip of a loop that is followed counts.
 inline constexpr int most_trips = 4096;                              ///< Of a counted loop.
 inline constexpr int most_nesting = 4;                               ///< Of branches and loops.
 inline constexpr std::size_t most_ports = 64;                        ///< Inputs, and likewise outputs.
 inline constexpr std::size_t most_name_bytes = 100;
+
+// A fuzzer's build is a hundred times slower, so it stops sooner.
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+inline constexpr int most_operations = 1000, folding_allowance = 1 << 17;
+#else
+inline constexpr int most_operations = 100'000;   ///< Each trip of a loop that is followed counts.
+inline constexpr int folding_allowance = 1 << 24; ///< Elements, besides a multiple of those in the file.
+#endif
 
 /// The file is corrupt or beyond a limit.
 struct refusal {

@@ -10,7 +10,7 @@ namespace ingrain::detail::lite {
 class reader {
 public:
     reader(importer& in, source_file& file)
-        : in_(in), file_(file), elements_left_((1 << 24) + 16 * std::ssize(*file.bytes)) {}
+        : in_(in), file_(file), elements_left_(folding_allowance + 16 * std::ssize(*file.bytes)) {}
 
     void read() {
         const table main = file_.subgraph(0);
