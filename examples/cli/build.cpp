@@ -74,6 +74,7 @@ std::string main_source(const training_job& job, const std::filesystem::path& co
 void build(build_request request, const CLI::App& command) {
     const training_job job(request.training, std::bind_front(try_open_model, request.training.model));
     require_destination(request.target, std::array{request.training.model});
+    const std::string source = training_source(job, true);
     request.compiler.for_this_cpu = request.compiler.compiler.empty() && request.compiler.flags.empty();
     const toolchain tools(request.compiler);
 
@@ -89,7 +90,7 @@ void build(build_request request, const CLI::App& command) {
                               [&] { return tools.compile(runtime_source, runtime_flags, "what all trainers share"); });
     const std::string entry =
         "ingrain::cli::engine_entry<ingrain::cli::training_engine> ingrain_engine() { return {&engine::create}; }\n";
-    const std::string engine = tools.compile(training_source(job, true) + entry, {"-c"}, "the model");
+    const std::string engine = tools.compile(source + entry, {"-c"}, "the model");
     link_flags.insert(link_flags.begin(), {engine, runtime.get()});
     const std::string trainer =
         tools.compile(main_source(job, portable_copy(job, tools), command), link_flags, "the trainer");
@@ -105,6 +106,7 @@ void add_build(CLI::App& program) {
         ->required();
     add_training_flags(command, request->training);
     add_compiler_flags(command, request->compiler);
+    add_budget_flag(command, request->training);
     command.add_option("-o,--output", request->target, "The trainer")->required();
     command.add_flag("--dynamic", request->dynamic, "Link it with the target's shared libraries, not statically");
     command.callback([request, &command] { build(*request, command); });

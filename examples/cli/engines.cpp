@@ -1,5 +1,7 @@
 #include "engines.hpp"
 
+#include "trainer/compiled_engine.hpp"
+
 #include <dlfcn.h>
 
 #include <sstream>
@@ -29,6 +31,30 @@ std::unique_ptr<Engine> load(const std::string& source, int threads, const compi
 /// Every count up to the default shares one engine.
 int most_threads(int threads) { return std::max(threads, options{}.max_threads); }
 
+options options_of(const training_job& job) {
+    return {.batch = job.batch_size,
+            .reduction = job.sums_samples ? reduction::sum_of_sample_means : reduction::mean,
+            .keep_outputs = job.measures_accuracy,
+            .memory_budget = static_cast<isize>(std::min<std::uint64_t>(job.request.memory_budget, PTRDIFF_MAX)),
+            .max_threads = most_threads(job.request.threads)};
+}
+
+/// Plans the step as the compiler will, in a fraction of its time.
+void require_plan(const training_job& job, const options& chosen) {
+    const std::function<void(graph&)> build = [&](graph& g) {
+        constexpr std::array attach{detail::insert_losses<on_real_outputs<mse>>,
+                                    detail::insert_losses<on_real_outputs<soft_cross_entropy>>,
+                                    detail::insert_losses<on_real_outputs<binary_cross_entropy>>};
+        job.model.build(g);
+        attach.at(static_cast<std::size_t>(job.loss))(g, chosen.reduction);
+    };
+    const int slots = job.optimizer.state_slots;
+    const plan planned = slots == 0   ? make_plan<own_losses, sgd, backend::cpu<>>(build, chosen)
+                         : slots == 1 ? make_plan<own_losses, sgd_momentum, backend::cpu<>>(build, chosen)
+                                      : make_plan<own_losses, adam, backend::cpu<>>(build, chosen);
+    if (!planned.error().empty()) refuse(job.model.path(), ": ", planned.error());
+}
+
 } // namespace
 
 void add_compiler_flags(CLI::App& app, compiler_request& request) {
@@ -37,12 +63,21 @@ void add_compiler_flags(CLI::App& app, compiler_request& request) {
     app.add_option("--cxxflags", request.flags, "More flags for it: --cxxflags='-O3 -g'");
 }
 
+void add_budget_flag(CLI::App& app, train_request& request) {
+    app.add_option("--memory-budget", request.memory_budget,
+                   "The most memory for training, such as 180MiB; it costs time")
+        ->transform(CLI::AsSizeValue(true))
+        ->group("Compiler");
+}
+
 std::string training_source(const training_job& job, bool validates) {
+    const options chosen = options_of(job);
+    if (chosen.memory_budget > 0) require_plan(job, chosen);
     std::ostringstream code;
     code << std::boolalpha << opening << job.definitions()
-         << "constexpr ingrain::options chosen{.batch = " << job.batch_size
-         << ", .reduction = reduction, .keep_outputs = " << job.measures_accuracy
-         << ", .max_threads = " << most_threads(job.request.threads) << "};\n"
+         << "constexpr ingrain::options chosen{.batch = " << chosen.batch
+         << ", .reduction = reduction, .keep_outputs = " << chosen.keep_outputs
+         << ", .memory_budget = " << chosen.memory_budget << ", .max_threads = " << chosen.max_threads << "};\n"
          << "using trainer = ingrain::trainer<model, ingrain::cli::on_real_outputs<loss>, optimizer, chosen>;\n"
          << "using engine = ingrain::cli::compiled_trainer<trainer, " << validates << ", " << job.measures_accuracy
          << ">;\n";

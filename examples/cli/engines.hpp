@@ -11,7 +11,9 @@ namespace ingrain::cli {
 
 void add_compiler_flags(CLI::App& app, compiler_request& request);
 
-/// C++ that defines the type `engine`.
+void add_budget_flag(CLI::App& app, train_request& request);
+
+/// C++ that defines the type `engine`. A memory budget that cannot be met is refused.
 std::string training_source(const training_job& job, bool validates);
 
 std::unique_ptr<training_engine> compile_trainer(const training_job& job, const compiler_request& compiler);

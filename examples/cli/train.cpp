@@ -13,6 +13,7 @@ void add_train(CLI::App& program) {
     command.add_option("model", request->model, "A .tflite, .circle or .onnx file, or an nnpackage")->required();
     add_training_flags(command, *request);
     add_compiler_flags(command, *compiler);
+    add_budget_flag(command, *request);
     command.callback([=] {
         training_job job(*request, std::bind_front(try_open_model, request->model));
         if (const int ending = train(job, [&] { return compile_trainer(job, *compiler); }); ending != 0)

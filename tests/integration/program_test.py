@@ -141,7 +141,9 @@ class ProgramTest(unittest.TestCase):
 
         words += f" --epochs {len(lines) + 2}"
         resumed = self.run_program(f"{words} --export a.onnx --checkpoint a.onnx.checkpoint")
-        unbroken = self.run_program(f"{words} --export b.onnx")
+        unbroken = self.run_program(f"{words} --export b.onnx --history h.csv --curve c.svg")
+        self.assertEqual(len(Path("h.csv").read_text().splitlines()), 1 + len(unbroken))
+        self.assertIn("<svg", Path("c.svg").read_text())
         self.assertEqual([each["loss"] for each in resumed], [each["loss"] for each in unbroken[-2:]])
         self.assertEqual(Path("a.onnx").read_bytes(), Path("b.onnx").read_bytes())
 
@@ -183,9 +185,11 @@ class ProgramTest(unittest.TestCase):
             f"{DATA} --learning-rate nan": "nan is not a finite number",
             f"{DATA} --validation-split 0.9": "none of the 7 samples for training",
             f"{DATA} --checkpoint absent/c": "absent/c: cannot write it",
-            f"{DATA} --checkpoint x.npy": "x.npy: it is no safetensors file",
+            f"{DATA} --checkpoint wide.npy": "wide.npy: it is no safetensors file",
+            f"{DATA} --export_checkpoint x.npy": "x.npy: it is given for two purposes",
             f"{DATA} --export_circle y.npy": "given for two purposes",
             f"{DATA} --export_circle o.circle": "is exported as one",
+            f"{DATA} --memory-budget 1": "budget",
             f"{DATA} --cxx absent;": "there is no compiler 'absent;'",
             DATA: "could not compile the model",
         }.items():

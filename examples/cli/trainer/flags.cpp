@@ -44,6 +44,8 @@ void add_result_flags(CLI::App& app, train_request& request) {
     app.add_option("--export", request.target, "Where to write the model with its new weights");
     app.add_option("--checkpoint", request.checkpoint,
                    "Resumed from if it exists; saved after each epoch and on Ctrl-C");
+    app.add_option("--history", request.history, "Where to write each epoch's readings, as CSV");
+    app.add_option("--curve", request.curve, "Where to draw the losses, as SVG");
     app.add_flag("--json", request.json, "Print a line of JSON for each epoch, and nothing else");
 }
 

@@ -53,9 +53,12 @@ struct train_request {
     double validation_split = 0;
     std::uint64_t seed = 0;
     int threads = 0;
+    std::uint64_t memory_budget = 0;
 
     std::string checkpoint;
     std::string target;
+    std::string history;
+    std::string curve;
     bool json = false;
     onert_request onert;
 

@@ -5,6 +5,7 @@
 #include "safeguards.hpp"
 
 #include <ingrain/io/checkpoint/format.hpp>
+#include <ingrain/io/history.hpp>
 #include <ingrain/train/progress.hpp>
 
 #include <iostream>
@@ -92,6 +93,12 @@ void check_destinations(const training_job& job) {
             refuse(path, ": the model is a .", job.model.format(), " file, and is exported as one");
         require_destination(path, kept);
     }
+    kept.insert(kept.end(),
+                {job.model.path(), request.target, request.onert.export_circle, request.onert.export_circleplus});
+    for (const std::string& path : {request.history, request.curve}) {
+        if (!path.empty()) require_destination(path, kept);
+        kept.push_back(path);
+    }
     if (!request.onert.export_circleplus.empty()) static_cast<void>(job.as_settings());
 }
 
@@ -166,8 +173,11 @@ int train(training_job& job, const std::function<std::unique_ptr<training_engine
 
     catch_stop_signals();
     supervisor watcher(*engine, request);
-    if (engine->fit(training, validation, chosen, watcher).value().epoch < chosen.epochs) return stop_status();
+    const fit_state end = engine->fit(training, validation, chosen, watcher).value();
+    if (end.epoch < chosen.epochs) return stop_status();
     export_model(job, engine->weights());
+    if (!request.history.empty()) try_save_history_csv(end.history, request.history).check();
+    if (!request.curve.empty()) try_save_loss_curve(end.history, request.curve).check();
     return 0;
 }
 
