@@ -96,7 +96,7 @@ def check_export(program):
 
 def write_fixtures():
     """For tests/unit/onnx_models.cpp."""
-    model, x = CHECKOUT / "tests/fuzz/seeds/onnx/sampler.onnx", torch.randn(3, 2, 5, 4)
+    model, x = CHECKOUT / "tests/fixtures/data/onnx_sampler.onnx", torch.randn(3, 2, 5, 4)
     save(Sampler(), x.shape[1:], model, dynamo=False)
     y = onnxruntime.InferenceSession(model).run(None, {"x": np.asarray(x)})[0]
     save_file({"x": x, "y": torch.tensor(y)}, CHECKOUT / "tests/fixtures/data/onnx_sampler.safetensors")

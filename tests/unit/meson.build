@@ -57,7 +57,7 @@ unit_sources += custom_target(
   input: '../fuzz/seeds/lite/sampler_float16.tflite',
   output: 'sampler.hpp',
   command: [ingrain_program, 'import', '@INPUT@', '--name', 'sampler', '-o', '@OUTPUT@'],
-  input: '../fuzz/seeds/onnx/sampler.onnx',
+  input: '../fixtures/data/onnx_sampler.onnx',
   output: 'onnx_sampler.hpp',
   command: [ingrain_program, 'import', '@INPUT@', '--name', 'onnx_sampler', '-o', '@OUTPUT@'],
 )

@@ -47,7 +47,7 @@ struct own_operation : ig::elementwise {
 
 TEST_CASE("a model from PyTorch predicts as in ONNX Runtime, and exports its weights") {
     const scratch_folder folder;
-    const ig::model_file file = ig::cli::try_open_model(INGRAIN_FIXTURES "/../../fuzz/seeds/onnx/sampler.onnx").value();
+    const ig::model_file file = ig::cli::try_open_model(INGRAIN_FIXTURES "/onnx_sampler.onnx").value();
     const fixture run("onnx_sampler");
     ig::predictor<onnx_sampler, ig::options{.batch = 3}, ig::backend::reference> model;
     file.load_into(model);

@@ -78,9 +78,10 @@ private:
         std::multiset<std::string> read;
         for (const value_info& port : body.outputs) read.insert(port.name);
         std::vector<node_proto> kept;
-        for (auto step = body.nodes.rbegin(); step != body.nodes.rend(); ++step)
-            if (std::ranges::any_of(step->outputs, [&](const std::string& made) { return read.contains(made); }))
-                note_reads(kept.emplace_back(std::move(*step)), read);
+        std::ranges::reverse(body.nodes);
+        for (node_proto& step : body.nodes)
+            if (std::ranges::any_of(step.outputs, [&](const std::string& made) { return read.contains(made); }))
+                note_reads(kept.emplace_back(std::move(step)), read);
         body.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
 
         // A value that only becomes an output takes the output's name.

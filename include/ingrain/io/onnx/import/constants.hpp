@@ -54,7 +54,7 @@ public:
     /// parameters: PyTorch's older one then reads it through an Identity, and the others read it twice. That is also
     /// how a tied weight looks, so only a tensor that holds one number throughout, as a new bias does, is taken apart.
     value read_by(const tensor_proto& tensor, const node_proto& node, std::size_t input) {
-        const value whole = of(tensor);
+        value whole = of(tensor);
         if (!onnx::is_real(tensor.type) || whole.rank() == 0) return whole;
         const bool copies = node.type == "Identity" && node.outputs.size() == 1;
         const place copy{&tensor, copies ? place::kind::identity : place::kind::operand, &node, input};

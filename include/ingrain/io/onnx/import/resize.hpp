@@ -50,7 +50,7 @@ public:
             shares.push_back(share);
         }
         extents[0] = std::ssize(sources);
-        const value low = gather(x, x.in().integers({extents[0]}, lows), axis);
+        value low = gather(x, x.in().integers({extents[0]}, lows), axis);
         if (std::ranges::max(shares) == 0) return low;
         return low + (gather(x, x.in().integers({extents[0]}, highs), axis) - low) * x.in().reals(extents, shares);
     }

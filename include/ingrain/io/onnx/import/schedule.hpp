@@ -50,11 +50,12 @@ struct schedule {
                 if (makers.contains(input)) needs.back().push_back(makers[input]);
         }
         for (const onnx::value_info& output : graph.outputs) read.insert(output.name);
-        const std::vector<int> order = execution_order(needs);
-        for (auto index = order.rbegin(); index != order.rend(); ++index) {
-            if (results_of(graph.nodes[at(*index)]) == 0) continue;
-            nodes.push_back(&graph.nodes[at(*index)]);
-            read.merge(reads[at(*index)]);
+        std::vector<int> order = execution_order(needs);
+        std::ranges::reverse(order);
+        for (const int index : order) {
+            if (results_of(graph.nodes[at(index)]) == 0) continue;
+            nodes.push_back(&graph.nodes[at(index)]);
+            read.merge(reads[at(index)]);
         }
         std::ranges::reverse(nodes);
     }

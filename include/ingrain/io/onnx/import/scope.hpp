@@ -131,7 +131,7 @@ private:
         if (shared.has_rule(node) || function != nullptr) {
             results = in.operation(node.type, node.name, n.inputs, wanted, [&] {
                 asked = true;
-                const values made = shared.has_rule(node) ? shared.operators[node.type](n) : call(n, *function);
+                values made = shared.has_rule(node) ? shared.operators[node.type](n) : call(n, *function);
                 if (made.size() < wanted) unsupported("output ", made.size());
                 return made;
             });

@@ -36,7 +36,7 @@ public:
 
     /// What `windows` of them need beyond the cells along an axis; negative if they leave some over.
     std::int64_t lacking(int size2d::* axis, std::int64_t cells, std::int64_t windows) const {
-        return (windows - 1) * stride.*axis + std::int64_t{size.*axis - 1} * dilation.*axis + 1 - cells;
+        return (windows - 1) * stride.*axis + (std::int64_t{size.*axis} - 1) * dilation.*axis + 1 - cells;
     }
     void share_padding(std::int64_t vertical, std::int64_t horizontal) {
         const auto first = [this](std::int64_t total) {
