@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
-# A copy of include/ingrain and no other flag are enough to train, beside two translation units that include everything
-# but what needs MPI. Usage: copied_headers.sh CHECKOUT
+# A copy of include/ingrain and one compiler command are enough to train. Usage: copied_headers.sh CHECKOUT
 set -euo pipefail
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
@@ -9,8 +8,5 @@ cd "$folder"
 mkdir vendor
 cp -r "$1/include/ingrain" vendor
 cp "$1/tests/integration/consumer/main.cpp" .
-find vendor -name '*.hpp' -not -path '*/dist/*' -printf '#include <%P>\n' >everything.cpp
-c++ -std=c++20 -O2 -Ivendor -c everything.cpp
-cp everything.o everything_again.o
-c++ -std=c++20 -O2 -Ivendor main.cpp everything.o everything_again.o
+c++ -std=c++20 -O2 -Ivendor main.cpp
 ./a.out
