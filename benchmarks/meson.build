@@ -7,12 +7,14 @@ workloads_dep = declare_dependency(include_directories: 'workloads', dependencie
 # With this folder on the include path, the script `compare` would stand in for the standard header.
 off_the_path = {'implicit_include_directories': false}
 
+profile_arguments = get_option('profile') ? ['-DPROFILE_STEPS'] : []
+
 registered = []
 foreach name : workload_names
   registered += static_library(
     name,
     'register_workload.cpp',
-    cpp_args: ['-DWORKLOAD=' + name, '-DWORKLOAD_HEADER=<@0@.hpp>'.format(name)],
+    cpp_args: ['-DWORKLOAD=' + name, '-DWORKLOAD_HEADER=<@0@.hpp>'.format(name)] + profile_arguments,
     dependencies: workloads_dep,
     kwargs: off_the_path,
   )

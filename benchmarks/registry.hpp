@@ -10,14 +10,18 @@ namespace benchmarks {
 
 /// A new trainer and the batch that it is given at every step.
 struct training {
-    std::function<double()> step; ///< Returns the loss.
+    std::function<double()> step;         ///< Returns the loss.
+    std::function<std::string()> profile; ///< Empty unless the build times each step.
     std::size_t parameters = 0;
     std::size_t memory_bytes = 0;
     int threads = 1; ///< Those that it uses, which may be fewer than were offered.
 };
 
+/// By memory budget in MiB, where 0 is none.
+using builds = std::map<int, training (*)(int threads)>;
+
 inline auto& registry() {
-    static std::map<std::string, training (*)(int threads)> starters;
+    static std::map<std::string, builds> starters;
     return starters;
 }
 

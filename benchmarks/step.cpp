@@ -4,10 +4,12 @@
 
 #include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <chrono>
 #include <iostream>
+#include <stdexcept>
 #include <vector>
 
 namespace {
@@ -41,6 +43,21 @@ timing time_steps(const benchmarks::training& training, std::size_t steps, doubl
     return result;
 }
 
+benchmarks::training start_training(const benchmarks::builds& builds, int budget_mib, int threads) {
+    if (builds.contains(budget_mib)) return builds.at(budget_mib)(threads);
+    std::string known = "0 (none)";
+    for (const auto& build : builds)
+        if (build.first != 0) known += ", " + std::to_string(build.first);
+    throw std::invalid_argument("a memory budget is fixed at compile time, and this workload has " + known);
+}
+
+/// Linux counts it in KiB.
+long peak_rss_bytes() {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss * 1024;
+}
+
 void print_names() {
     for (const auto& entry : benchmarks::registry()) std::cout << entry.first << '\n';
     throw CLI::Success();
@@ -50,9 +67,9 @@ void print_names() {
 
 int main(int argc, char** argv) {
     std::string name;
-    int threads = 1, steps = 5;
+    int threads = 1, steps = 5, budget_mib = 0;
     double seconds = 2;
-    bool json = false;
+    bool json = false, profile = false;
 
     CLI::App app("Prints the median, the 99.9th percentile and the worst time of a training step on random data.");
     app.add_flag_callback("--list", print_names, "Name the workloads and exit");
@@ -60,11 +77,14 @@ int main(int argc, char** argv) {
     app.add_option("--threads", threads, "Threads to offer it")->check(CLI::Range(1, 1024))->capture_default_str();
     app.add_option("--seconds", seconds, "Least time to measure")->check(CLI::Range(0.0, 1e5))->capture_default_str();
     app.add_option("--steps", steps, "Fewest steps to measure")->check(CLI::Range(1, 1 << 30))->capture_default_str();
-    app.add_flag("--json", json, "Print one line of JSON");
+    app.add_option("--memory-budget-mib", budget_mib, "One that the workload was built with: 180 for mobilenetv2");
+    app.add_flag("--profile", profile, "Print each kernel's time; needs a build with -Dprofile=true");
+    app.add_flag("--json", json, "Print one line of JSON")->excludes("--profile");
     CLI11_PARSE(app, argc, argv);
 
     try {
-        const benchmarks::training training = benchmarks::registry().at(name)(threads);
+        const benchmarks::training training = start_training(benchmarks::registry().at(name), budget_mib, threads);
+        if (profile && !training.profile) throw std::invalid_argument("--profile needs a build with -Dprofile=true");
         const double first_loss = training.step();
         time_steps(training, 2, seconds / 5); // Warms the caches and lets the clock speed settle.
         const timing measured = time_steps(training, static_cast<std::size_t>(steps), seconds);
@@ -77,6 +97,7 @@ int main(int argc, char** argv) {
                                                 {"ms_worst", measured.worst()},
                                                 {"params", training.parameters},
                                                 {"memory_bytes", training.memory_bytes},
+                                                {"peak_rss_bytes", peak_rss_bytes()},
                                                 {"first_loss", first_loss},
                                                 {"last_loss", measured.last_loss}}
                       << '\n';
@@ -85,8 +106,10 @@ int main(int argc, char** argv) {
                       << measured.milliseconds.size() << ", on " << training.threads << " of " << threads
                       << " threads\n"
                       << "99.9th percentile " << measured.tail() << " ms, worst " << measured.worst() << " ms\n"
-                      << training.parameters << " parameters, " << training.memory_bytes << " bytes, loss "
-                      << first_loss << " to " << measured.last_loss << '\n';
+                      << training.parameters << " parameters, " << training.memory_bytes << " bytes ("
+                      << peak_rss_bytes() << " resident at the peak), loss " << first_loss << " to "
+                      << measured.last_loss << '\n';
+        if (profile) std::cout << training.profile();
     } catch (const std::exception& error) {
         std::cerr << name << ": " << error.what() << '\n';
         return 1;

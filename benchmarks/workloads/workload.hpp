@@ -8,14 +8,12 @@ namespace ig = ingrain;
 namespace workloads {
 
 /// A model of one input and one output, with its loss, its batch size and how many parameters it must have.
+/// If it has a `budget_mib`, it is also built to train within that much memory.
 template <class Workload>
 concept workload = ig::model<Workload> && ig::loss_function<typename Workload::loss> && requires {
     { Workload::name } -> std::convertible_to<std::string_view>;
     { Workload::batch } -> std::convertible_to<int>;
     { Workload::parameters } -> std::convertible_to<std::size_t>;
 };
-
-template <workload Workload>
-using trainer = ig::trainer<Workload, typename Workload::loss, ig::adam, ig::options{.batch = Workload::batch}>;
 
 } // namespace workloads

@@ -27,8 +27,9 @@ def output_of(program, *arguments):
     return subprocess.run(command, capture_output=True, text=True, check=True, preexec_fn=limit_stack).stdout
 
 
-def step(name, threads):
-    (line,) = output_of("step", "--workload", name, "--threads", str(threads), "--seconds", "0", "--json").splitlines()
+def step(name, threads, *more):
+    arguments = "--workload", name, "--threads", str(threads), "--seconds", "0", "--json", *more
+    (line,) = output_of("step", *arguments).splitlines()
     return json.loads(line)
 
 
@@ -44,6 +45,17 @@ class Benchmarks(unittest.TestCase):
                 self.assertEqual(one["last_loss"], two["last_loss"])
                 self.assertTrue(0 < one["ms"] <= one["ms_99_9"] <= one["ms_worst"], one)
                 self.assertGreater(one["memory_bytes"], 3 * 4 * one["params"], "weights and Adam's two moments")
+
+    def test_a_memory_budget_lowers_the_peak_and_changes_no_loss(self):
+        free, bound = step("mobilenetv2", 2), step("mobilenetv2", 2, "--memory-budget-mib", "180")
+        self.assertLessEqual(bound["memory_bytes"], 180 << 20)
+        self.assertLess(bound["peak_rss_bytes"], free["peak_rss_bytes"])
+        self.assertEqual(bound["last_loss"], free["last_loss"])
+
+    def test_a_budget_that_was_not_built_is_refused_with_those_that_were(self):
+        with self.assertRaises(subprocess.CalledProcessError) as refusal:
+            step("mobilenetv2", 1, "--memory-budget-mib", "100")
+        self.assertIn("0 (none), 180", refusal.exception.stderr)
 
     def test_an_unknown_workload_is_refused_with_the_known_ones(self):
         with self.assertRaises(subprocess.CalledProcessError) as refusal:

@@ -149,7 +149,7 @@ INGRAIN_INLINE void weight_gradient_panel(const Call& c, const unit_work& work, 
         const auto emit = [&](isize y, isize x, const float* sums) INGRAIN_INLINE_LAMBDA {
             const isize row =
                 Plan.order.panel_start(group, index) + ((y * Plan.runs + run) * Plan.run + work.origin + x) * width;
-            if constexpr (Plan.direct()) prefetch_result<width>(c, row + 2 * tile.width * width);
+            if constexpr (Plan.direct()) prefetch_result<width>(c, row + 2 * width * tile.width);
             INGRAIN_UNROLL
             for (isize at = 0; at < width; at += lanes) {
                 const Value sum = simd::load<Value>(sums + at);

@@ -23,7 +23,7 @@ struct patching {
     constexpr isize cycles(const packing& panels) const {
         constexpr isize transform = 80;
         const isize in = divide_up(panels.inputs, panels.lanes), out = divide_up(panels.outputs, panels.lanes);
-        return most() * (planes / 2 * panels.inputs * out + transform * (in + out)) + transform * panels.inputs * out;
+        return most() * (out * panels.inputs * planes / 2 + transform * (in + out)) + transform * panels.inputs * out;
     }
 };
 
