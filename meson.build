@@ -11,7 +11,7 @@ ingrain_dep = declare_dependency(
   dependencies: [
     dependency('xtensor', version: '>=0.24', include_type: 'system'),
     dependency('xsimd', version: '>=8.1', include_type: 'system'),
-    dependency('threads'),
+    host_machine.system() == 'none' ? [] : dependency('threads'),  # A bare-metal compiler refuses -pthread.
   ],
 )
 meson.override_dependency('ingrain', ingrain_dep)
