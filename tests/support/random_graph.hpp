@@ -88,7 +88,7 @@ private:
     constexpr ig::tensor control_flow(ig::tensor x, const ig::name& label) {
         if (random_.one_in(3))
             return ig::if_else(
-                ig::mean(x) > 0, [&] { return body(x, {label, ".a"}, false); },
+                ig::mean(x) > 0.01, [&] { return body(x, {label, ".a"}, false); },
                 [&] { return body(x, {label, ".b"}, false); });
         if (random_.one_in(2)) {
             const auto step = [&](ig::tensor state, ig::tensor gain) {
