@@ -13,7 +13,15 @@ unit_dep = declare_dependency(
   compile_args: '-DINGRAIN_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures/data'),
   dependencies: [workloads_dep, model_reader_dep, flatbuffers_dep, csv_dep, doctest_dep, json_dep, zlib_dep],
 )
-unoptimised = static_library('unoptimised', unit_sources, dependencies: unit_dep, override_options: ['optimization=0'])
+unoptimised = []
+foreach name, unity : {'joined': 'on', 'separate': 'off'}
+  unoptimised += static_library(
+    name,
+    get_variable(name + '_sources'),
+    dependencies: unit_dep,
+    override_options: ['optimization=0', 'unity=' + unity, 'unity_size=6'],
+  )
+endforeach
 unit_tests = executable('unit_tests', kernel_sources, dependencies: unit_dep, link_whole: unoptimised)
 test('unit', unit_tests, suite: 'doctest', timeout: 600, priority: 1)
 

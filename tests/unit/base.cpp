@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-namespace {
+namespace base_test {
 
 namespace ig = ingrain;
 using ig::detail::list;
@@ -33,8 +33,6 @@ constexpr int nested_lists() {
     return total;
 }
 static_assert(nested_lists() == 38 * 39 / 2);
-
-} // namespace
 
 TEST_CASE("a list behaves as a vector under random edits") {
     list<std::string> actual;
@@ -151,3 +149,5 @@ TEST_CASE("a result holds a value, or throws its status when asked for one") {
         CHECK(std::string(thrown.what()) == "got 7");
     }
 }
+
+} // namespace base_test

@@ -12,7 +12,7 @@
 #include <resnet8.hpp>
 #include <transformer.hpp>
 
-namespace {
+namespace budget_test {
 
 using support::flat;
 constexpr ig::isize mebibyte = 1 << 20;
@@ -38,8 +38,6 @@ struct tower {
 
 constexpr ig::options roomy{.batch = 32, .max_threads = 2, .profile = true};
 constexpr ig::options tight{.batch = 32, .memory_budget = 3 * mebibyte, .max_threads = 2};
-
-} // namespace
 
 TEST_CASE_TEMPLATE("the arena is within 5% of the bytes that are live at once", Workload, workloads::mlp_tiny,
                    workloads::mlp, workloads::autoencoder, workloads::cnn, workloads::resnet8, workloads::dscnn,
@@ -156,3 +154,5 @@ TEST_CASE("a printed plan shows what fills the peak, and a drawn one keeps names
 }
 )");
 }
+
+} // namespace budget_test

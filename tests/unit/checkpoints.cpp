@@ -4,7 +4,7 @@
 #include <ingrain/ingrain.hpp>
 #include <ingrain/io/checkpoint.hpp>
 
-namespace {
+namespace checkpoints_test {
 
 namespace ig = ingrain;
 using namespace std::string_literals;
@@ -68,8 +68,6 @@ std::string one_bias(const std::string& type, const std::string& body, const std
 std::string replaced(std::string content, std::string_view part, std::string_view with) {
     return content.replace(content.find(part), part.size(), with);
 }
-
-} // namespace
 
 TEST_CASE("a state dict has PyTorch's names, shapes and counters, and no constants") {
     const support::scratch_folder folder;
@@ -248,3 +246,5 @@ TEST_CASE("a checkpoint of version 1 still opens and goes on as it did") {
     for (std::size_t epoch = 0; epoch < 3; ++epoch)
         CHECK(end.history.at(epoch)["loss"] == doctest::Approx(losses[epoch]).epsilon(1e-4));
 }
+
+} // namespace checkpoints_test

@@ -4,7 +4,7 @@
 
 #include <ingrain/ingrain.hpp>
 
-namespace {
+namespace control_test {
 
 namespace ig = ingrain;
 using ig::tensor;
@@ -123,8 +123,6 @@ std::string mistake_of(const auto& build) {
             .error());
 }
 
-} // namespace
-
 TEST_CASE("nested control flow equals the model written out, for any trips, branch and number of threads") {
     REQUIRE(looping::executors_type::subgraph_count == 6);
     for (const auto& [samples, trips, flag] : {std::tuple{48, 3, 1}, {48, 2, 0}, {5, 1, 1}, {1, 0, 0}}) {
@@ -203,3 +201,5 @@ TEST_CASE("a wrong branch or loop says what is wrong") {
     CHECK(mistake_of([&](tensor x) { return ig::lstm(x, "memory", {.units = 2}).output; }) ==
           "lstm 'memory': its input is [2, 3]; expected [samples, steps, features]");
 }
+
+} // namespace control_test

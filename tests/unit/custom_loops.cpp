@@ -6,7 +6,7 @@
 
 #include <numeric>
 
-namespace {
+namespace custom_loops_test {
 
 namespace ig = ingrain;
 using support::check_close;
@@ -47,8 +47,6 @@ numbers combined(numbers a, double factor, const numbers& b) {
     return a;
 }
 numbers times(double factor, const numbers& values) { return combined(numbers(values.size()), factor, values); }
-
-} // namespace
 
 TEST_CASE("forward, backward and update from the gradient of a loss are a step on that loss") {
     with_loss whole({.optimizer = {.learning_rate = 0.1}});
@@ -209,3 +207,5 @@ TEST_CASE("merged LoRA weights make the plain model predict the same") {
     check_close("merged", flat(merged.predict(x, unused)), expected, 1e-5);
     CHECK(ig::try_copy_weights(adapted, merged).message() == "the source has no parameter named 'body.lora_A.weight'");
 }
+
+} // namespace custom_loops_test

@@ -10,7 +10,7 @@
 
 #include <csignal>
 
-namespace {
+namespace data_files_test {
 
 namespace ig = ingrain;
 using namespace std::string_literals;
@@ -41,8 +41,6 @@ numbers counting(std::size_t count) {
     std::iota(all.begin(), all.end(), 0);
     return all;
 }
-
-} // namespace
 
 TEST_CASE("every type of .npy is read in both byte orders") {
     const support::scratch_folder folder;
@@ -251,3 +249,5 @@ TEST_CASE("a file that is replaced keeps its permissions and the links to it") {
     CHECK(support::content_of(path) == "new");
     CHECK(std::filesystem::status(path).permissions() == own);
 }
+
+} // namespace data_files_test

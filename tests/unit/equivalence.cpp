@@ -1,7 +1,7 @@
 /// What must not change how a model trains: backend, layout, schedule, threads and the largest batch.
 #include "support/small_cnn.hpp"
 
-namespace {
+namespace equivalence_test {
 
 namespace cnn = support::small_cnn;
 using ingrain::layout_id;
@@ -31,8 +31,6 @@ void check_trains_as_cpu_nhwc(cnn::trainer& other, layout_id fed, int samples = 
     check_close("losses", other.losses(samples, fed), usual->losses(samples), rounding);
     check_same_progress(other, *usual);
 }
-
-} // namespace
 
 TEST_CASE("the small CNN learns a batch by heart") {
     const auto trainer = cnn::eager();
@@ -127,3 +125,5 @@ TEST_CASE("the seed decides the first weights") {
     CHECK(same_bits(cnn::eager({.seed = 5})->weights(), cnn::eager({.seed = 5})->weights()));
     CHECK_FALSE(same_bits(cnn::eager({.seed = 5})->weights(), cnn::eager({.seed = 6})->weights()));
 }
+
+} // namespace equivalence_test

@@ -5,7 +5,7 @@
 
 #include <set>
 
-namespace {
+namespace fit_test {
 
 namespace ig = ingrain;
 using indices = std::vector<std::size_t>;
@@ -101,8 +101,6 @@ std::string shown_by(ig::progress_style style, int batches) {
     CHECK(std::fclose(file) == 0);
     return shown;
 }
-
-} // namespace
 
 TEST_CASE("a shuffle is uniform and depends on size, seed and epoch alone") {
     const indices order = ig::shuffled_order(50, 1, 2);
@@ -368,3 +366,5 @@ TEST_CASE("progress is one line an epoch in a file, and a bar that leaves no tra
     CHECK(bar.find("\r\033[Kepoch 1/2  loss ") != std::string::npos);
     CHECK(bar.ends_with("left\033[K\r\033[K"));
 }
+
+} // namespace fit_test

@@ -8,7 +8,7 @@
 
 #include <sys/mman.h>
 
-namespace {
+namespace frozen_image_test {
 
 namespace ig = ingrain;
 using support::check_failure, support::flat, support::same_bits;
@@ -59,8 +59,6 @@ ig::status try_on(std::span<const std::byte> image) {
     return trainer::try_create({.buffers = {.frozen_image = image}});
 }
 float step(trainer& learner) { return learner.train(ramp<16>, std::array{1}); }
-
-} // namespace
 
 TEST_CASE("an image made at compile time is the one made at run time, and trains to the same bits") {
     using flash = ig::embedded<trainer, net_weights>;
@@ -141,3 +139,5 @@ TEST_CASE("a trainer on an image loads its own checkpoint, but no other frozen w
     CHECK(learner.steps() == 1);
     CHECK(step(learner) == step(source));
 }
+
+} // namespace frozen_image_test

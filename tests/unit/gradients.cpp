@@ -1,7 +1,7 @@
 /// The gradient of every operation against finite differences.
 #include "support/gradient_tester.hpp"
 
-namespace {
+namespace gradients_test {
 
 namespace ig = ingrain;
 using support::cases;
@@ -74,8 +74,6 @@ struct used_twice {
     }
 };
 
-} // namespace
-
 TEST_CASE("gradients of arithmetic and rectifiers, with broadcasting") { support::check_gradients<arithmetic>(); }
 TEST_CASE("gradients of reductions, softmax, pad, reshape, permute and dense") {
     support::check_gradients<along_axes>();
@@ -85,3 +83,5 @@ TEST_CASE("gradients of pools, at borders and in ceil mode, through permutes") {
     support::check_gradients<pools, ig::layout::nchw>();
 }
 TEST_CASE("a tensor or a weight that is used twice gets both gradients") { support::check_gradients<used_twice>(); }
+
+} // namespace gradients_test

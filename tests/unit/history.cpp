@@ -3,7 +3,7 @@
 
 #include <doctest/doctest.h>
 
-namespace {
+namespace history_test {
 
 namespace ig = ingrain;
 
@@ -16,8 +16,6 @@ std::vector<ig::epoch_record> history() {
     records[1].readings.add("=\"<a>\",&.loss", {0.75, 1});
     return records;
 }
-
-} // namespace
 
 TEST_CASE("a history's table has a row an epoch, and keeps names as text") {
     CHECK(ig::detail::history_as_csv(history()) == R"(epoch,seconds,"loss","accuracy","'=""<a>"",&.loss"
@@ -36,3 +34,5 @@ TEST_CASE("a loss curve spans its chart, leaves metrics out, and keeps names as 
     CHECK(drawing.find("accuracy") == std::string::npos);
     CHECK(ig::detail::losses_as_svg({}).find("nan") == std::string::npos);
 }
+
+} // namespace history_test

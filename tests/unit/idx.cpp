@@ -7,7 +7,7 @@
 #include <fstream>
 #include <random>
 
-namespace {
+namespace idx_test {
 
 namespace ig = ingrain;
 using bytes = std::vector<unsigned char>;
@@ -62,8 +62,6 @@ bytes long_file() {
     for (unsigned at = 0; at < 0x200000; ++at) content.push_back(static_cast<unsigned char>(at % 251));
     return content;
 }
-
-} // namespace
 
 TEST_CASE("an IDX file reads the same gzipped or not") {
     for (const bytes& content : {two_by_three(), gzipped(two_by_three())}) {
@@ -121,3 +119,5 @@ TEST_CASE("a wrong IDX file is refused with its name and the cause") {
     CHECK(ig::try_read_idx<int>(absent).message().find("no-such-folder/labels: cannot open") != std::string::npos);
     CHECK_THROWS_AS(ig::read_idx<int>(absent), ig::error);
 }
+
+} // namespace idx_test

@@ -3,7 +3,7 @@
 
 #include <ingrain/ingrain.hpp>
 
-namespace {
+namespace interface_test {
 
 namespace ig = ingrain;
 using support::flat;
@@ -62,8 +62,6 @@ constexpr ig::options channels_first{.batch = 2,
                                      .input_layout = ig::layout::nchw{},
                                      .output_layout = ig::layout::nchw{}};
 using heads = ig::executors<two_heads, ig::losses<ig::mse, ig::weighted_loss<ig::mse, 0.5>>, ig::sgd, channels_first>;
-
-} // namespace
 
 TEST_CASE("any xtensor expression, view or run of numbers is an input") {
     trainer t = known();
@@ -214,3 +212,5 @@ TEST_CASE("executors execute, train at a step number and give a loss for each ou
     support::check_close("scaled", scaled, {-1, -2, -3, -4, -5, -6}, 1e-6);
     CHECK(shifted == numbers{3});
 }
+
+} // namespace interface_test

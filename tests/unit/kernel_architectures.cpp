@@ -1,7 +1,7 @@
 /// Every kernel family at the narrower vector widths that this processor can run.
 #include "support/kernel_tester.hpp"
 
-namespace {
+namespace kernel_architectures_test {
 
 namespace ig = ingrain;
 
@@ -14,8 +14,6 @@ struct every_family {
         all.check(ig::log_softmax(ig::dense(ig::global_avg_pool(x), "dense", {.units = 9})));
     }
 };
-
-} // namespace
 
 TEST_CASE("kernels of one lane match the reference") {
     support::check_kernels<every_family, 3, ig::backend::cpu<ig::arch::scalar>>();
@@ -32,3 +30,5 @@ TEST_CASE("AVX2 kernels match the reference") {
     support::check_kernels<every_family, 3, ig::backend::cpu<xsimd::fma3<xsimd::avx2>>>();
 }
 #endif
+
+} // namespace kernel_architectures_test

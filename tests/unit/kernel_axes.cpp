@@ -1,7 +1,7 @@
 /// Reductions, softmax, padding, broadcasting and fusion on the cpu backend against the reference.
 #include "support/kernel_tester.hpp"
 
-namespace {
+namespace kernel_axes_test {
 
 namespace ig = ingrain;
 using support::cases;
@@ -40,7 +40,7 @@ struct chains {
     }
 };
 
-} // namespace
-
 TEST_CASE("cpu kernels along axes match the reference") { support::check_kernels<along_axes, 5>(); }
 TEST_CASE("fused chains match the reference") { support::check_kernels<chains, 3>(); }
+
+} // namespace kernel_axes_test

@@ -1,7 +1,7 @@
 /// Convolutions on the cpu backend against the reference: windows, strides and their remainders, groups and bands.
 #include "support/kernel_tester.hpp"
 
-namespace {
+namespace kernel_convolution_test {
 
 namespace ig = ingrain;
 using support::cases;
@@ -52,8 +52,6 @@ struct transformed {
     }
 };
 
-} // namespace
-
 TEST_CASE("cpu convolutions match the reference for every kind of window") { support::check_kernels<windows, 3>(); }
 TEST_CASE("cpu convolutions match the reference for every stride and remainder") {
     support::check_kernels<strides, 2>();
@@ -64,3 +62,5 @@ TEST_CASE("Winograd convolutions match the reference") {
     CHECK(std::ranges::count(trainer::plan().steps(), "winograd", &ig::plan::step::kernel) == 6);
     support::check_kernels<transformed, 3>();
 }
+
+} // namespace kernel_convolution_test

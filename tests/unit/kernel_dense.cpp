@@ -1,7 +1,7 @@
 /// Dense layers on the cpu backend against the reference, across the edges of vectors, panels, tiles and bands.
 #include "support/kernel_tester.hpp"
 
-namespace {
+namespace kernel_dense_test {
 
 namespace ig = ingrain;
 using support::cases;
@@ -37,7 +37,7 @@ struct large {
     }
 };
 
-} // namespace
-
 TEST_CASE("cpu dense matches the reference at every width") { support::check_kernels<widths, 13>(); }
 TEST_CASE("cpu dense matches the reference when its work is split") { support::check_kernels<large, 7>(); }
+
+} // namespace kernel_dense_test

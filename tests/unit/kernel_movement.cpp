@@ -2,7 +2,7 @@
 /// reference.
 #include "support/kernel_tester.hpp"
 
-namespace {
+namespace kernel_movement_test {
 
 namespace ig = ingrain;
 using support::cases;
@@ -39,7 +39,7 @@ struct moves {
     }
 };
 
-} // namespace
-
 TEST_CASE("cpu products and resizes match the reference") { support::check_kernels<products, 3>(); }
 TEST_CASE("cpu transposes, slices, joins and lookups match the reference") { support::check_kernels<moves, 3>(); }
+
+} // namespace kernel_movement_test

@@ -1,7 +1,7 @@
 /// Normalisation layers, extremes and smooth functions on the cpu backend against the reference.
 #include "support/kernel_tester.hpp"
 
-namespace {
+namespace kernel_norms_test {
 
 namespace ig = ingrain;
 using support::cases;
@@ -26,8 +26,8 @@ struct norms {
     }
 };
 
-} // namespace
-
 TEST_CASE("cpu normalisations, extremes and smooth functions match the reference") {
     support::check_kernels<norms, 3>();
 }
+
+} // namespace kernel_norms_test

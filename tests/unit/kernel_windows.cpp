@@ -1,7 +1,7 @@
 /// Depthwise convolutions and pools on the cpu backend against the reference.
 #include "support/kernel_tester.hpp"
 
-namespace {
+namespace kernel_windows_test {
 
 namespace ig = ingrain;
 using support::cases;
@@ -36,7 +36,7 @@ struct pools {
     }
 };
 
-} // namespace
-
 TEST_CASE("cpu depthwise convolutions match the reference") { support::check_kernels<depthwise, 3>(); }
 TEST_CASE("cpu pools match the reference") { support::check_kernels<pools, 3>(); }
+
+} // namespace kernel_windows_test

@@ -3,7 +3,7 @@
 
 #include <doctest/doctest.h>
 
-namespace {
+namespace layer_mistakes_test {
 
 namespace ig = ingrain;
 
@@ -25,8 +25,6 @@ std::string mistake(ig::tensor (*layer)(const operands&)) {
     };
     return std::string(ig::make_plan<ig::mse, ig::sgd, ig::backend::reference>(build, {.batch = 2}).error());
 }
-
-} // namespace
 
 #define CHECK_REFUSED(layer, message) CHECK(mistake([](const operands& x) { return (layer); }) == (message))
 
@@ -141,3 +139,5 @@ TEST_CASE("mistakes in attention are explained") {
         ig::attention(x.signal, ig::transpose(x.signal, {0, 2, 1}), x.signal),
         "attention after 'rows': query [2, 5, 6], key [2, 6, 5] and value [2, 5, 6] do not fit; the first two need one width, and the last two the same positions");
 }
+
+} // namespace layer_mistakes_test

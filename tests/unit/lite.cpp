@@ -5,7 +5,7 @@
 
 #include <ingrain/io/lite/source.hpp>
 
-namespace {
+namespace lite_test {
 
 namespace ig = ingrain;
 namespace lite = ig::detail::lite;
@@ -67,8 +67,6 @@ std::string two_layers(sharing weights, const floats& bias) {
     const int y = made.apply(fully_connected, {x, first, both}, made.tensor({1, 2}));
     return made.finish({x}, {made.apply(fully_connected, {y, second, both}, made.tensor({1, 2}))});
 }
-
-} // namespace
 
 TEST_CASE_FIXTURE(with_files, "an imported header reads like a model that was written by hand") {
     CHECK(has(read(classifier()).header("net"), R"(struct net {
@@ -323,3 +321,5 @@ TEST_CASE_FIXTURE(with_files, "each of the converter's files imports, and is wri
     }
     CHECK(count >= 10);
 }
+
+} // namespace lite_test

@@ -1,12 +1,12 @@
 /// A file from Keras's converter, with float16 weights, a branch and loops, through the header that `ingrain import`
 /// writes for it. tests/litert/fixtures.py records what LiteRT computes.
 #include "reading.hpp"
-#include "unit/sampler.hpp"
 #include "support/scratch_folder.hpp"
+#include "unit/sampler.hpp"
 
 #include <cstring>
 
-namespace {
+namespace lite_round_trip_test {
 
 std::vector<float> recorded(const std::string& label) {
     const std::string raw = support::content_of(INGRAIN_FIXTURES "/../../litert/" + label);
@@ -14,8 +14,6 @@ std::vector<float> recorded(const std::string& label) {
     std::memcpy(numbers.data(), raw.data(), raw.size());
     return numbers;
 }
-
-} // namespace
 
 TEST_CASE("an imported model predicts as LiteRT does, trains, and goes back into its file") {
     using trainer = ig::trainer<sampler, ig::cross_entropy, ig::sgd, ig::options{.batch = 6}>;
@@ -52,3 +50,5 @@ TEST_CASE("an imported model predicts as LiteRT does, trains, and goes back into
                            {"twins.tflite", "'dense1.weight' is [6, 7]", "expects [4, 16]"});
     CHECK(second.predict(images) == first.predict(images));
 }
+
+} // namespace lite_round_trip_test

@@ -1,7 +1,7 @@
 /// Losses: their values under each reduction, their gradients, and several in one model.
 #include "support/gradient_tester.hpp"
 
-namespace {
+namespace losses_test {
 
 namespace ig = ingrain;
 using support::check_close;
@@ -52,8 +52,6 @@ template <ig::reduction Reduction> void check_losses(double squares, double entr
     support::check_gradients_of(fresh, x, targets, labels, soft, other_labels);
 }
 
-} // namespace
-
 TEST_CASE("losses and their gradients as means") { check_losses<ig::reduction::mean>(6, 2); }
 TEST_CASE("losses and their gradients as sums") { check_losses<ig::reduction::sum>(1, 1); }
 TEST_CASE("losses and their gradients as sums of sample means") {
@@ -74,3 +72,5 @@ TEST_CASE("cross-entropy does not overflow in float, on logits or after a softma
     CHECK(numbers{t.loss(0), t.loss(1), t.loss(2), t.loss(3)} == numbers{0, 858, 858, 858});
     check_close("three times (-1, 0, 1)", flat(t.gradient("shift")), {-3, 0, 3}, 1e-7);
 }
+
+} // namespace losses_test

@@ -6,7 +6,7 @@
 
 #include <sstream>
 
-namespace {
+namespace lowering_test {
 
 namespace ig = ingrain;
 using cpu = ig::backend::cpu<>;
@@ -73,8 +73,6 @@ unsigned gradients(const ig::plan& compiled, std::string_view layer) {
 using overrides = ig::resolver<cpu, ig::by_name<"conv*", cpu>, ig::by_name<"conv2, head", reference>,
                                ig::by_kind<ig::ops::conv2d, reference, nchw>, ig::by_kind<ig::ops::max_pool2d, cpu>,
                                ig::by_kind<ig::ops::max_pool2d, reference, nchw>>;
-
-} // namespace
 
 TEST_CASE("every layer goes to the default backend and layout, if it has a kernel there") {
     CHECK(placement(lower<reference, nchw>(cnn)) == "reference/nchw reference/nchw reference/nchw reference/nchw");
@@ -180,6 +178,16 @@ TEST_CASE("eager updates lie in the backward pass, and only deferred ones keep g
           eager.bytes(ig::region::optimizer_state) + eager.bytes(ig::region::trainable_weights));
 }
 
+TEST_CASE("the layout of an output's target does not become that of an input that states none") {
+    const auto build = [](ig::graph& g) {
+        g.output("y", ig::to_layout(ig::conv2d(g.input("x", {ig::batch, 4, 5, 3}), "conv", {.filters = 2, .kernel = 1}),
+                                    ig::layout::nchw{}));
+    };
+    const ig::plan::step first = ig::make_plan<ig::mse, ig::sgd, cpu>(build, {.batch = 2}).steps()[0];
+    CHECK(first.operation == "conv2d");
+    CHECK(first.result.extents[3] == 2);
+}
+
 TEST_CASE("the printed plan has a line for each step, and the memory") {
     std::ostringstream out;
     const ig::plan compiled = lower<reference, nchw>(one_conv);
@@ -215,3 +223,5 @@ TEST_CASE("a mistake in a model or its options is the plan's error") {
     CHECK(mistake(cnn, {.precision = ig::precision::float64}) ==
           "error: backend 'cpu' computes in float32 only; use backend::reference for float64\n");
 }
+
+} // namespace lowering_test

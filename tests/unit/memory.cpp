@@ -5,7 +5,7 @@
 
 #include <string>
 
-namespace {
+namespace memory_test {
 
 namespace ig = ingrain;
 namespace cnn = support::small_cnn;
@@ -22,8 +22,6 @@ struct regions {
 
     ig::buffers buffers() const { return {frozen.span(), trainable.span(), state.span(), workspace.span()}; }
 };
-
-} // namespace
 
 TEST_CASE("a step, a prediction and an update allocate nothing") {
     const cnn::batch full = cnn::samples(0, cnn::max_batch), part = cnn::samples(0, 3);
@@ -104,3 +102,5 @@ TEST_CASE("frozen weights have their own region and no optimizer state") {
     CHECK(partly->bytes(ig::region::trainable_weights) == wholly->bytes(ig::region::trainable_weights) - frozen);
     CHECK(partly->bytes(ig::region::optimizer_state) == wholly->bytes(ig::region::optimizer_state) - frozen);
 }
+
+} // namespace memory_test

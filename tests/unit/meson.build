@@ -1,16 +1,13 @@
-# Built at -O0, which is all that a test of values needs.
-unit_sources = files(
-  '../support/allocations.cpp',
-  '../support/fixture.cpp',
-  '../support/small_cnn_variants.cpp',
+# Built at -O0, which is all that a test of values needs, and several to a translation unit, so that they share the
+# parsing and the instantiations. That is why each file has a namespace of its own.
+joined_sources = files(
   'base.cpp',
   'budget.cpp',
   'checkpoints.cpp',
   'control.cpp',
-  'data_files.cpp',
   'custom_loops.cpp',
+  'data_files.cpp',
   'equivalence.cpp',
-  'extension.cpp',
   'fit.cpp',
   'frozen_image.cpp',
   'gradients.cpp',
@@ -24,13 +21,11 @@ unit_sources = files(
   'kernel_movement.cpp',
   'kernel_norms.cpp',
   'kernel_windows.cpp',
-  'known_values.cpp',
   'layer_mistakes.cpp',
   'lite.cpp',
   'lite_round_trip.cpp',
   'losses.cpp',
   'lowering.cpp',
-  'main.cpp',
   'memory.cpp',
   'onnx_files.cpp',
   'onnx_models.cpp',
@@ -41,29 +36,40 @@ unit_sources = files(
   'team.cpp',
   'training_mode.cpp',
 )
-
 pytorch_sources = files(
   'pytorch_images.cpp',
   'pytorch_models.cpp',
-  'pytorch_sequences.cpp',
   'pytorch_normalization.cpp',
   'pytorch_operations.cpp',
+  'pytorch_sequences.cpp',
   'pytorch_training.cpp',
   'pytorch_workloads.cpp',
 )
-unit_sources += pytorch_sources
+joined_sources += pytorch_sources
 
-unit_sources += custom_target(
-  input: '../fuzz/seeds/lite/sampler_float16.tflite',
-  output: 'sampler.hpp',
-  command: [ingrain_program, 'import', '@INPUT@', '--name', 'sampler', '-o', '@OUTPUT@'],
-  input: '../fixtures/data/onnx_sampler.onnx',
-  output: 'onnx_sampler.hpp',
-  command: [ingrain_program, 'import', '@INPUT@', '--name', 'onnx_sampler', '-o', '@OUTPUT@'],
+foreach name, model : {
+  'sampler': '../fuzz/seeds/lite/sampler_float16.tflite',
+  'onnx_sampler': '../fixtures/data/onnx_sampler.onnx',
+}
+  joined_sources += custom_target(
+    input: model,
+    output: name + '.hpp',
+    command: [ingrain_program, 'import', '@INPUT@', '--name', name, '-o', '@OUTPUT@'],
+  )
+endforeach
+
+# These define things at global scope.
+separate_sources = files(
+  '../support/allocations.cpp',
+  '../support/fixture.cpp',
+  '../support/small_cnn_variants.cpp',
+  'extension.cpp',
+  'known_values.cpp',
+  'main.cpp',
 )
 
 # Always run, since it reads INGRAIN_SHARED from the environment of the build.
-unit_sources += custom_target(
+separate_sources += custom_target(
   output: 'onert_cases.cpp',
   command: [find_program('python3'), files('onert_cases.py'), '@OUTPUT@'],
   build_always_stale: true,

@@ -1,7 +1,7 @@
 /// Reading ONNX files, sound and damaged, and writing them back.
 #include "support/onnx_file.hpp"
 
-namespace {
+namespace onnx_files_test {
 
 using namespace support;
 using onnx::encode;
@@ -46,8 +46,6 @@ floats folded(onnx::node_proto node, std::vector<onnx::tensor_proto> stored) {
     const ig::model_file file = opened(scratch_folder(), encode(whole));
     return file.values(file.parameters().at(0).name);
 }
-
-} // namespace
 
 TEST_CASE("a MatMul and a vector are a dense layer, and write-back changes only their bytes") {
     const scratch_folder folder;
@@ -247,3 +245,5 @@ TEST_CASE("ONNX's operators give the values of their definitions") {
     CHECK(folded({"Loop", {"trips", "", "a"}, {}, {onnx::graph_named("body", doubling)}}, {list("trips", {3})}) ==
           floats{8, 16, 24, 32, 40, 48});
 }
+
+} // namespace onnx_files_test

@@ -7,7 +7,7 @@
 
 #include <ingrain/io/onnx/export.hpp>
 
-namespace {
+namespace onnx_models_test {
 
 using namespace support;
 using builder = std::function<void(ig::graph&)>;
@@ -42,8 +42,6 @@ std::vector<std::string> operations_of(const builder& build) {
 struct own_operation : ig::elementwise {
     static constexpr std::string_view name = "own_operation";
 };
-
-} // namespace
 
 TEST_CASE("a model from PyTorch predicts as in ONNX Runtime, and exports its weights") {
     const scratch_folder folder;
@@ -113,3 +111,5 @@ TEST_CASE("an operation of the user's stops the export, and leaves no file") {
     check_failure(export_to(folder / "model.onnx", build), {"model.onnx", "own_operation after 'first'"});
     CHECK(folder.file_count() == 0);
 }
+
+} // namespace onnx_models_test

@@ -3,7 +3,7 @@
 
 #include <ingrain/ingrain.hpp>
 
-namespace {
+namespace optimizers_test {
 
 namespace ig = ingrain;
 using support::check_close;
@@ -111,8 +111,6 @@ template <class Optimizer, ig::reduction Reduction> void check_batches() {
     }
 }
 
-} // namespace
-
 TEST_CASE("sgd follows its formula") {
     check_steps(ig::sgd{.learning_rate = 0.1});
     check_steps(ig::sgd{.learning_rate = 0.1, .weight_decay = 0.3});
@@ -159,3 +157,5 @@ TEST_CASE("settings that make no sense are refused before a step") {
         CHECK(trainer.steps() == 0);
     }
 }
+
+} // namespace optimizers_test

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <vector>
 
-namespace {
+namespace permute_test {
 
 namespace ig = ingrain;
 using builtin = ig::backend::builtin<>;
@@ -51,8 +51,6 @@ template <int Pixels, int Channels, class Element = float> void check_laws() {
 
 template <int Pixels, int... Channels> void check_channels() { (check_laws<Pixels, Channels>(), ...); }
 
-} // namespace
-
 TEST_CASE("permute moves each element to its place, and backward is its inverse") {
     check_channels<35, 1, 2, 3, 4, 8, 9, 16, 17>();
     check_channels<16, 3, 15, 16, 33>();
@@ -61,3 +59,5 @@ TEST_CASE("permute moves each element to its place, and backward is its inverse"
     check_laws<19, 3, double>();
     check_laws<5, 18, std::int32_t>();
 }
+
+} // namespace permute_test

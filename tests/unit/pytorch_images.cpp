@@ -2,7 +2,7 @@
 #include "support/cases.hpp"
 #include "support/pytorch.hpp"
 
-namespace {
+namespace pytorch_images_test {
 
 namespace ig = ingrain;
 using support::tested_backend;
@@ -49,11 +49,11 @@ struct pools {
     }
 };
 
-} // namespace
-
 TEST_CASE("convolutions of every kind equal PyTorch's") {
     support::check_cases<convolutions, tested_backend>("convolutions");
 }
 TEST_CASE("pools, in ceil mode too, and resizing equal PyTorch's") {
     support::check_cases<pools, tested_backend>("pools");
 }
+
+} // namespace pytorch_images_test

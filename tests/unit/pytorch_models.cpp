@@ -1,7 +1,7 @@
 /// Whole models against PyTorch.
 #include "support/pytorch.hpp"
 
-namespace {
+namespace pytorch_models_test {
 
 namespace ig = ingrain;
 using support::tested_backend;
@@ -30,8 +30,6 @@ struct attention {
     }
 };
 
-} // namespace
-
 TEST_CASE("a model written in NCHW and computed in NHWC trains and predicts as in PyTorch") {
     ig::trainer<channels_first, ig::cross_entropy, ig::adam, support::observed<4>, tested_backend> trainer(
         {.optimizer = {.learning_rate = 0.01}});
@@ -44,3 +42,5 @@ TEST_CASE("attention equals PyTorch's: causal, across, under both kinds of mask,
     ig::trainer<attention, ig::mse, ig::sgd, support::observed<>, tested_backend> trainer({.optimizer = {0.5}});
     support::check_training(trainer, support::fixture("attention"));
 }
+
+} // namespace pytorch_models_test

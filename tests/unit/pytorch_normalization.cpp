@@ -2,7 +2,7 @@
 #include "support/cases.hpp"
 #include "support/pytorch.hpp"
 
-namespace {
+namespace pytorch_normalization_test {
 
 namespace ig = ingrain;
 using support::flat;
@@ -42,8 +42,6 @@ constexpr ig::options partly_frozen = [] {
     return chosen;
 }();
 
-} // namespace
-
 TEST_CASE("batch norm equals PyTorch's in training, in a short batch, frozen and in evaluation") {
     ig::trainer<batch_norms, ig::own_losses, ig::sgd, partly_frozen, tested_backend> trainer({.optimizer = {0.01}});
     const support::fixture run("batch_norms");
@@ -57,3 +55,5 @@ TEST_CASE("batch norm equals PyTorch's in training, in a short batch, frozen and
 TEST_CASE("layer, RMS and group norm equal PyTorch's") {
     support::check_cases<sample_norms, tested_backend>("sample_norms");
 }
+
+} // namespace pytorch_normalization_test

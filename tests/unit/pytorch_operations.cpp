@@ -2,7 +2,7 @@
 #include "support/cases.hpp"
 #include "support/pytorch.hpp"
 
-namespace {
+namespace pytorch_operations_test {
 
 namespace ig = ingrain;
 using support::tested_backend;
@@ -108,8 +108,6 @@ struct products {
     }
 };
 
-} // namespace
-
 TEST_CASE("activations and functions equal PyTorch's, at their corners too") {
     support::check_cases<functions, tested_backend>("functions");
 }
@@ -134,3 +132,5 @@ TEST_CASE("a constant starts with its values, and a new LoRA adapter adds nothin
         if (each.name.starts_with("adapted"))
             CHECK(each.frozen == !(each.name.ends_with("A.weight") || each.name.ends_with("B.weight")));
 }
+
+} // namespace pytorch_operations_test

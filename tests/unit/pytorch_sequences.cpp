@@ -1,7 +1,7 @@
 /// Recurrent layers, control flow and clipping against PyTorch.
 #include "support/pytorch.hpp"
 
-namespace {
+namespace pytorch_sequences_test {
 
 namespace ig = ingrain;
 using support::tested_backend;
@@ -41,8 +41,6 @@ struct two_layers {
     }
 };
 
-} // namespace
-
 TEST_CASE("a stacked bidirectional LSTM, and a GRU from a given state, equal PyTorch's") {
     ig::trainer<recurrent, ig::own_losses, ig::sgd, support::observed<>, tested_backend> trainer({.optimizer = {0.05}});
     support::check_training(trainer, support::fixture("recurrent"));
@@ -62,3 +60,5 @@ TEST_CASE("clipping and per-layer settings equal clip_grad_norm_ and parameter g
     trainer.tune("body", {.learning_rate = 0.1, .weight_decay = 0});
     support::check_training(trainer, support::fixture("clipped"));
 }
+
+} // namespace pytorch_sequences_test

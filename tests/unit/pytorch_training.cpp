@@ -1,7 +1,7 @@
 /// Losses, optimizers and schedules against PyTorch.
 #include "support/pytorch.hpp"
 
-namespace {
+namespace pytorch_training_test {
 
 namespace ig = ingrain;
 using ig::reduction;
@@ -47,8 +47,6 @@ void check_optimizer(const std::string& run, const Optimizer& settings) {
     ig::trainer<regression, ig::mse, Optimizer, chosen, tested_backend> trainer({.optimizer = settings});
     support::check_training(trainer, runs.under(run));
 }
-
-} // namespace
 
 TEST_CASE("every loss equals PyTorch's, in a model with several inputs and weighted outputs") {
     check_losses<reduction::mean>("mean");
@@ -112,3 +110,5 @@ TEST_CASE("schedules equal those of torch.optim.lr_scheduler") {
     check("warm_up", schedule::warm_up(5, schedule::cosine{.from = 0.5, .to = 0.01, .steps = 30}, 0.1));
     check("product", schedule::product(schedule::step{0.5, 7, 0.5}, schedule::linear{0.25, 1, 10}));
 }
+
+} // namespace pytorch_training_test

@@ -11,7 +11,7 @@
 #include <resnet8.hpp>
 #include <transformer.hpp>
 
-namespace {
+namespace pytorch_workloads_test {
 
 using namespace workloads;
 using support::numbers;
@@ -54,8 +54,6 @@ template <workload Workload, ig::model Small = Workload> void check_losses() {
 
 using small_resnet18 = resnet18_of<32, 8, 2, 1>;
 
-} // namespace
-
 TEST_CASE("each benchmark model follows PyTorch's loss for ten steps") {
     check_losses<mlp_tiny>();
     check_losses<mlp>();
@@ -78,3 +76,5 @@ TEST_CASE("ResNet-18's parameters have torchvision's names") {
         CHECK(std::ranges::count(parameters, name, &ig::parameter_info::name) == 1);
     }
 }
+
+} // namespace pytorch_workloads_test

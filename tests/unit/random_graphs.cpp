@@ -6,7 +6,7 @@
 
 #include <doctest/doctest.h>
 
-namespace {
+namespace random_graphs_test {
 
 namespace ig = ingrain;
 using support::plan_simulator;
@@ -37,8 +37,6 @@ support::traced_program random_program(std::uint64_t seed) {
     default: return support::trace<ig::mse, cpu>(build, task, order);
     }
 }
-
-} // namespace
 
 TEST_CASE("in random graphs no two live buffers overlap, and no weight is read after its update") {
     int threaded = 0, in_place = 0, repeating = 0, nested = 0;
@@ -72,3 +70,5 @@ TEST_CASE("the simulator notices buffers that overlap or leave the workspace") {
         CHECK(plan_simulator::first_fault(cramped).ends_with("outside its region"));
     }
 }
+
+} // namespace random_graphs_test

@@ -3,7 +3,7 @@
 
 #include <doctest/doctest.h>
 
-namespace {
+namespace schedules_test {
 
 namespace schedule = ingrain::schedule;
 
@@ -13,8 +13,6 @@ void check_rates(const ingrain::rate_schedule auto& rates, std::initializer_list
         CHECK(std::abs(rates(step++) - rate) < 1e-9);
     }
 }
-
-} // namespace
 
 TEST_CASE("schedules give PyTorch's rates") {
     // In each comment, o is an optimizer with lr=0.1.
@@ -73,3 +71,5 @@ TEST_CASE("a schedule without a length gives NaN and does not divide by zero") {
         CHECK(std::isnan(schedule::warm_up(-1, sound)(step)));
     }
 }
+
+} // namespace schedules_test

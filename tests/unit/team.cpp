@@ -8,7 +8,7 @@
 #include <limits>
 #include <set>
 
-namespace {
+namespace team_test {
 
 namespace ig = ingrain;
 
@@ -29,8 +29,6 @@ struct relay {
         }
     }
 };
-
-} // namespace
 
 TEST_CASE("a team runs a task once on each thread, the caller first among them, and they meet at barriers") {
     for (const int threads : {1, 2, 5}) {
@@ -78,3 +76,5 @@ TEST_CASE("denormals are flushed to zero inside the guard's scope and not after 
     CHECK(float{after} > 0);
 }
 #endif
+
+} // namespace team_test

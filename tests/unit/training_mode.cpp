@@ -5,7 +5,7 @@
 
 #include <numeric>
 
-namespace {
+namespace training_mode_test {
 
 namespace ig = ingrain;
 using cpu = ig::backend::cpu<>;
@@ -71,8 +71,6 @@ double standardize(double* values, int count, std::ptrdiff_t stride) {
         values[at * stride] = (values[at * stride] - mean) / std::sqrt(squares / count + 1e-5);
     return squares / (count - 1);
 }
-
-} // namespace
 
 TEST_CASE("dropout keeps its share, scales that up, and passes gradients only there") {
     auto t = dropping();
@@ -153,3 +151,5 @@ TEST_CASE_TEMPLATE("a refused batch reaches neither the statistics nor the short
     CHECK(flat(t.parameter("norm.running_var")) == numbers{1.5, 4.5, 0.5});
     check_close("output", flat(t.template output<0>()), {-1, -1, 0, 1, 1, 0}, 1e-5);
 }
+
+} // namespace training_mode_test

@@ -257,7 +257,7 @@ private:
         if (!accepts(type.shape) || !require(order == layout_id::none || type.shape.rank >= 3, type.shape,
                                              " is no image, so it cannot have a layout"))
             return nothing();
-        if (tables_.written == layout_id::none) tables_.written = order;
+        if (kind == port_kind::input && tables_.written == layout_id::none) tables_.written = order;
         const tensor made{*this, tables_.add_tensor({.shape = type.shape, .element = type.element, .layout = order})};
         add_port(kind, label, made, 1);
         return made;

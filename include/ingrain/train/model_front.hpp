@@ -29,9 +29,12 @@ public:
     /// The model's output as a new xtensor, or a tuple of them if it has several.
     template <user_data... Data> auto predict(const Data&... inputs) { return try_predict(inputs...).value(); }
     template <user_data... Data> auto try_predict(const Data&... inputs) {
-        static_assert(Executors::input_count == 0 || sizeof...(Data) == Executors::input_count,
-                      "pass each of the model's inputs");
-        return outputs_after(executors_.execute(io(inputs...)));
+        constexpr bool complete = sizeof...(Data) == Executors::input_count;
+        static_assert(Executors::input_count == 0 || complete, "pass each of the model's inputs");
+        if constexpr (complete)
+            return outputs_after(executors_.execute(io(inputs...)));
+        else
+            return outputs_after({});
     }
 
     /// Takes the inputs and then a place of the right shape for each output. Allocates nothing.
