@@ -102,9 +102,10 @@ private:
         const auto trip = [&](const ig::tensor_list& state) {
             return ig::tensor_list{ig::tanh(body(state[0], label, true) + state[1]), state[0], state[2] + 1};
         };
+        const int most = 1 + random_.below(3), trips = std::min(most, 2);
         return ig::while_loop(ig::tensor_list{x, partner(x), g_.scalar(0)},
-                              [](const ig::tensor_list& state) { return state[2] < 2; }, trip,
-                              {.max_trips = 3})[random_.below(2)];
+                              [trips](const ig::tensor_list& state) { return state[2] < trips; }, trip,
+                              {.max_trips = most})[random_.below(2)];
     }
 
     constexpr ig::tensor any_layer(ig::tensor x, const ig::name& label) {

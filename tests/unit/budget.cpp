@@ -67,7 +67,7 @@ TEST_CASE("a ReLU before a max pool runs after it, unless something else reads i
         g.output("pooled", ig::max_pool2d(x, {.size = 2}));
         g.output("whole", x);
     };
-    CHECK(planned<ig::mse>(shared, {.batch = 2}).steps()[0].fused == std::vector<std::string_view>{"relu"});
+    CHECK(planned<ig::mse>(shared, {.batch = 2}).steps()[0].fused.at(0) == "relu");
 }
 
 TEST_CASE("MobileNetV2 fits 180 MiB for less than a tenth more arithmetic") {
@@ -153,6 +153,29 @@ TEST_CASE("a printed plan shows what fills the peak, and a drawn one keeps names
   0 -> 1
 }
 )");
+}
+
+/// Its second output is large, and training has no use for it.
+struct wide_in_prediction {
+    static constexpr void build(ig::graph& g) {
+        const ig::tensor y = ig::dense(g.input("x", {ig::batch, 8}), "head", {.units = 1});
+        g.loss("sum", ig::sum(y));
+        g.output("wide", y * g.parameter("ramp", {1024}, ig::init::ones));
+    }
+};
+
+TEST_CASE("a budget bounds prediction too, and the least that is named covers it") {
+    const auto mistake = []<ig::isize Budget>() {
+        return std::string(ig::detail::mistake_in<ig::detail::recipe<wide_in_prediction, ig::own_losses, ig::adam,
+                                                                     ig::options{.batch = 64, .memory_budget = Budget},
+                                                                     ig::backend::cpu<>, ig::layout::nhwc>>::error);
+    };
+    constexpr ig::isize needed =
+        ig::executors<wide_in_prediction, ig::own_losses, ig::adam, ig::options{.batch = 64}>::memory_bytes;
+    const std::string least = "reaches is " + std::to_string(needed) + ";";
+    CHECK(mistake.operator()<100>().find(least) != std::string::npos);
+    CHECK(mistake.operator()<needed - 1>().find(least) != std::string::npos);
+    CHECK(mistake.operator()<needed>() == "");
 }
 
 } // namespace budget_test

@@ -1,4 +1,5 @@
 /// Forward, backward and update as separate calls; clipping; and weights that move between models.
+#include "support/aligned_bytes.hpp"
 #include "support/allocations.hpp"
 #include "support/compare.hpp"
 
@@ -206,6 +207,17 @@ TEST_CASE("merged LoRA weights make the plain model predict the same") {
     check_close("adapted", flat(adapted.predict(x, unused)), expected, 1e-5);
     check_close("merged", flat(merged.predict(x, unused)), expected, 1e-5);
     CHECK(ig::try_copy_weights(adapted, merged).message() == "the source has no parameter named 'body.lora_A.weight'");
+}
+
+TEST_CASE("LoRA is not merged into a read-only image") {
+    using adapted = ig::predictor<network<2>, ig::options{.batch = 2}>;
+    const auto image = ig::frozen_image(adapted{});
+    support::aligned_bytes flash(image.size());
+    std::ranges::copy(image, flash.span().begin());
+    adapted fixed({.buffers = {.frozen_image = flash.span()}});
+    fixed.set_parameter("body.lora_B.weight", numbers(14, 1));
+    CHECK(ig::try_merge_lora(fixed).message().starts_with("'body.weight' is frozen in a read-only image"));
+    CHECK(flat(fixed.parameter("body.lora_B.weight")) == numbers(14, 1));
 }
 
 } // namespace custom_loops_test

@@ -152,4 +152,57 @@ TEST_CASE_TEMPLATE("a refused batch reaches neither the statistics nor the short
     check_close("output", flat(t.template output<0>()), {-1, -1, 0, 1, 1, 0}, 1e-5);
 }
 
+/// It reads its statistic before it moves it, and has a loss and outputs that only training fills.
+struct corners {
+    static constexpr void build(ig::graph& g) {
+        const ig::tensor level = g.parameter("level", {2}, ig::init::ones, ig::parameter_kind::statistic);
+        const ig::tensor w = g.parameter("w", {2}, ig::init::ones), x = g.input("x", {ig::batch, 2});
+        const ig::tensor product = x * w * level;
+        ig::track(level, ig::mean(x, {.axes = {0}}), 0.5);
+        ig::track(level, ig::mean(x, {.axes = {0}}) * 3, 0.5);
+        const auto once = [&](const ig::tensor_list& state) {
+            return ig::tensor_list{state[0] * w * state[0], state[1] + 1};
+        };
+        const auto more = [](const ig::tensor_list& state) { return state[1] < 1; };
+        g.output("squared", ig::while_loop(ig::tensor_list{product, g.scalar(0)}, more, once, {.max_trips = 1})[0]);
+        g.output("view", ig::reshape(w, {1, 2}));
+        g.output("mode", ig::reshape(g.scalar(g.training() ? 1 : 0), {1}));
+    }
+};
+using cornered = ig::trainer<corners, ig::caller_gradients, ig::sgd, ig::options{.batch = 2}>;
+
+TEST_CASE("an output may be a view of a weight or of a number, and may depend on the mode") {
+    cornered t;
+    t.set_parameter("w", numbers{4, 5});
+    const auto [squared, view, mode] = t.predict(numbers{1, 2});
+    CHECK(flat(squared) == numbers{64, 500});
+    CHECK(flat(view) == numbers{4, 5});
+    CHECK(flat(mode) == numbers{0});
+    CHECK(flat(std::get<2>(t.forward(numbers{1, 2}))) == numbers{1});
+}
+
+TEST_CASE("gradients see a statistic as it was and a loop's only trip; it then moves in order, and not to NaN") {
+    cornered t;
+    t.forward(numbers{3, 5});
+    t.backward(numbers{1, 1}, numbers{0, 0}, numbers{0});
+    CHECK(flat(t.gradient("w")) == numbers{27, 75}); // of x^2 w^3
+    CHECK(flat(t.parameter("level")) == numbers{5.5, 9});
+    t.forward(numbers{std::nan(""), 1});
+    t.backward(numbers{1, 1}, numbers{0, 0}, numbers{0});
+    CHECK(flat(t.parameter("level")) == numbers{5.5, 4});
+}
+
+struct penalised {
+    static constexpr void build(ig::graph& g) {
+        const ig::tensor y = ig::dense(g.input("x", {ig::batch, 2}), "head", {.units = 1});
+        g.loss("sum", ig::sum(y));
+        if (g.training()) g.loss("penalty", ig::sum(y * y));
+    }
+};
+
+TEST_CASE("a loss that only training declares is refused, with the remedy") {
+    using recipe = ig::detail::recipe<penalised, ig::own_losses, ig::sgd, ig::options{}, cpu, ig::layout::nhwc>;
+    CHECK(std::string_view(ig::detail::mistake_in<recipe>::error).ends_with("can otherwise be g.scalar(0)"));
+}
+
 } // namespace training_mode_test

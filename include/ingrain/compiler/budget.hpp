@@ -5,6 +5,11 @@
 
 namespace ingrain::detail {
 
+constexpr message beyond_budget(isize budget, isize least) {
+    return {"options.memory_budget is ", budget, " bytes; the least that the planner reaches is ", least,
+            "; raise it, lower the batch, or freeze more layers"};
+}
+
 /// The limits form a ladder that does not depend on the budget, each rung a tenth below the last. So the least memory
 /// that a failed search reports is a budget that succeeds.
 struct budget_search {
@@ -37,9 +42,11 @@ struct budget_search {
         return next;
     }
 
-    constexpr message complaint() const {
-        return {"options.memory_budget is ", budget, " bytes; the least that the planner reaches is ", least,
-                "; raise it, lower the batch, or freeze more layers"};
+    /// Once the search has ended without a plan.
+    constexpr void refuse(program& p) const {
+        p.least_bytes = least;
+        p.fail(beyond_budget(budget, least));
+        p.nodes = {};
     }
 
 private:

@@ -82,6 +82,15 @@ constexpr void check_patterns(program& p, std::string_view option, std::string_v
     }
 }
 
+/// Whether a tensor, or the one that it is a view of, lies in the workspace.
+constexpr bool in_workspace(const program& p, int id) {
+    for (int at = p.nodes.size() - 1; at >= 0; --at) {
+        const node& step = p.nodes[at];
+        if (step.op->family == op_family::view && step.operands[1].tensor == id) id = step.operands[0].tensor;
+    }
+    return p.tensors[id].storage == storage::workspace;
+}
+
 /// Keeps the ports that this purpose has, and gives each result a place in memory.
 constexpr void settle_ports(graph& g, const job& task) {
     program& p = internals::tables(g);
@@ -93,8 +102,7 @@ constexpr void settle_ports(graph& g, const job& task) {
             !p.from_caller)
             continue;
         const tensor value{g, each.tensor};
-        if (p.tensors[each.tensor].storage != storage::workspace)
-            each.tensor = g.apply<ops::copy>({value}, value.type()).id();
+        if (!in_workspace(p, each.tensor)) each.tensor = g.apply<ops::copy>({value}, value.type()).id();
         kept.add(each);
     }
     p.ports = kept;

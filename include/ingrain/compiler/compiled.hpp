@@ -75,8 +75,7 @@ template <training_recipe Recipe, purpose Purpose, budget_search Search> struct 
 
     static constexpr program make() {
         program p = unlimited.load();
-        p.fail(Search.complaint());
-        p.nodes = {};
+        Search.refuse(p);
         return p;
     }
 };

@@ -12,7 +12,8 @@ namespace ingrain::detail {
 class backward_deriver {
 public:
     constexpr explicit backward_deriver(program& p)
-        : p_(p), g_(p), written_(take_nodes(p)), next_(written_.size() - 1), gradients_(p.tensors.size(), 0) {}
+        : p_(p), g_(p), readers_(count_readers(p)), written_(take_nodes(p)), next_(written_.size() - 1),
+          gradients_(p.tensors.size(), 0) {}
 
     constexpr void run() {
         p_.nodes.reserve(4 * written_.size());
@@ -64,10 +65,15 @@ private:
         internals::at(g_).stage = stage::backward;
     }
 
+    /// A statistic that something else reads moves last, and in the order written, since a gradient may need its old
+    /// value.
     constexpr void reverse_block(int block) {
+        list<int> moves;
         while (next_ >= 0 && written_[next_].block == block) {
             const node& step = written_[next_--];
-            if (step.stage != stage::forward)
+            if (step.stage != stage::forward && readers_[step.operands[0].tensor] > 1)
+                moves.add(next_ + 1);
+            else if (step.stage != stage::forward)
                 p_.nodes.add(step);
             else if (step.op->control)
                 reverse_control(step);
@@ -76,6 +82,7 @@ private:
             else
                 reverse(step);
         }
+        for (int at = moves.size() - 1; at >= 0; --at) p_.nodes.add(written_[moves[at]]);
     }
 
     constexpr void reverse(const node& forward) {
@@ -156,6 +163,7 @@ private:
 
     program& p_;
     graph g_;
+    list<int> readers_;
     list<node> written_;
     int next_; ///< The last of those that is not yet reversed.
     list<int> gradients_;

@@ -15,6 +15,8 @@ constexpr void keep_trips(program& p) {
             isize copies = 1;
             for (int at = p.tensors[id].block; at != 0 && copies < 0x1000000; at = p.blocks[at].parent)
                 copies *= greater(p.blocks[at].trips, 1);
+            // Later passes know a tensor that outlasts its trip by its having several copies.
+            if (p.blocks[p.tensors[id].block].loops > 0) copies = greater(copies, 2);
             if (copies >= 0x1000000)
                 p.fail(p.label(step),
                        ": the loops around it may make 2^24 trips or more, all of which training must keep");

@@ -80,8 +80,7 @@ program compile(const Build& build, const job& task, layout_id order, type_list<
         if (search.accepts(tried)) return tried;
         search = search.after(tried);
     }
-    p.fail(search.complaint());
-    p.nodes = {};
+    search.refuse(p);
     return p;
 }
 

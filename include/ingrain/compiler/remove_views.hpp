@@ -12,9 +12,10 @@ constexpr void remove_views(program& p) {
             continue;
         }
         tensor_record& view = p.tensors[step.operands[1].tensor];
-        const shape own = view.shape;
+        const tensor_record own = view;
         view = p.tensors[step.operands[0].tensor];
-        view.shape = own;
+        view.shape = own.shape;
+        view.layout = own.layout;
     }
 }
 

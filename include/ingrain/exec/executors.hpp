@@ -4,6 +4,7 @@
 #include <ingrain/exec/gradient_sum.hpp>
 #include <ingrain/exec/inference.hpp>
 #include <ingrain/exec/missing_flatten.hpp>
+#include <ingrain/exec/mistakes.hpp>
 #include <ingrain/exec/update_rules.hpp>
 
 namespace ingrain {
@@ -20,20 +21,6 @@ template <optimizer Optimizer> struct settings {
 };
 
 namespace detail {
-
-/// The first mistake in any of a model's plans.
-template <training_recipe Recipe> struct mistake_in {
-    static constexpr message error = [] {
-        const auto& training = compiled<Recipe, purpose::train>::tables;
-        const auto& predicting = compiled<Recipe, purpose::predict>::tables;
-        if (!training.error.empty() || !predicting.error.empty())
-            return training.error.empty() ? predicting.error : training.error;
-        return stored_alike(manifest<compiled<Recipe, purpose::train>>::parameters,
-                            manifest<compiled<Recipe, purpose::predict>>::parameters)
-                   ? message{}
-                   : message{"the model must make and first use the same parameters whether or not g.training() holds"};
-    }();
-};
 
 template <training_recipe Recipe> using training_base = inference<Recipe, purpose::train, mistake_in<Recipe>>;
 

@@ -95,7 +95,8 @@ struct program_facts {
     bool from_caller = false; ///< Whether the backward pass starts from the caller's gradients, and not from losses.
     layout_id written = layout_id::none; ///< Of the first input that states a layout.
     isize region_bytes[region_count]{};
-    isize slot_bytes = 0; ///< Of one value for each weight that has a gradient.
+    isize slot_bytes = 0;  ///< Of one value for each weight that has a gradient.
+    isize least_bytes = 0; ///< If no plan is within the budget: the least that one takes.
     bool threaded = false;
     std::uint32_t random_masks = 0;
     small_list<std::string_view, 16> backends;

@@ -41,11 +41,12 @@ struct accumulate : elementwise {
     }
 };
 
-/// statistic += share * (value - statistic).
+/// statistic += share * (value - statistic), where the value is finite.
 struct track : elementwise {
     static constexpr std::string_view name = "track";
     static auto forward(auto statistic, auto value, auto share) {
-        return simd::fma(share, value - statistic, statistic);
+        const auto zero = simd::zero_like(value);
+        return simd::select(value * zero == zero, simd::fma(share, value - statistic, statistic), statistic);
     }
 };
 

@@ -79,8 +79,8 @@ template <weight_owner To, weight_owner From> void copy_weights(To& to, const Fr
 }
 
 /// Adds each LoRA layer's product to its weight and zeroes its B, which leaves what the model computes as it was. Its
-/// weights then serve the same model without LoRA.
-template <weight_owner Owner> void merge_lora(Owner& owner) {
+/// weights then serve the same model without LoRA. It fails, and changes nothing, if they lie in a read-only image.
+template <weight_owner Owner> status try_merge_lora(Owner& owner) {
     constexpr std::string_view mark = ".lora_scale";
     for (const parameter_info& each : Owner::parameters()) {
         if (!each.name.ends_with(mark)) continue;
@@ -94,9 +94,11 @@ template <weight_owner Owner> void merge_lora(Owner& owner) {
                 for (std::size_t input = 0; input < down.shape()[1]; ++input)
                     weight(unit, input) += scale * up(unit, inner) * down(inner, input);
         up.fill(0);
-        owner.set_parameter(whole, weight);
-        owner.set_parameter(second, up);
+        if (status written = owner.try_set_parameter(whole, weight); !written) return written;
+        if (status written = owner.try_set_parameter(second, up); !written) return written;
     }
+    return {};
 }
+template <weight_owner Owner> void merge_lora(Owner& owner) { try_merge_lora(owner).check(); }
 
 } // namespace ingrain
