@@ -2,6 +2,7 @@
 /// std::vector spends dozens on one push_back.
 #pragma once
 
+#include <ingrain/base/callable.hpp>
 #include <ingrain/base/config.hpp>
 
 #include <concepts>
@@ -103,7 +104,7 @@ template <std::semiregular Item, int Capacity> struct small_list {
 };
 
 /// Calls body.operator()<I>() for I in [0, Count). An array initialiser, since clang refuses folds over 256 items.
-template <int Count, std::copy_constructible Body> INGRAIN_INLINE constexpr void for_each_index(const Body& body) {
+template <int Count, generic_lambda Body> INGRAIN_INLINE constexpr void for_each_index(const Body& body) {
     [&]<int... Index>(std::integer_sequence<int, Index...>) INGRAIN_INLINE_LAMBDA {
         [[maybe_unused]] const bool in_order[] = { true, (body.template operator()<Index>(), true)... };
     }(std::make_integer_sequence<int, Count>{});

@@ -1,6 +1,7 @@
 /// Loads and stores of whole and partial vectors. A partial one touches its `count` elements and nothing beyond.
 #pragma once
 
+#include <ingrain/base/callable.hpp>
 #include <ingrain/base/simd.hpp>
 
 #include <bit>
@@ -113,7 +114,7 @@ INGRAIN_INLINE void store(Element* target, Value x, isize count = lanes<Value>) 
 }
 
 /// Calls body(first, count) over [0, size): whole vectors, then what is left.
-template <value Value, std::invocable<isize, isize> Body>
+template <value Value, ingrain::detail::callable<isize, isize> Body>
 INGRAIN_INLINE void for_each_vector(isize size, const Body& body) {
     const isize whole = size - size % lanes<Value>;
     for (isize first = 0; first < whole; first += lanes<Value>) body(first, isize{lanes<Value>});

@@ -2,6 +2,7 @@
 /// different things on different architectures.
 #pragma once
 
+#include <ingrain/base/callable.hpp>
 #include <ingrain/base/list.hpp>
 #include <ingrain/base/simd_memory.hpp>
 
@@ -37,7 +38,7 @@ struct exchange {
 } // namespace detail
 
 /// `combine` over all lanes, as a tree; the result is in every lane.
-template <value Value, std::invocable<Value, Value> Combine, int Distance = lanes<Value> / 2>
+template <value Value, ingrain::detail::callable<Value, Value> Combine, int Distance = lanes<Value> / 2>
 INGRAIN_INLINE Value across(Value x, Combine combine) {
     if constexpr (Distance == 0)
         return x;

@@ -13,8 +13,8 @@ namespace ingrain {
 template <architecture Arch, layout_tag Layout> struct trainable_op<ops::if_else, backend::builtin<Arch>, Layout> {
     static constexpr kernel_plan plan(const signature& /*s*/) { return {.name = "branch"}; }
 
-    INGRAIN_INLINE static void run(const kernel_call auto& c, std::invocable<int> auto then,
-                                   std::invocable<int> auto otherwise) {
+    INGRAIN_INLINE static void run(const kernel_call auto& c, detail::callable<int> auto then,
+                                   detail::callable<int> auto otherwise) {
         *input<0>(c).data != 0 ? then(c.trip) : otherwise(c.trip);
     }
 };
@@ -23,7 +23,8 @@ template <architecture Arch, layout_tag Layout> struct trainable_op<ops::while_l
     static constexpr kernel_plan plan(const signature& /*s*/) { return {.name = "loop"}; }
 
     template <kernel_call Call>
-    INGRAIN_INLINE static void run(const Call& c, std::invocable<int> auto condition, std::invocable<int> auto body) {
+    INGRAIN_INLINE static void run(const Call& c, detail::callable<int> auto condition,
+                                   detail::callable<int> auto body) {
         int trips = 0;
         for (;; ++trips) {
             condition(trips);
@@ -45,7 +46,8 @@ template <architecture Arch, layout_tag Layout> struct trainable_op<ops::repeat,
     static constexpr kernel_plan plan(const signature& /*s*/) { return {.name = "loop"}; }
 
     template <kernel_call Call>
-    INGRAIN_INLINE static void run(const Call& c, std::invocable<int> auto /*unused*/, std::invocable<int> auto body) {
+    INGRAIN_INLINE static void run(const Call& c, detail::callable<int> auto /*unused*/,
+                                   detail::callable<int> auto body) {
         constexpr bool descending = Call::signature.options.template as<detail::bodies>().descending != 0;
         for (int done = 0, trips = *input<0>(c).data; done < trips; ++done) {
             body(descending ? trips - 1 - done : done);

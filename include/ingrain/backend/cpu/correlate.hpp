@@ -100,7 +100,7 @@ template <sweep Sweep> INGRAIN_INLINE isize result_row(const band_work& work, is
 }
 
 /// Brings in a band, reaching back so that it has `least` rows, and calls body(work) for each phase.
-template <simd::value Value, sweep Sweep, std::invocable<const band_work&> Body>
+template <simd::value Value, sweep Sweep, callable<const band_work&> Body>
 INGRAIN_INLINE void for_each_phase(const float* source, isize image, interval rows, isize least, float* staging,
                                    const Body& body) {
     const isize first = lesser(rows.begin, Sweep.y.cells - least);
@@ -118,7 +118,7 @@ INGRAIN_INLINE void for_each_phase(const float* source, isize image, interval ro
     }
 }
 
-template <simd::value Value, correlation Plan, int Columns, bool Biased, kernel_call Call, std::invocable Ahead>
+template <simd::value Value, correlation Plan, int Columns, bool Biased, kernel_call Call, callable Ahead>
 INGRAIN_INLINE void correlate_panel(const Call& c, const band_work& work, const float* panel, const float* bias,
                                     isize group, isize index, Ahead& ahead) {
     constexpr sweep s = Plan.sweep;

@@ -60,7 +60,7 @@ template <simd::value Value, sweep Sweep, bool Tested> struct depthwise_run {
     }
 
     /// Calls body(row of the source, position of its first tap in the weight) for the rows inside the image.
-    template <std::invocable<const float*, isize> Body> INGRAIN_INLINE void for_each_row(const Body& body) const {
+    template <callable<const float*, isize> Body> INGRAIN_INLINE void for_each_row(const Body& body) const {
         INGRAIN_ROLLED
         for (isize i = 0; i < down.count; ++i)
             if (const isize y = cell * Sweep.y.stride + down.offset + i * Sweep.y.source_step;
@@ -82,7 +82,7 @@ constexpr isize result_rows(const sweep& s, isize samples) {
 }
 
 /// Calls body(depthwise_run, where to prefetch a run's worth of the result) over these rows, and prefetches the source.
-template <simd::value Value, sweep Sweep, std::copy_constructible Body>
+template <simd::value Value, sweep Sweep, generic_lambda Body>
 INGRAIN_INLINE void for_each_run(const float* source, interval rows, const Body& body) {
     constexpr depthwise_runs runs = plan_runs(Sweep.x);
     constexpr isize size = runs.run, last = runs.count() - 1, lanes = simd::lanes<Value>, lead = 512;

@@ -45,7 +45,7 @@ INGRAIN_INLINE void execute(const Call& c, Value* values, std::integer_sequence<
 }
 
 /// `locate.operator()<Position>()` gives each operand's place; `count` lanes are valid.
-template <int Computed, simd::value Value, kernel_call Call, std::copy_constructible Locate>
+template <int Computed, simd::value Value, kernel_call Call, generic_lambda Locate>
 INGRAIN_INLINE void run_instructions(const Call& c, [[maybe_unused]] Value computed, const Locate& locate,
                                      isize count) {
     constexpr int operands = Call::signature.operands.count;

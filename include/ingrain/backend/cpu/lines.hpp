@@ -12,7 +12,7 @@ template <simd::value Value, isize Extent, isize Inner> struct lines {
     isize width;
 
     /// Calls body(offset, count) for each vector.
-    template <std::invocable<isize, isize> Body> INGRAIN_INLINE void each(const Body& body) const {
+    template <callable<isize, isize> Body> INGRAIN_INLINE void each(const Body& body) const {
         if constexpr (Inner == 1)
             simd::for_each_vector<Value>(Extent,
                                          [&](isize at, isize count) INGRAIN_INLINE_LAMBDA { body(start + at, count); });
@@ -21,7 +21,7 @@ template <simd::value Value, isize Extent, isize Inner> struct lines {
     }
 
     /// Combines term(offset, count) over each line. Every lane of the result holds its own line's.
-    template <std::invocable<Value, Value> Combine, std::invocable<isize, isize> Term>
+    template <callable<Value, Value> Combine, callable<isize, isize> Term>
     INGRAIN_INLINE Value fold(Value neutral, Combine combine, const Term& term) const {
         Value total = neutral;
         each([&](isize at, isize count) INGRAIN_INLINE_LAMBDA {
@@ -30,13 +30,13 @@ template <simd::value Value, isize Extent, isize Inner> struct lines {
         return Inner == 1 ? simd::across(total, combine) : total;
     }
 
-    template <std::invocable<isize, isize> Term> INGRAIN_INLINE Value sum(const Term& term) const {
+    template <callable<isize, isize> Term> INGRAIN_INLINE Value sum(const Term& term) const {
         return fold(simd::splat<Value>(0), [](Value a, Value b) INGRAIN_INLINE_LAMBDA { return a + b; }, term);
     }
 };
 
 /// Calls body(lines) on this thread's share of a tensor of [outer, Extent, Inner].
-template <simd::value Value, isize Extent, isize Inner, std::invocable<lines<Value, Extent, Inner>> Body>
+template <simd::value Value, isize Extent, isize Inner, callable<lines<Value, Extent, Inner>> Body>
 INGRAIN_INLINE void for_each_line(isize outer, const worker& self, const Body& body) {
     constexpr isize lanes = simd::lanes<Value>, vectors = divide_up(Inner, lanes);
     const interval jobs = self.share(outer * vectors);

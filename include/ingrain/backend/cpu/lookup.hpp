@@ -65,7 +65,7 @@ private:
     using value = simd::floats<Arch>;
 
     /// Calls visit(start in the output, start in the input or -1, size).
-    template <kernel_call Call, std::invocable<isize, isize, isize> Visit>
+    template <kernel_call Call, detail::callable<isize, isize, isize> Visit>
     INGRAIN_INLINE static void for_each_run(const Call& c, const Visit& visit) {
         constexpr int axis = Call::signature.options.words[0];
         constexpr axis_split split = split_at(Call::signature.input(), axis);

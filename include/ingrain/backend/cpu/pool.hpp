@@ -76,7 +76,7 @@ template <simd::value Value, bool Largest> struct pool_kernels {
     }
 
 private:
-    template <kernel_call Call, std::invocable<isize, isize, isize, isize, isize> Body>
+    template <kernel_call Call, callable<isize, isize, isize, isize, isize> Body>
     INGRAIN_INLINE static void for_each_pixel(const Call& c, isize height, isize width, isize channels,
                                               const Body& body) {
         const interval lines = c.worker.share(input<0>(c).shape[0] * height);

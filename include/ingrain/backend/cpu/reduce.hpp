@@ -91,7 +91,7 @@ INGRAIN_INLINE isize run_start([[maybe_unused]] isize index) {
 template <reduction_operation Op, simd::value Value> struct totals {
     std::array<Value, Op::totals> of;
 
-    template <std::invocable<std::size_t> Make> INGRAIN_INLINE static totals from(const Make& make) {
+    template <callable<std::size_t> Make> INGRAIN_INLINE static totals from(const Make& make) {
         return [&]<std::size_t... Kind>(std::index_sequence<Kind...>)
                    INGRAIN_INLINE_LAMBDA { return totals{{make(Kind)...}}; }(std::make_index_sequence<Op::totals>{});
     }
@@ -106,7 +106,7 @@ template <reduction_operation Op, simd::value Value> struct totals {
     }
 
     /// Combines term(0) to term(count - 1) in blocks of two chains, which hides latency and bounds rounding error.
-    template <std::invocable<isize> Term> INGRAIN_INLINE static totals fold(isize count, const Term& term) {
+    template <callable<isize> Term> INGRAIN_INLINE static totals fold(isize count, const Term& term) {
         constexpr isize block = 128;
         totals all = none();
         INGRAIN_ROLLED
@@ -125,7 +125,7 @@ template <reduction_operation Op, simd::value Value> struct totals {
     }
 
     /// Combines term(column, count) over a run of `size` elements. The result is in every lane.
-    template <std::invocable<isize, isize> Term> INGRAIN_INLINE static totals fold_run(isize size, const Term& term) {
+    template <callable<isize, isize> Term> INGRAIN_INLINE static totals fold_run(isize size, const Term& term) {
         constexpr isize lanes = simd::lanes<Value>;
         totals all = fold(size / lanes, [&](isize at) INGRAIN_INLINE_LAMBDA { return term(at * lanes, lanes); });
         if (const isize rest = size % lanes; rest != 0) {

@@ -62,7 +62,7 @@ private:
     static constexpr image_extents out = as_image(Call::signature.output(), layout_id::nhwc);
 
     /// Calls body(corners, start of the output pixel, channel, count) over these rows, counted through all images.
-    template <kernel_call Call, std::invocable<const corners&, isize, isize, isize> Body>
+    template <kernel_call Call, detail::callable<const corners&, isize, isize, isize> Body>
     INGRAIN_INLINE static void for_each_vector(interval rows, const Body& body) {
         constexpr isize height = out<Call>.height, width = out<Call>.width, channels = in<Call>.channels;
         for (isize row = rows.begin; row < rows.end; ++row) {

@@ -58,7 +58,7 @@ struct trainable_op<Op, backend::cpu<Arch>, Layout> {
 private:
     using value = simd::floats<Arch>;
 
-    template <kernel_call Call, std::copy_constructible Body>
+    template <kernel_call Call, detail::generic_lambda Body>
     INGRAIN_INLINE static void for_each_line(const Call& c, const Body& body) {
         constexpr int axis = Call::signature.options.words[0];
         constexpr axis_split split = split_at(Call::signature.input(), axis);

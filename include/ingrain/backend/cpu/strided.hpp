@@ -47,7 +47,7 @@ constexpr strided_plan plan_strided(const signature& s) {
 }
 
 /// Calls body(start in the input, start in the result) for this thread's share of the planes.
-template <kernel_call Call, std::invocable<isize, isize> Body>
+template <kernel_call Call, callable<isize, isize> Body>
 INGRAIN_INLINE void for_each_plane(const Call& c, const Body& body) {
     static constexpr strided_plan plan = plan_strided(Call::signature);
     const interval planes = c.worker.share(output<0>(c).shape.size() / (plan.rows.extent * plan.columns.extent));

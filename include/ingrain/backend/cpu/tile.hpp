@@ -38,7 +38,7 @@ struct idle {
 /// the loops. Rows of b are whole vectors. `result` is contiguous, and may be uninitialised unless the sum `continues`
 /// it.
 /// `meanwhile` is called at every step of the sum.
-template <simd::value Value, tile_shape Tile, std::invocable Meanwhile = idle>
+template <simd::value Value, tile_shape Tile, callable Meanwhile = idle>
 INGRAIN_INLINE void multiply_tile(const float* a, const float* b, const tile_walk& walk, float* result,
                                   bool continues = false, const Meanwhile& meanwhile = {}) {
     constexpr isize lanes = simd::lanes<Value>;
@@ -83,8 +83,7 @@ INGRAIN_INLINE void multiply_tile(const float* a, const float* b, const tile_wal
 /// Covers rows `down` and columns `across` of a grid with tiles, and calls emit(y, x, sums) once for each cell.
 /// A tile that would cross `last_y` or `last_x`, the furthest place where one may start, moves back and repeats cells
 /// that it does not emit; so one tile serves every edge. `a` belongs to row `first_y`, column 0.
-template <simd::value Value, tile_shape Tile, std::invocable<isize, isize, const float*> Emit,
-          std::invocable Meanwhile = idle>
+template <simd::value Value, tile_shape Tile, callable<isize, isize, const float*> Emit, callable Meanwhile = idle>
 INGRAIN_INLINE void multiply_grid(const float* a, const float* b, const tile_walk& walk, isize first_y, interval down,
                                   isize last_y, interval across, isize last_x, const Emit& emit,
                                   const Meanwhile& meanwhile = {}) {
@@ -141,8 +140,7 @@ constexpr packing choose_packing(int outputs, int inputs, int taps, int groups, 
 }
 
 /// Calls body.operator()<Columns>() with the number of real outputs in a panel, a constant.
-template <packing Order, std::copy_constructible Body>
-INGRAIN_INLINE void with_panel_columns(isize index, const Body& body) {
+template <packing Order, generic_lambda Body> INGRAIN_INLINE void with_panel_columns(isize index, const Body& body) {
     constexpr int rest = static_cast<int>(Order.group_outputs() % Order.panel);
     constexpr isize whole = Order.group_outputs() / Order.panel;
     if constexpr (rest == 0)

@@ -118,7 +118,7 @@ struct unit_work {
     bool first = false; ///< In its chunk, so the partial gradient holds nothing yet.
 };
 
-template <simd::value Value, weight_gradient Plan, int Columns, kernel_call Call, std::invocable Ahead>
+template <simd::value Value, weight_gradient Plan, int Columns, kernel_call Call, callable Ahead>
 INGRAIN_INLINE void weight_gradient_panel(const Call& c, const unit_work& work, isize group, isize index,
                                           const Ahead& ahead) {
     constexpr sweep s = Plan.sweep;

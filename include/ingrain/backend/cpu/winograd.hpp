@@ -125,7 +125,7 @@ INGRAIN_INLINE void transform_panel(const float* weight, isize index, float* tar
 }
 
 /// Delivers `Columns` channels from `first` on, of the patches in one transformed block. Calls `ahead` for each plane.
-template <simd::value Value, correlation Plan, int Columns, bool Biased, kernel_call Call, std::invocable Ahead>
+template <simd::value Value, correlation Plan, int Columns, bool Biased, kernel_call Call, callable Ahead>
 INGRAIN_INLINE void multiply_block(const Call& c, interval patches, const float* block, const float* panel, isize first,
                                    [[maybe_unused]] const float* bias, float* products, const Ahead& ahead) {
     constexpr sweep s = Plan.patches.sweep;

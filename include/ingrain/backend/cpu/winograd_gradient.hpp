@@ -43,7 +43,7 @@ constexpr weight_gradient plan_weight_gradient(const convolution_shape& s, const
 
 /// Adds one transformed block of the input, times `Columns` channels of the output gradient, to a panel's `sums`.
 /// Calls `ahead` for each plane.
-template <simd::value Value, weight_gradient Plan, int Columns, std::invocable Ahead>
+template <simd::value Value, weight_gradient Plan, int Columns, callable Ahead>
 INGRAIN_INLINE void add_block(interval patches, const float* block, const float* output_gradient, float* scratch,
                               float* sums, bool continues, const Ahead& ahead) {
     constexpr isize height = Plan.patches.sweep.y.result, across = Plan.patches.sweep.x.result,
@@ -75,7 +75,7 @@ INGRAIN_INLINE void add_block(interval patches, const float* block, const float*
 }
 
 /// Transforms a panel's sums back, and calls emit(position in the packed weight, vector).
-template <simd::value Value, weight_gradient Plan, std::invocable<isize, Value> Emit>
+template <simd::value Value, weight_gradient Plan, callable<isize, Value> Emit>
 INGRAIN_INLINE void finish_panel(const float* sums, isize index, const Emit& emit) {
     constexpr isize plane = Plan.sum_plane();
     const isize size = Plan.order.inputs * Plan.order.panel_width(index), start = Plan.order.panel_start(0, index);

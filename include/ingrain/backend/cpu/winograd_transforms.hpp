@@ -84,8 +84,7 @@ INGRAIN_INLINE void store_line(float* first, isize step, const std::array<Value,
 
 /// A transform of a square, from `From` to `To` on a side. column(j) returns column j transformed; row(i, line) then
 /// gets each row of those, to transform in its turn.
-template <simd::value Value, int From, int To, std::invocable<isize> Column,
-          std::invocable<isize, line<Value, From>> Row>
+template <simd::value Value, int From, int To, callable<isize> Column, callable<isize, line<Value, From>> Row>
 INGRAIN_INLINE void columns_then_rows(const Column& column, const Row& row) {
     constexpr isize lanes = simd::lanes<Value>;
     alignas(memory_alignment) float half[static_cast<std::size_t>(lanes * From * To)];

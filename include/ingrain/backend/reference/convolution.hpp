@@ -9,7 +9,7 @@ namespace ingrain {
 namespace detail::reference {
 
 /// Calls term(x, w, y) on the three elements of each product in a convolution.
-template <layout_tag Layout, number X, number W, number Y, std::invocable<X&, W&, Y&> Term>
+template <layout_tag Layout, number X, number W, number Y, callable<X&, W&, Y&> Term>
 INGRAIN_NOINLINE void convolution_terms(const convolution& options, view<X> input, view<W> weight, view<Y> output,
                                         Term term) {
     image<Layout, X> x(input);

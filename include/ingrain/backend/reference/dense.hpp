@@ -13,7 +13,7 @@ template <number Element> auto as_rows(const view<Element>& x) {
 
 /// Calls term(x, w, y) on the three elements of each product in y = x * transpose(w). The forward pass and both
 /// gradients are sums over these.
-template <number X, number W, number Y, std::invocable<X&, W&, Y&> Term>
+template <number X, number W, number Y, callable<X&, W&, Y&> Term>
 INGRAIN_NOINLINE void dense_terms(view<X> input, view<W> weight, view<Y> output, Term term) {
     auto x = as_rows(input);
     auto w = as_rows(weight);
@@ -24,7 +24,7 @@ INGRAIN_NOINLINE void dense_terms(view<X> input, view<W> weight, view<Y> output,
 }
 
 /// Calls term(b, y) on each element of y and the bias of its channel.
-template <number B, number Y, std::invocable<B&, Y&> Term>
+template <number B, number Y, callable<B&, Y&> Term>
 INGRAIN_NOINLINE void bias_terms(view<B> b, view<Y> y, int axis, Term term) {
     for (isize at = 0; at < y.shape.size(); ++at) term(b.data[index_along(y.shape, at, axis)], y.data[at]);
 }

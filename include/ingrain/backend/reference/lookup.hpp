@@ -19,7 +19,7 @@ template <layout_tag Layout> struct trainable_op<ops::pick, backend::reference, 
     }
 
 private:
-    template <kernel_call Call> static void for_each_label(const Call& c, std::invocable<isize, isize> auto visit) {
+    template <kernel_call Call> static void for_each_label(const Call& c, detail::callable<isize, isize> auto visit) {
         constexpr auto options = Call::signature.options.template as<pick_options>();
         const auto [outer, extent, inner] = split_at(input<0>(c).shape, options.axis);
         for (isize at = 0; at < outer * inner; ++at) {
@@ -46,7 +46,7 @@ template <layout_tag Layout> struct trainable_op<ops::gather, backend::reference
     }
 
 private:
-    template <kernel_call Call> static void for_each_element(const Call& c, std::invocable<isize, isize> auto visit) {
+    template <kernel_call Call> static void for_each_element(const Call& c, detail::callable<isize, isize> auto visit) {
         const auto [outer, extent, inner] = split_at(input<0>(c).shape, Call::signature.options.words[0]);
         const isize count = input<1>(c).shape.size();
         for (isize at = 0; at < outer * count * inner; ++at) {

@@ -24,7 +24,7 @@ INGRAIN_NOINLINE void pad(const pad_options& options, view<const Element> x, vie
 }
 
 /// Calls move(x, y) on each element of y and the one of x that it comes from.
-template <number X, number Y, std::invocable<X&, Y&> Move>
+template <number X, number Y, callable<X&, Y&> Move>
 INGRAIN_NOINLINE void strided(const striding& reading, view<X> x, view<Y> y, Move move) {
     for (isize at = 0; at < y.shape.size(); ++at) {
         isize source = reading.offset;
@@ -35,7 +35,7 @@ INGRAIN_NOINLINE void strided(const striding& reading, view<X> x, view<Y> y, Mov
 }
 
 /// Calls move(whole, part) on each element of a part that starts at `first` along the axis, and moves `first` past it.
-template <number Whole, number Part, std::invocable<Whole&, Part&> Move>
+template <number Whole, number Part, callable<Whole&, Part&> Move>
 INGRAIN_NOINLINE void part_of(view<Whole> whole, view<Part> part, int axis, isize& first, Move move) {
     const auto [outer, extent, inner] = split_at(part.shape, axis);
     for (isize at = 0; part.data != nullptr && at < outer * extent * inner; ++at)

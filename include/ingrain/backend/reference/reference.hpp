@@ -41,7 +41,7 @@ private:
     decltype(as_xtensor(view<Element>{}, 1, 1, 1, 1)) cells_;
 };
 
-template <std::invocable<isize, isize, isize, isize> Visit>
+template <callable<isize, isize, isize, isize> Visit>
 void for_each_cell(const image_extents& extents, const Visit& visit) {
     for (isize n = 0; n < extents.samples; ++n)
         for (isize y = 0; y < extents.height; ++y)
