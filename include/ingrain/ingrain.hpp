@@ -8,6 +8,7 @@
 #include <ingrain/train/embedded.hpp>
 #include <ingrain/train/fit.hpp>
 #include <ingrain/train/in_memory.hpp>
+#include <ingrain/train/lora.hpp>
 #include <ingrain/train/predictor.hpp>
 #include <ingrain/train/progress.hpp>
 #include <ingrain/train/schedules.hpp>

@@ -138,10 +138,8 @@ TEST_CASE("a failure on one rank is a failure on both, and changes nothing") {
 
 TEST_CASE("frozen images are compared, not sent") {
     const lone_trainer source({.seed = 5});
-    const std::vector<std::byte> made = ig::frozen_image(source);
-    alignas(ig::memory_alignment) static std::array<std::byte, 2 * lone_trainer::bytes(ig::region::frozen_weights)>
-        room;
-    const ig::buffers given{.frozen_image = {room.begin(), std::ranges::copy(made, room.begin()).out}};
+    const ig::aligned_vector image = ig::frozen_image(source);
+    const ig::buffers given{.frozen_image = image};
     CHECK(shared_trainer({.buffers = given}).parameter("fixed.bias")(0) == source.parameter("fixed.bias")(0));
     check_failure(shared_trainer::try_create({.buffers = rank() == 0 ? given : ig::buffers{}}), "same frozen_image");
 }

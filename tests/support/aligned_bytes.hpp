@@ -1,7 +1,7 @@
 /// Memory to lend to a trainer.
 #pragma once
 
-#include <ingrain/base/config.hpp>
+#include <ingrain/base/sizes.hpp>
 
 #include <algorithm>
 #include <memory>

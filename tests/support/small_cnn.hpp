@@ -14,7 +14,7 @@ namespace support::small_cnn {
 namespace ig = ingrain;
 
 // All differ and none is 1, so that a mix-up of layouts shows.
-inline constexpr int height = 12, width = 10, channels = 3, classes = 5;
+inline constexpr int height = 18, width = 14, channels = 3, classes = 5;
 inline constexpr int max_batch = 8, max_threads = 4;
 
 struct batch {

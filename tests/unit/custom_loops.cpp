@@ -212,9 +212,7 @@ TEST_CASE("merged LoRA weights make the plain model predict the same") {
 TEST_CASE("LoRA is not merged into a read-only image") {
     using adapted = ig::predictor<network<2>, ig::options{.batch = 2}>;
     const auto image = ig::frozen_image(adapted{});
-    support::aligned_bytes flash(image.size());
-    std::ranges::copy(image, flash.span().begin());
-    adapted fixed({.buffers = {.frozen_image = flash.span()}});
+    adapted fixed({.buffers = {.frozen_image = image}});
     fixed.set_parameter("body.lora_B.weight", numbers(14, 1));
     CHECK(ig::try_merge_lora(fixed).message().starts_with("'body.weight' is frozen in a read-only image"));
     CHECK(flat(fixed.parameter("body.lora_B.weight")) == numbers(14, 1));

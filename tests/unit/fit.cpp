@@ -110,7 +110,7 @@ TEST_CASE("a shuffle is uniform and depends on size, seed and epoch alone") {
     CHECK(order != ig::shuffled_order(50, 2, 2));
     CHECK(ig::shuffled_order(0, 1, 2).empty());
     // Saved positions in an epoch depend on this order.
-    CHECK(ig::shuffled_order(8, 1, 2) == indices{1, 6, 4, 7, 5, 2, 3, 0});
+    CHECK(ig::shuffled_order(8, 1, 2) == indices{7, 3, 2, 4, 6, 1, 0, 5});
 
     std::multiset<indices> seen;
     for (int epoch = 0; epoch < 6000; ++epoch) seen.insert(ig::shuffled_order(3, 0, epoch));

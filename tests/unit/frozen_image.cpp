@@ -73,8 +73,15 @@ TEST_CASE("an image made at compile time is the one made at run time, and trains
     for (int steps = 0; steps < 3; ++steps) CHECK(step(learner) == step(usual));
 }
 
+TEST_CASE("an image holds nothing of what its memory held before") {
+    support::aligned_bytes used(trainer::bytes(ig::region::frozen_weights));
+    used.poison();
+    CHECK(ig::frozen_image(trainer({.buffers = {.frozen_weights = used.span()}})) == ig::frozen_image(trainer()));
+}
+
 TEST_CASE("an image for anything else is refused") {
-    const std::vector<std::byte> good = ig::frozen_image(trainer());
+    const ig::aligned_vector good = ig::frozen_image(trainer());
+    CHECK(try_on(good).ok());
     const mapped image(good);
     CHECK(try_on(image.bytes()).ok());
     CHECK(ig::predictor<net<3>, tuning>::try_create({.buffers = {.frozen_image = image.bytes()}}).ok());

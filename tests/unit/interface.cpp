@@ -205,6 +205,7 @@ TEST_CASE("executors execute, train at a step number and give a loss for each ou
           "step is 0; steps count from 1");
     CHECK(set.update(1).kind() == ig::failure::wrong_order);
     REQUIRE(set.train(ig::io(image, count, scaled_target, shifted_target), 1).ok());
+    CHECK_THROWS_AS(set.loss(2), ig::error);
     support::check_close("losses", {set.loss(0), set.loss(1), set.total_loss()}, {6, 16, 6 + 0.5 * 16}, 1e-6);
 
     // The gradients were 2 * 6 * 6 / 6 for the gain and 0.5 * 2 * 4 for the offset.

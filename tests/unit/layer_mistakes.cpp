@@ -140,4 +140,13 @@ TEST_CASE("mistakes in attention are explained") {
         "attention after 'rows': query [2, 5, 6], key [2, 6, 5] and value [2, 5, 6] do not fit; the first two need one width, and the last two the same positions");
 }
 
+TEST_CASE("a statistic cannot be frozen once it is tracked") {
+    const std::string said = mistake([](const operands& x) {
+        const ig::tensor y = ig::batch_norm(x.signal, "n");
+        x.g.freeze(x.g.find_parameter("n.running_mean"));
+        return y;
+    });
+    CHECK(said == "'n.running_mean' is frozen after a layer has begun to track it; freeze it first, or in the options");
+}
+
 } // namespace layer_mistakes_test

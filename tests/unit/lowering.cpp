@@ -216,6 +216,9 @@ TEST_CASE("a mistake in a model or its options is the plan's error") {
               g.output("y", ig::add(x, conv(x, "conv"), "skip"));
           }) == "error: add 'skip': shapes [2, 6, 4, 3] and [2, 6, 4, 5] do not broadcast\n");
     CHECK(mistake([](ig::graph& g) { image(g); }) == "error: the model has no output: call g.output\n");
+    using by_parameter = ig::resolver<ig::backend::reference, ig::by_name<"conv2.weight", ig::backend::reference>>;
+    CHECK(ig::make_plan<ig::mse, ig::adam, by_parameter>(cnn).error() ==
+          "the resolver names 'conv2.weight', which matches no layer");
     CHECK(mistake(one_conv) == "error: the resolver names 'conv2', which matches no layer\n");
     CHECK(mistake(cnn, {.frozen = "conv3"}) == "error: options.frozen names 'conv3', which matches no parameter\n");
     CHECK(mistake(cnn, {.frozen = "*"}) ==

@@ -158,4 +158,9 @@ TEST_CASE("settings that make no sense are refused before a step") {
     }
 }
 
+TEST_CASE("a dampening that is not a number is refused") {
+    CHECK(ig::sgd_momentum{.dampening = 0.5}.problem().empty());
+    CHECK_FALSE(ig::sgd_momentum{.dampening = std::nan("")}.problem().empty());
+}
+
 } // namespace optimizers_test

@@ -1,7 +1,7 @@
 /// Denormal numbers cost some processors a hundred cycles each, and decaying optimizer state produces many.
 #pragma once
 
-#include <ingrain/base/config.hpp>
+#include <ingrain/base/sizes.hpp>
 
 #include <cstdint>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <ingrain/base/callable.hpp>
-#include <ingrain/base/config.hpp>
+#include <ingrain/base/sizes.hpp>
 
 #include <concepts>
 #include <initializer_list>

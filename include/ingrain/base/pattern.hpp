@@ -3,6 +3,8 @@
 
 #include <ingrain/base/text.hpp>
 
+#include <functional>
+
 namespace ingrain {
 
 /// Patterns separated by commas, such as "conv*, head.bias". `*` stands for any run of characters, and a pattern also
@@ -43,6 +45,17 @@ constexpr bool matches_one(std::string_view pattern, std::string_view subject) {
         }
     }
     return wanted_size > 0;
+}
+
+/// The first of the patterns that matches the name of no item, or nothing.
+constexpr std::string_view first_unmatched(std::string_view rest, const auto& items, auto name_of) {
+    while (!rest.empty()) {
+        const std::string_view pattern = take_pattern(rest);
+        bool used = pattern.empty();
+        for (const auto& item : items) used = used || matches_one(pattern, std::invoke(name_of, item));
+        if (!used) return pattern;
+    }
+    return {};
 }
 
 constexpr bool matches(std::string_view any_of, std::string_view subject) {

@@ -2,10 +2,10 @@
 /// evaluation and a resumed run cannot change it.
 #pragma once
 
-#include <ingrain/base/config.hpp>
+#include <ingrain/base/sizes.hpp>
 
 #include <concepts>
-#include <ingrain/base/config.hpp>
+#include <ingrain/base/sizes.hpp>
 
 #include <cmath>
 #include <cstdint>

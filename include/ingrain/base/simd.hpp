@@ -2,7 +2,7 @@
 /// vector width, one lane included.
 #pragma once
 
-#include <ingrain/base/config.hpp>
+#include <ingrain/base/sizes.hpp>
 
 #include <xsimd/xsimd.hpp>
 

@@ -1,7 +1,7 @@
 /// Text of fixed capacity: built without allocating, at compile time or run time, and usable as a template argument.
 #pragma once
 
-#include <ingrain/base/config.hpp>
+#include <ingrain/base/sizes.hpp>
 
 #include <concepts>
 #include <cstdint>

@@ -1,7 +1,7 @@
 /// Hands blocks of bytes from one thread to another. Neither ever waits, and the reader sees only whole blocks.
 #pragma once
 
-#include <ingrain/base/config.hpp>
+#include <ingrain/base/sizes.hpp>
 
 #include <algorithm>
 #include <atomic>

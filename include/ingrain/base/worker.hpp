@@ -2,7 +2,7 @@
 /// others at barriers.
 #pragma once
 
-#include <ingrain/base/config.hpp>
+#include <ingrain/base/sizes.hpp>
 
 #if INGRAIN_HAS_THREADS
 #include <atomic>

@@ -1,7 +1,7 @@
 /// xtensor, from 0.24 on. Its headers moved into folders in 0.26.
 #pragma once
 
-#include <ingrain/base/config.hpp>
+#include <ingrain/base/sizes.hpp>
 
 #if __has_include(<xtensor/containers/xtensor.hpp>)
 #include <xtensor/containers/xadapt.hpp>

@@ -1,6 +1,7 @@
 /// Gives each node a backend and a layout.
 #pragma once
 
+#include <ingrain/base/pattern.hpp>
 #include <ingrain/compiler/resolver.hpp>
 
 namespace ingrain::detail {
@@ -32,13 +33,12 @@ constexpr bool covers(const program& p, const override_rule& rule, const node& s
     return rule.names.empty() ? rule.kind == step.op->id : step.named && matches(rule.names, p.name(step.layer));
 }
 
-constexpr void check_rule_names(program& p, std::string_view rest) {
-    while (!rest.empty()) {
-        const std::string_view pattern = take_pattern(rest);
-        bool used = pattern.empty();
-        for (int at = 1; at < p.names.size() && !used; ++at) used = matches_one(pattern, p.name(at));
-        if (!used) p.fail("the resolver names '", pattern, "', which matches no layer");
-    }
+/// It reads names and not nodes, since a layer such as dropout has no node in some plans.
+constexpr void check_rule_names(program& p, std::string_view given) {
+    const std::string_view stray = first_unmatched(given, p.names, [&](const name_record& each) {
+        return each.parameter < 0 ? p.name(static_cast<int>(&each - p.names.begin())) : std::string_view{};
+    });
+    if (!stray.empty()) p.fail("the resolver names '", stray, "', which matches no layer");
 }
 
 constexpr void assign_backends(program& p, const targets& all) {

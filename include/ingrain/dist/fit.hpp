@@ -12,23 +12,24 @@ struct checkpoints;
 namespace detail {
 
 /// Calls a callback on every rank or on the first alone. If it fails or stops the fit on one, it does so on all.
-template <std::destructible Callback> struct agreed_callback {
-    Callback& callback;
-    bool root_only = std::same_as<std::remove_const_t<Callback>, checkpoints> ||
-                     std::same_as<std::remove_const_t<Callback>, progress>;
+/// `Held` is a reference, or the callback itself where that was a temporary.
+template <std::destructible Held> struct agreed_callback {
+    using callback_type = std::remove_reference_t<Held>;
 
-    status before_fit(any_trainer auto& trainer, fit_run& run) const { return call(hook::before_fit, trainer, run); }
-    status before_batch(any_trainer auto& trainer, fit_run& run) const {
-        return call(hook::before_batch, trainer, run);
-    }
-    status after_batch(any_trainer auto& trainer, fit_run& run) const { return call(hook::after_batch, trainer, run); }
-    status after_epoch(any_trainer auto& trainer, fit_run& run) const { return call(hook::after_epoch, trainer, run); }
-    status after_fit(any_trainer auto& trainer, fit_run& run) const { return call(hook::after_fit, trainer, run); }
+    Held callback;
+    bool root_only =
+        std::same_as<std::remove_cvref_t<Held>, checkpoints> || std::same_as<std::remove_cvref_t<Held>, progress>;
+
+    status before_fit(any_trainer auto& trainer, fit_run& run) { return call(hook::before_fit, trainer, run); }
+    status before_batch(any_trainer auto& trainer, fit_run& run) { return call(hook::before_batch, trainer, run); }
+    status after_batch(any_trainer auto& trainer, fit_run& run) { return call(hook::after_batch, trainer, run); }
+    status after_epoch(any_trainer auto& trainer, fit_run& run) { return call(hook::after_epoch, trainer, run); }
+    status after_fit(any_trainer auto& trainer, fit_run& run) { return call(hook::after_fit, trainer, run); }
 
 private:
     template <std::copy_constructible Hook, mpi::any_trainer Trainer>
-    status call([[maybe_unused]] Hook when, Trainer& trainer, [[maybe_unused]] fit_run& run) const {
-        if constexpr (has_hook<Callback, Trainer, Hook>) {
+    status call([[maybe_unused]] Hook when, Trainer& trainer, [[maybe_unused]] fit_run& run) {
+        if constexpr (has_hook<callback_type, Trainer, Hook>) {
             const bool here = !root_only || trainer.ranks().is_root();
             const status own = here ? call_hook(when, callback, trainer, run) : status{};
             double stops = run.stop_wanted ? 1 : 0;
@@ -47,7 +48,7 @@ template <mpi::any_trainer Trainer, std::destructible Extra> decltype(auto) agre
     if constexpr (metric<Extra> || is_agreed<std::remove_const_t<Extra>>)
         return extra;
     else
-        return agreed_callback<Extra>{extra};
+        return agreed_callback<Extra&>{extra};
 }
 
 template <mpi::any_trainer Trainer, dataset Data, std::destructible Validation, std::destructible... Extras>
@@ -77,7 +78,7 @@ namespace mpi {
 
 /// In the arguments of `fit`: a callback that only rank 0 calls, as `checkpoints` and `progress` always are.
 template <std::destructible Callback> auto on_root(Callback&& callback) {
-    return detail::agreed_callback<std::remove_reference_t<Callback>>{callback, true};
+    return detail::agreed_callback<Callback>{std::forward<Callback>(callback), true};
 }
 
 } // namespace mpi

@@ -46,7 +46,7 @@ public:
         if (started == 0) return status(failure::wrong_order, "MPI has not been started; make an mpi::session first");
         result<local_type> made = local_type::try_create(chosen);
         if (status agreed = exchange.ranks.agree(made); !agreed) return agreed;
-        if (!exchange.ranks.all_same(local_type::memory_bytes, gradient_bytes, xsimd::batch<scalar>::size,
+        if (!exchange.ranks.all_same(local_type::memory_bytes, gradient_bytes, simd::lanes<simd::floats<arch::native>>,
                                      exchange.bucket_bytes, std::bit_cast<std::uint64_t>(chosen.max_gradient_norm)))
             return status(failure::invalid_argument, "every rank must run the same build of the same model, with the ",
                           "same bucket_bytes and max_gradient_norm");

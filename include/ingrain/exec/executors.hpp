@@ -170,7 +170,11 @@ public:
     }
 
     /// One loss of the last step or evaluation, before its weight and before the update.
-    scalar loss(std::size_t index) const { return losses_.at(index); }
+    scalar loss(std::size_t index) const {
+        if (index >= loss_count)
+            status(failure::invalid_argument, "there is no loss ", index, "; the model has ", loss_count).check();
+        return losses_[index];
+    }
 
     /// The weighted sum of those.
     scalar total_loss() const {

@@ -1,7 +1,7 @@
 /// The gradients that wait for a deferred update.
 #pragma once
 
-#include <ingrain/base/config.hpp>
+#include <ingrain/base/sizes.hpp>
 
 #include <cmath>
 #include <concepts>

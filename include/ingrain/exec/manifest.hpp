@@ -41,6 +41,13 @@ struct placed_parameter : parameter_info {
     constexpr region home() const { return frozen ? region::frozen_weights : region::trainable_weights; }
 };
 
+/// Null if there is none of that name.
+constexpr const placed_parameter* find_placed(std::span<const placed_parameter> table, std::string_view label) {
+    for (const placed_parameter& each : table)
+        if (each.name == label) return &each;
+    return nullptr;
+}
+
 /// Whether two plans can run on the same weights.
 constexpr bool stored_alike(std::span<const placed_parameter> ours, std::span<const placed_parameter> theirs) {
     return std::ranges::equal(ours, theirs, [](const placed_parameter& a, const placed_parameter& b) {

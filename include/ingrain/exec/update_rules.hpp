@@ -18,12 +18,8 @@ template <optimizer Optimizer, std::floating_point Scalar, std::size_t Parameter
             if (!(factor >= 0 && factor < 1e30))
                 return status(failure::invalid_argument, "the factors for '", names,
                               "' must be finite and not negative");
-        for (std::string_view rest = names; !rest.empty();)
-            if (const std::string_view pattern = take_pattern(rest);
-                !pattern.empty() && std::ranges::none_of(table, [&](const placed_parameter& each) {
-                    return matches_one(pattern, each.name);
-                }))
-                return status(failure::unknown_name, "'", pattern, "' matches no parameter");
+        if (const std::string_view stray = first_unmatched(names, table, &placed_parameter::name); !stray.empty())
+            return status(failure::unknown_name, "'", stray, "' matches no parameter");
         for (std::size_t at = 0; at < table.size(); ++at)
             if (matches(names, table[at].name)) tunings[at] = factors;
         return {};

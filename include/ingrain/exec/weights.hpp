@@ -27,14 +27,14 @@ public:
     }
 
     result<array<Scalar>> values(std::string_view label) const {
-        const placed_parameter* const found = find(label);
+        const placed_parameter* const found = find_placed(table_, label);
         if (found == nullptr) return unknown(label);
         return unpacked(*found, values_of(*found), 1);
     }
 
     /// Zeros for a parameter that has no gradient.
     result<array<Scalar>> gradient(std::string_view label, Scalar scale) const {
-        const placed_parameter* const found = find(label);
+        const placed_parameter* const found = find_placed(table_, label);
         if (found == nullptr) return unknown(label);
         return unpacked(
             *found,
@@ -43,7 +43,7 @@ public:
     }
 
     template <user_data Data> status assign(std::string_view label, const Data& data) const {
-        const placed_parameter* const found = find(label);
+        const placed_parameter* const found = find_placed(table_, label);
         if (found == nullptr) return unknown(label);
         if (memory_.read_only(*found)) return cannot_change(*found);
         int samples = 0;
@@ -90,11 +90,6 @@ private:
         return slot == own_values
                    ? memory_.at<Scalar>(each.home(), each.offset)
                    : memory_.at<Scalar>(region::optimizer_state, each.state_offset + slot * each.state_stride);
-    }
-
-    const placed_parameter* find(std::string_view label) const {
-        const auto found = std::ranges::find(table_, label, &placed_parameter::name);
-        return found == table_.end() ? nullptr : &*found;
     }
 
     status unknown(std::string_view label) const {

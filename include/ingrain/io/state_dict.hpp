@@ -93,11 +93,8 @@ private:
 inline status check_used(std::string_view option, const patterns& given, std::span<const std::string> names) {
     if (given.cut)
         return status(failure::invalid_argument, option, " is longer than ", patterns::capacity, " characters");
-    for (std::string_view rest = given; !rest.empty();) {
-        const std::string_view pattern = take_pattern(rest);
-        if (!pattern.empty() && std::ranges::none_of(names, [&](auto& each) { return matches_one(pattern, each); }))
-            return status(failure::unknown_name, option, " names '", pattern, "', which matches nothing");
-    }
+    if (const std::string_view stray = first_unmatched(given, names, std::identity{}); !stray.empty())
+        return status(failure::unknown_name, option, " names '", stray, "', which matches nothing");
     return {};
 }
 

@@ -1,7 +1,7 @@
 /// An operation's options, in a form that any node can hold.
 #pragma once
 
-#include <ingrain/base/config.hpp>
+#include <ingrain/base/sizes.hpp>
 
 #include <array>
 #include <bit>

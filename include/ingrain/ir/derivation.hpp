@@ -16,6 +16,11 @@ struct positions {
     constexpr positions(std::initializer_list<int> list) {
         for (const int position : list) bits |= 1U << static_cast<unsigned>(position);
     }
+    static constexpr positions all() {
+        positions every;
+        every.bits = ~0U;
+        return every;
+    }
     constexpr bool has(int position) const { return (bits >> static_cast<unsigned>(position) & 1U) != 0; }
 };
 

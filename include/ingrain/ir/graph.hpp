@@ -180,6 +180,13 @@ public:
         detail::tensor_record& record = tables_.tensors[parameter.id()];
         if (!require(record.parameter >= 0, "only a parameter can be frozen; use stop_gradient on other tensors"))
             return;
+        if (tables_.parameters[record.parameter].kind == parameter_kind::statistic)
+            for (const detail::node& step : tables_.nodes)
+                for (const detail::operand& use : step.operands)
+                    if (use.tensor == parameter.id() && detail::writes(use.access))
+                        tables_.fail(
+                            "'", tables_.name(tables_.parameters[record.parameter].name),
+                            "' is frozen after a layer has begun to track it; freeze it first, or in the options");
         record.storage = detail::storage::frozen_weights;
         tables_.parameters[record.parameter].frozen = true;
     }

@@ -1,7 +1,7 @@
 /// The values that a parameter starts with.
 #pragma once
 
-#include <ingrain/base/config.hpp>
+#include <ingrain/base/sizes.hpp>
 
 #include <cstdint>
 

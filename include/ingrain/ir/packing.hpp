@@ -1,7 +1,7 @@
 /// The order in which a backend stores a weight.
 #pragma once
 
-#include <ingrain/base/config.hpp>
+#include <ingrain/base/sizes.hpp>
 
 namespace ingrain {
 

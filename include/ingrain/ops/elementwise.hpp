@@ -20,7 +20,7 @@ struct elementwise {
 template <keeps Kept, int Gradients = 1> struct differentiable_elementwise : elementwise {
     static constexpr void derive(derivation& d) {
         for (int at = 0; at < Gradients; ++at)
-            d.by_kernel({at}, Kept == keeps::output ? saved{.outputs = {0}} : saved{.inputs = {0, 1, 2, 3}});
+            d.by_kernel({at}, Kept == keeps::output ? saved{.outputs = {0}} : saved{.inputs = positions::all()});
     }
 };
 

@@ -118,7 +118,7 @@ struct sgd_momentum {
 
     static constexpr int state_slots = 1;
     constexpr std::string_view problem() const {
-        return detail::settings_problem({learning_rate, momentum, weight_decay});
+        return detail::settings_problem({learning_rate, momentum, dampening, weight_decay});
     }
     template <std::floating_point Scalar> auto at(std::int64_t step, const tuning& own) const {
         return detail::rounded<detail::momentum_rule<Scalar>>(

@@ -1,36 +1,13 @@
 /// Weights that are part of the program, and frozen weights that stay in read-only memory.
 #pragma once
 
-#include <ingrain/train/model_front.hpp>
+#include <ingrain/train/named_values.hpp>
 
 #include <vector>
 
 namespace ingrain {
 
-/// One parameter's values, in PyTorch's order.
-struct named_values {
-    std::string_view name;
-    std::span<const float> values;
-};
-
 namespace detail {
-
-constexpr const placed_parameter* find_placed(std::span<const placed_parameter> table, std::string_view label) {
-    for (const placed_parameter& each : table)
-        if (each.name == label) return &each;
-    return nullptr;
-}
-
-constexpr status check_values(std::span<const placed_parameter> table, std::span<const named_values> given) {
-    for (const named_values& each : given) {
-        const placed_parameter* const found = find_placed(table, each.name);
-        if (found == nullptr) return status(failure::unknown_name, "the model has no parameter '", each.name, "'");
-        if (std::ssize(each.values) != found->shape.size())
-            return status(failure::wrong_shape, "parameter '", each.name, "' is ", found->shape, ", but was given ",
-                          each.values.size(), " values");
-    }
-    return {};
-}
 
 /// Whether the model itself says what the parameter holds.
 constexpr bool is_known(const placed_parameter& each) {
@@ -112,29 +89,20 @@ public:
     }();
 };
 
-/// Sets all of these parameters or, if it fails, none. Allocates nothing.
-template <weight_owner Owner> status try_set_parameters(Owner& owner, std::span<const named_values> given) {
-    const auto& table = Owner::executors_type::placed;
-    if (status fits = detail::check_values(table, given); !fits) return fits;
-    for (const named_values& each : given)
-        if (const detail::placed_parameter& target = *detail::find_placed(table, each.name);
-            detail::trainer_access::executors(std::as_const(owner)).regions().read_only(target))
-            return detail::cannot_change(target);
-    for (const named_values& each : given)
-        if (status set = owner.try_set_parameter(each.name, each.values); !set) return set;
-    return {};
-}
-template <weight_owner Owner> void set_parameters(Owner& owner, std::span<const named_values> given) {
-    try_set_parameters(owner, given).check();
-}
+/// Bytes that start on a multiple of memory_alignment.
+using aligned_vector = std::vector<std::byte, xsimd::aligned_allocator<std::byte, memory_alignment>>;
 
-/// The present frozen weights, to save and later to map for buffers::frozen_image.
-template <weight_owner Owner> std::vector<std::byte> frozen_image(const Owner& owner) {
+/// The present frozen weights, for buffers::frozen_image: as they are, or saved and later mapped.
+template <weight_owner Owner> aligned_vector frozen_image(const Owner& owner) {
     constexpr const detail::image_label& label = Owner::executors_type::label;
-    const auto weights = detail::trainer_access::executors(owner).regions().whole(region::frozen_weights,
-                                                                                  Owner::bytes(region::frozen_weights));
-    std::vector<std::byte> image(sizeof label + weights.size());
-    std::ranges::copy(weights, std::ranges::copy(std::as_bytes(std::span(&label, 1)), image.begin()).out);
+    const auto weights = detail::region_of(owner, region::frozen_weights);
+    aligned_vector image(sizeof label + weights.size());
+    const auto start = std::ranges::copy(std::as_bytes(std::span(&label, 1)), image.begin()).out;
+    // The gaps between parameters hold whatever the memory held before.
+    for (const detail::placed_parameter& each : Owner::executors_type::placed)
+        if (each.frozen)
+            std::copy_n(weights.begin() + each.offset, each.stored_size * isize{sizeof(typename Owner::scalar)},
+                        start + each.offset);
     return image;
 }
 

@@ -15,10 +15,6 @@ struct mailbox_access {
     static const std::shared_ptr<triple_buffer>& copies(const auto& box) { return box.copies_; }
 };
 
-template <weight_owner Owner> std::span<std::byte> region_of(const Owner& owner, region which) {
-    return trainer_access::executors(owner).regions().whole(which, Owner::bytes(which));
-}
-
 } // namespace detail
 
 /// Holds three copies of a trainer's trainable weights, for one predictor that is made from it. Neither thread ever

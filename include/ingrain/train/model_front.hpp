@@ -97,4 +97,12 @@ namespace ingrain {
 template <class Owner>
 concept weight_owner = std::derived_from<Owner, detail::model_front<typename Owner::executors_type>>;
 
+namespace detail {
+
+template <weight_owner Owner> std::span<std::byte> region_of(const Owner& owner, region which) {
+    return trainer_access::executors(owner).regions().whole(which, Owner::bytes(which));
+}
+
+} // namespace detail
+
 } // namespace ingrain

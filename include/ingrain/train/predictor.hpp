@@ -22,6 +22,7 @@ using prediction_executors = inference<Recipe, purpose::predict, mistake_in_pred
 
 constexpr options with_batch(options chosen, int samples) {
     chosen.batch = samples;
+    chosen.memory_budget = 0; // It was for the trainer's batch.
     return chosen;
 }
 
@@ -54,7 +55,8 @@ public:
     template <weight_owner Owner>
     static result<predictor> try_create(const Owner& owner, predictor_settings chosen = {}) {
         static_assert(
-            detail::stored_alike(Owner::executors_type::placed, engine::placed),
+            std::same_as<typename Owner::scalar, typename engine::scalar> &&
+                detail::stored_alike(Owner::executors_type::placed, engine::placed),
             "this predictor stores weights otherwise than their owner; make it with predictor_of, or use copy_weights");
         chosen.buffers.frozen_image = detail::trainer_access::executors(owner).regions().image();
         chosen.buffers.frozen_weights = chosen.buffers.frozen_image.empty()

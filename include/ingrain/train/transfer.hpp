@@ -14,9 +14,7 @@ template <std::floating_point Scalar> struct weight_store {
     Scalar* values(const placed_parameter& each) const { return regions.at<Scalar>(each.home(), each.offset); }
     /// It looks at `likely` first, which spares equal models the search.
     const placed_parameter* find(std::string_view label, std::size_t likely) const {
-        if (likely < table.size() && table[likely].name == label) return &table[likely];
-        const auto found = std::ranges::find(table, label, &placed_parameter::name);
-        return found == table.end() ? nullptr : &*found;
+        return likely < table.size() && table[likely].name == label ? &table[likely] : find_placed(table, label);
     }
 };
 
@@ -77,28 +75,5 @@ template <weight_owner To, weight_owner From> status try_copy_weights(To& to, co
 template <weight_owner To, weight_owner From> void copy_weights(To& to, const From& from) {
     try_copy_weights(to, from).check();
 }
-
-/// Adds each LoRA layer's product to its weight and zeroes its B, which leaves what the model computes as it was. Its
-/// weights then serve the same model without LoRA. It fails, and changes nothing, if they lie in a read-only image.
-template <weight_owner Owner> status try_merge_lora(Owner& owner) {
-    constexpr std::string_view mark = ".lora_scale";
-    for (const parameter_info& each : Owner::parameters()) {
-        if (!each.name.ends_with(mark)) continue;
-        const std::string_view layer = each.name.substr(0, each.name.size() - mark.size());
-        const name whole{layer, ".weight"}, second{layer, ".lora_B.weight"};
-        auto weight = owner.parameter(whole), up = owner.parameter(second);
-        const auto down = owner.parameter(name{layer, ".lora_A.weight"});
-        const auto scale = *owner.parameter(each.name).data();
-        for (std::size_t unit = 0; unit < up.shape()[0]; ++unit)
-            for (std::size_t inner = 0; inner < up.shape()[1]; ++inner)
-                for (std::size_t input = 0; input < down.shape()[1]; ++input)
-                    weight(unit, input) += scale * up(unit, inner) * down(inner, input);
-        up.fill(0);
-        if (status written = owner.try_set_parameter(whole, weight); !written) return written;
-        if (status written = owner.try_set_parameter(second, up); !written) return written;
-    }
-    return {};
-}
-template <weight_owner Owner> void merge_lora(Owner& owner) { try_merge_lora(owner).check(); }
 
 } // namespace ingrain
