@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 HUBS = [
-    "base/config.hpp",
+    "base/sizes.hpp",
     "base/simd.hpp",
     "base/xtensor.hpp",
     "ops/elementwise.hpp",

@@ -9,6 +9,9 @@ build_packages=(g++ meson ninja-build pkg-config libxtensor-dev libxsimd-dev zli
     libprotozero-dev)
 # shellcheck disable=SC2034
 mpi_packages=(libopenmpi-dev openmpi-bin)
+# shellcheck disable=SC2034
+device_packages=(g++-aarch64-linux-gnu g++-arm-linux-gnueabihf gcc-arm-none-eabi libstdc++-arm-none-eabi-newlib qemu-system-arm
+    qemu-user)
 
 # The folders of mpi.h, for CPLUS_INCLUDE_PATH.
 mpi_headers() { mpicxx --showme:incdirs | tr ' ' :; }

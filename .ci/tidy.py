@@ -1,7 +1,8 @@
 """Runs clang-tidy on each given source once. Usage: tidy.py BUILD_FOLDER SOURCE...
 
-A source that the build compiles several times is checked under its last command, and one that it joins with others
-into a unity file is checked through that file.
+Most of its time goes to the headers that files share and to their models' kernels. So files that can be are checked
+joined, and only a few get their kernels. A source that the build compiles several times is checked under its last
+command, and one that it does not compile under that of its nearest neighbour.
 """
 
 import json
@@ -13,21 +14,39 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # The build is written for g++'s -Wconversion, which leaves signs alone.
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-sign-conversion", "--extra-arg=-fno-caret-diagnostics"]
+FLAGS = ["-Wno-sign-conversion", "-fno-caret-diagnostics", "-Itests", "-DINGRAIN_EXPECTED_LANES=0"]
+WITHOUT_KERNELS = ["-include", str(Path(__file__).resolve().with_name("without_kernels.hpp"))]
+WITH_KERNELS = {"register_workload.cpp", "mixed_layout.cpp", "kernels.cpp"}
+UNIT_TESTS = Path("tests/unit").resolve()
+GLOBAL_UNIT_TESTS = {"extension.cpp", "known_values.cpp", "main.cpp"}  # The others have a namespace each.
 
 
-def main(build: Path, *sources: Path) -> int:
+def main(build: Path, *given: Path) -> int:
     listed = json.loads((build / "compile_commands.json").read_text())
     commands = {Path(each["directory"], each["file"]).resolve(): each for each in listed}
-    database = build / "tidy"
+    database = build.resolve() / "tidy"
     database.mkdir(exist_ok=True)
+    sources = [path.resolve() for path in given]
+
+    groups = [path for path in commands if "-unity" in path.name]
+    tests = [path for path in sources if path.parent == UNIT_TESTS and path.name not in GLOBAL_UNIT_TESTS]
+    model = commands[UNIT_TESTS / "lite_round_trip.cpp"]  # It has the folder of the generated headers.
+    for part in range(3):
+        group = database / f"unit_tests_{part}.cpp"
+        group.write_text("".join(f"#include <{path}>\n" for path in tests[part::3]))
+        commands[group] = model | {"file": str(group), "command": model["command"].replace(model["file"], str(group))}
+        groups.insert(0, group)
     (database / "compile_commands.json").write_text(json.dumps(list(commands.values())))
 
-    unity_files = [path for path in commands if "-unity" in path.name]
-    joined = {Path(name).resolve() for path in unity_files for name in re.findall("<(.+)>", path.read_text())}
-    units = unity_files + [path for path in sources if path.resolve() not in joined]
+    def check(unit: Path) -> int:
+        flags = [flag.replace("-I", f"-I{Path.cwd()}/") for flag in FLAGS]
+        flags += [] if unit.name in WITH_KERNELS else WITHOUT_KERNELS
+        extra = [f"--extra-arg={flag}" for flag in flags]
+        return subprocess.call(["/usr/bin/time","-f",f"TIME %U %M {unit.name}","clang-tidy-19", "--quiet", *extra, "-p", database, unit])
+
+    joined = {Path(name).resolve() for path in groups for name in re.findall("<(.+)>", path.read_text())}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return any(list(pool.map(lambda unit: subprocess.call([*TIDY, "-p", database, unit]), units)))
+        return any(list(pool.map(check, groups + [path for path in sources if path not in joined])))
 
 
 if __name__ == "__main__":

@@ -13,25 +13,20 @@ unit_dep = declare_dependency(
   compile_args: '-DINGRAIN_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures/data'),
   dependencies: [workloads_dep, model_reader_dep, flatbuffers_dep, csv_dep, doctest_dep, json_dep, zlib_dep],
 )
-unoptimised = []
-foreach name, unity : {'joined': 'on', 'separate': 'off'}
-  unoptimised += static_library(
-    name,
-    get_variable(name + '_sources'),
-    dependencies: unit_dep,
-    override_options: ['optimization=0', 'unity=' + unity, 'unity_size=6'],
-  )
-endforeach
-unit_tests = executable('unit_tests', kernel_sources, dependencies: unit_dep, link_whole: unoptimised)
-test('unit', unit_tests, suite: 'doctest', timeout: 600, priority: 1)
+unoptimised = {'dependencies': unit_dep, 'override_options': ['optimization=0']}
+common = static_library('common', common_sources, kwargs: unoptimised)
+unit = static_library('unit', unit_sources, kwargs: unoptimised)
+unit_tests = executable('unit_tests', optimised_sources, dependencies: unit_dep, link_whole: [common, unit])
+test('unit', unit_tests, suite: 'unit', timeout: 600, priority: 1)
+sweeps = executable('sweeps', sweep_sources, link_whole: common, kwargs: unoptimised)
+test('sweeps', sweeps, suite: 'sweeps', timeout: 600, priority: 1)
 
 # The suite holds cpu to PyTorch and to the reference backend. When they disagree, this says which is wrong.
 executable(
   'pytorch_on_reference',
   ['support/fixture.cpp', 'unit/main.cpp', pytorch_sources],
   cpp_args: '-DINGRAIN_TEST_REFERENCE',
-  dependencies: unit_dep,
-  override_options: ['optimization=0'],
+  kwargs: unoptimised,
   build_by_default: false,
 )
 
@@ -39,8 +34,7 @@ executable(
 executable(
   'random_model',
   ['slow/random_model.cpp', 'unit/main.cpp'],
-  dependencies: unit_dep,
-  override_options: ['optimization=0'],
+  kwargs: unoptimised,
   build_by_default: false,
 )
 
@@ -53,7 +47,7 @@ foreach name : ['getting_started', 'guide']
   program = executable(name, 'docs' / name + '.cpp', dependencies: ingrain_dep, override_options: ['optimization=0'])
   test(name, program, suite: 'docs', timeout: 120)
 endforeach
-data_docs = executable('data_docs', 'docs/data.cpp', dependencies: unit_dep, override_options: ['optimization=0'])
+data_docs = executable('data_docs', 'docs/data.cpp', kwargs: unoptimised)
 test('data', data_docs, suite: 'docs', timeout: 120)
 test('quotes', find_program('python3'), args: [files('docs/quotes.py'), meson.project_source_root()], suite: 'docs')
 

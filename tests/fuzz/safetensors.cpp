@@ -16,7 +16,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     ig::detail::memory regions;
     regions
         .acquire({0, 64, 64, 0},
-                 {.trainable_weights = std::span(block).first(64), .optimizer_state = std::span(block).last(64)})
+                 {.trainable_weights = std::span(block).first(64), .optimizer_state = std::span(block).last(64)}, {})
         .check();
     const std::array table{ig::detail::placed_parameter{{"w", {2}}, 0, 2, 0, 64, -1, {}, {}}};
     const ig::detail::weights<float> weights(table, regions);

@@ -123,7 +123,10 @@ TEST_CASE("a wrong .npy file is refused with its name and the cause") {
     refused(npy("<c8", "(1,)", "12345678"), "'<c8'");
     refused(npy("|O", "(1,)", ""), "Python objects");
     refused(npy("<f4", "(4294967296, 4294967296)", ""), "more than memory can address");
-    refused(npy("<f4", "(-1, 0)", ""), "more than memory can address");
+    for (const char* shape : {"(-1, 0)", "(2x,)", "(2.5,)", "(,2)", "(2,,)", "[2]", ""})
+        refused(npy("<u2", shape, "abcd"), "header is damaged");
+    refused(npy("<u2", "(2,)", "abcd", "Maybe"), "header is damaged");
+    CHECK(ig::open_npy(folder.holding(npy("<u2", "(2L, 1L)", "abcd"))).size() == 2);
     refused("\x93NUMPY\1\0\0\0ab"s, "damaged");
     refused("\x93NUMPY\2\0\xff\xff\xff\xff"s, "the limit is 4096");
     check_failure(ig::try_open_npy(folder / ""), {"a folder"});

@@ -1,7 +1,7 @@
 /// NumPy's .npy files: booleans, integers and floats of any width, in either order of axes and of bytes.
 ///
 /// xtensor reads and writes the header. Its load_npy is of no use here, since it wants the whole array in memory and in
-/// one type, and accepts a truncated file. It reports a damaged header by throwing, so without exceptions that aborts.
+/// one type, and accepts a truncated file.
 #pragma once
 
 #include <ingrain/io/array_file.hpp>
@@ -12,6 +12,8 @@
 #else
 #include <xtensor/xnpy.hpp>
 #endif
+
+#include <regex>
 
 namespace ingrain {
 namespace detail {
@@ -36,21 +38,15 @@ inline std::optional<number_format> npy_format(std::string_view type) {
 }
 
 /// False unless it is a Python dictionary with a numeric type, an order and a shape.
-inline bool parse_npy_dictionary(const std::string& dictionary, std::string& type, npy_header& found) {
-    // xtensor takes for granted that the text is plain and that none of its parts is empty.
-    const auto plain = [](char letter) { return letter >= ' ' && letter <= '~'; };
-    if (dictionary.find("'shape': (") == std::string::npos ||
-        !std::all_of(dictionary.begin(), dictionary.end() - 1, plain))
-        return false;
-#ifdef __cpp_exceptions
-    try {
-        xt::detail::parse_header(dictionary, type, &found.column_major, found.shape);
-    } catch (const std::runtime_error&) {
-        return false;
-    }
-#else
+inline bool parse_npy_dictionary(std::string dictionary, std::string& type, npy_header& found) {
+    // xtensor throws at what it cannot parse, or aborts without exceptions, and reads any word as an extent. So it sees
+    // only what is sound. Python 2 wrote an L after each extent.
+    static const std::regex sound(R"(\{'descr':'[<>|][ifucb]\d{1,2}','fortran_order':(True|False),)"
+                                  R"('shape':\((\d{1,20}L?,)*(\d{1,20}L?)?\),?\}\n)");
+    std::erase(dictionary, ' ');
+    // Matching takes stack for each letter.
+    if (dictionary.size() > 512 || !std::regex_match(dictionary, sound)) return false;
     xt::detail::parse_header(dictionary, type, &found.column_major, found.shape);
-#endif
     return true;
 }
 

@@ -94,9 +94,24 @@ inline value updated(const node& n) {
     return replaced(x, block, axis, elementwise("clip", {entry_of(n[2], axis), n.in.integers({}, {0}), last}));
 }
 
+/// With batch_dims, the leading axes of x and of the indices go together, and each entry is the sum of all along the
+/// axis, with zeros in place of all but one.
 inline value gathered(const node& n) {
-    if (n.integer(1) == 0) return gather(n[0], n[1], n.integer(0));
-    unsupported("batch_dims");
+    const value &x = n[0], &indices = n[1];
+    const std::int64_t shared = n.integer(1) < 0 ? n.integer(1) + indices.rank() : n.integer(1);
+    if (shared == 0) return gather(x, indices, n.integer(0));
+    const int axis = x.axis(n.integer(0));
+    require(0 < shared && shared <= std::min(axis, indices.rank()) &&
+                std::equal(x.shape.begin(), x.shape.begin() + shared, indices.shape.begin()),
+            "its batch_dims of ", n.integer(1), " do not fit indices ", indices.shape, " into axis ", axis, " of ", x.shape);
+    require_own_sample(x, axis);
+    const std::int64_t groups = count_of(dims(x.shape.begin(), x.shape.begin() + shared));
+    const value entries = reshape(x, {groups, -1, 1, x.extent(axis), product_from(x.shape, axis + 1)});
+    const value chosen =
+        binary("equal", reshape(indices, {groups, 1, -1, 1, 1}), indices_along(entries, 3, x.extent(axis)));
+    dims extents = x.shape;
+    extents.insert(extents.erase(extents.begin() + axis), indices.shape.begin() + shared, indices.shape.end());
+    return reshape(reduce("sum", elementwise("where", {chosen, entries, n.in.scalar(0, x.element)}), {3}, false), extents);
 }
 
 inline value one_hot(const node& n) {
