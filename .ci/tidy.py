@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # The build is written for g++'s -Wconversion, which leaves signs alone.
-FLAGS = ["-Wno-sign-conversion", "-fno-caret-diagnostics", "-Itests", "-DINGRAIN_EXPECTED_LANES=0"]
+FLAGS = ["-Wno-sign-conversion", "-fno-caret-diagnostics", f"-I{Path.cwd()}/tests", "-DINGRAIN_EXPECTED_LANES=0"]
 WITHOUT_KERNELS = ["-include", str(Path(__file__).resolve().with_name("without_kernels.hpp"))]
 WITH_KERNELS = {"register_workload.cpp", "mixed_layout.cpp", "kernels.cpp"}
 UNIT_TESTS = Path("tests/unit").resolve()
@@ -39,10 +39,9 @@ def main(build: Path, *given: Path) -> int:
     (database / "compile_commands.json").write_text(json.dumps(list(commands.values())))
 
     def check(unit: Path) -> int:
-        flags = [flag.replace("-I", f"-I{Path.cwd()}/") for flag in FLAGS]
-        flags += [] if unit.name in WITH_KERNELS else WITHOUT_KERNELS
+        flags = FLAGS if unit.name in WITH_KERNELS else FLAGS + WITHOUT_KERNELS
         extra = [f"--extra-arg={flag}" for flag in flags]
-        return subprocess.call(["/usr/bin/time","-f",f"TIME %U %M {unit.name}","clang-tidy-19", "--quiet", *extra, "-p", database, unit])
+        return subprocess.call(["clang-tidy-19", "--quiet", *extra, "-p", database, unit])
 
     joined = {Path(name).resolve() for path in groups for name in re.findall("<(.+)>", path.read_text())}
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -61,4 +61,15 @@ def older_operators() -> bytes:
     return made.finish(x, made.add("SOFTMAX", [y], (1, 4), schema.SoftmaxOptionsT(beta=2.0)))
 
 
-MODELS = {"fused_lstm": fused_lstm, "older_operators": older_operators}
+def batched_gather() -> bytes:
+    """Each sample picks its own rows."""
+    made = Assembly()
+    x = made.tensor((1, 4, 3))
+    y = made.add("FULLY_CONNECTED", [x, made.weight(5, 3), -1], (1, 4, 5), schema.FullyConnectedOptionsT(0, 0, True))
+    axis = made.tensor((), np.array(1, np.int32), type=schema.TensorType.INT32)
+    rows = made.add("ARG_MAX", [x, axis], (1, 3), schema.ArgMaxOptionsT(schema.TensorType.INT32))
+    made.graph.tensors[rows].type = schema.TensorType.INT32
+    return made.finish(x, made.add("GATHER", [y, rows], (1, 3, 5), schema.GatherOptionsT(axis=1, batchDims=1)))
+
+
+MODELS = {"batched_gather": batched_gather, "fused_lstm": fused_lstm, "older_operators": older_operators}
