@@ -103,7 +103,8 @@ inline value gathered(const node& n) {
     const int axis = x.axis(n.integer(0));
     require(0 < shared && shared <= std::min(axis, indices.rank()) &&
                 std::equal(x.shape.begin(), x.shape.begin() + shared, indices.shape.begin()),
-            "its batch_dims of ", n.integer(1), " do not fit indices ", indices.shape, " into axis ", axis, " of ", x.shape);
+            "its batch_dims of ", n.integer(1), " do not fit indices ", indices.shape, " into axis ", axis, " of ",
+            x.shape);
     require_own_sample(x, axis);
     const std::int64_t groups = count_of(dims(x.shape.begin(), x.shape.begin() + shared));
     const value entries = reshape(x, {groups, -1, 1, x.extent(axis), product_from(x.shape, axis + 1)});
@@ -111,7 +112,8 @@ inline value gathered(const node& n) {
         binary("equal", reshape(indices, {groups, 1, -1, 1, 1}), indices_along(entries, 3, x.extent(axis)));
     dims extents = x.shape;
     extents.insert(extents.erase(extents.begin() + axis), indices.shape.begin() + shared, indices.shape.end());
-    return reshape(reduce("sum", elementwise("where", {chosen, entries, n.in.scalar(0, x.element)}), {3}, false), extents);
+    return reshape(reduce("sum", elementwise("where", {chosen, entries, n.in.scalar(0, x.element)}), {3}, false),
+                   extents);
 }
 
 inline value one_hot(const node& n) {
