@@ -55,7 +55,7 @@ public:
         if (!exchange.ranks.all_same(
                 std::hash<std::string_view>{}({reinterpret_cast<const char*>(image.data()), image.size()})))
             return status(failure::invalid_argument, "every rank must have the same frozen_image, or none");
-        trainer joined(std::move(made).value(), exchange);
+        trainer joined(std::in_place, std::move(made).value(), exchange);
         joined.broadcast();
         return joined;
     }
@@ -98,7 +98,8 @@ public:
     local_type& local() { return *this; }
 
 private:
-    trainer(local_type&& made, const exchange_options& exchange)
+    /// Tagged, or `trainer({}, exchange)` would be ambiguous.
+    trainer(std::in_place_t, local_type&& made, const exchange_options& exchange)
         : local_type(std::move(made)), replica_(exchange.ranks, exchange.bucket_bytes) {}
 
     executors_type& executors() { return detail::trainer_access::executors(local()); }
