@@ -44,13 +44,20 @@ def message(*fields):
     return b"".join(field(*each) for each in fields)
 
 
-def onnx_model():
+def onnx_model(first=None):
+    """`first` is the weight of another layer before it."""
+
     def port(name, width):
         shape = message((1, message((1, 1))), (1, message((1, width))))
         return message((1, name), (2, message((1, message((1, 1), (2, shape))))))
 
+    before = first and [
+        (1, message((1, "x"), (1, "v"), (2, "h"), (4, "MatMul"))),
+        (5, message((1, 2), (1, 2), (2, 1), (8, "v"), (9, floats(first)))),
+    ]
     graph = message(
-        (1, message((1, "x"), (1, "w"), (2, "logits"), (4, "MatMul"))),
+        *(before or []),
+        (1, message((1, "h" if first else "x"), (1, "w"), (2, "logits"), (4, "MatMul"))),
         (1, message((1, "logits"), (2, 'y"\n'), (4, "Softmax"))),
         (5, message((1, 2), (1, 3), (2, 1), (8, "w"), (9, floats(zip(*WEIGHTS, strict=True))))),
         (11, port("x", 2)),
@@ -99,6 +106,12 @@ class ProgramTest(unittest.TestCase):
         self.assertEqual(done.returncode, 0, done.stderr)
         self.said = done.stderr
         return [json.loads(line) for line in done.stdout.splitlines()]
+
+    def assert_refused(self, words, cause):
+        """Without a compiler that works."""
+        done = subprocess.run(self.command(words), capture_output=True, text=True, env={**os.environ, "CXX": "false"})
+        self.assertIn(cause, done.stderr)
+        self.assertNotEqual(done.returncode, 0)
 
     def assert_near(self, found, wanted):
         for a, b in zip(found, wanted, strict=True):
@@ -163,6 +176,15 @@ class ProgramTest(unittest.TestCase):
             epochs = self.run_program(f"{words} --num_of_trainable_ops {count}")
             self.assert_near([each["loss"] for each in epochs], still)
 
+    def test_an_export_has_the_frozen_weights_of_its_checkpoint(self):
+        Path("one.onnx").write_bytes(onnx_model([[1, 2], [3, 4]]))
+        Path("two.onnx").write_bytes(onnx_model([[4, 3], [2, 1]]))
+        flags = f"{DATA} --optimizer sgd --train-last 1 --checkpoint deep --json"
+        for name in "one.onnx", "two.onnx":
+            self.run_program(f"train {name} {flags} --export {name}")
+        self.assertEqual(Path("one.onnx").read_bytes(), Path("two.onnx").read_bytes())
+        self.assert_refused(f"train m.onnx {flags}", "deep: it is a checkpoint of another model than m.onnx")
+
     def test_a_mistake_is_named_before_anything_is_compiled_or_written(self):
         files = {
             "cut.npy": npy(X)[:-1],
@@ -194,10 +216,7 @@ class ProgramTest(unittest.TestCase):
             DATA: "could not compile the model",
         }.items():
             with self.subTest(flags):
-                command = self.command(f"train m.onnx {flags} --export no.onnx")
-                done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "CXX": "false"})
-                self.assertIn(cause, done.stderr)
-                self.assertNotEqual(done.returncode, 0)
+                self.assert_refused(f"train m.onnx {flags} --export no.onnx", cause)
                 self.assertFalse([*Path().glob("no.onnx"), *Path().glob(".ingrain*")])
 
 

@@ -102,7 +102,23 @@ void check_destinations(const training_job& job) {
     if (!request.onert.export_circleplus.empty()) static_cast<void>(job.as_settings());
 }
 
-/// Where the fit begins. It reads no tensors, so a checkpoint of another run is refused before any compiling.
+/// An export cannot change a file's constants, so a checkpoint must have the same ones.
+void require_same_model(const safetensors_file& checkpoint, const model_file& model) {
+    for (const model_parameter& each : model.parameters()) {
+        const auto found = checkpoint.tensors().find(each.name);
+        bool same = found != checkpoint.tensors().end() && found->second.shape == detail::extents_of(each.shape);
+        if (same && each.kind == parameter_kind::constant) {
+            const std::vector<float> ours = model.values(each.name);
+            same =
+                std::memcmp(checkpoint.read<float>(each.name).data(), ours.data(), std::span(ours).size_bytes()) == 0;
+        }
+        if (!same)
+            refuse(checkpoint.path(), ": it is a checkpoint of another model than ", model.path(), ": they differ in '",
+                   each.name, "'");
+    }
+}
+
+/// Where the fit begins. It needs no engine, so a checkpoint of another run is refused before any compiling.
 fit_options plan_fit(const training_job& job, bool resumes, std::size_t size) {
     const train_request& request = job.request;
     const bool raw = !request.data.raw_inputs.empty();
@@ -111,7 +127,9 @@ fit_options plan_fit(const training_job& job, bool resumes, std::size_t size) {
         refuse(request.data.raw_inputs, ": its ", size, " samples for training fill no batch of ", job.batch_size);
     if (!resumes) return chosen;
 
-    const detail::run_record earlier = detail::read_run_record(safetensors_file(request.checkpoint)).value();
+    const safetensors_file checkpoint(request.checkpoint);
+    const detail::run_record earlier = detail::read_run_record(checkpoint).value();
+    require_same_model(checkpoint, job.model);
     detail::check_optimizer(request.checkpoint, earlier.optimizer, job.optimizer).check();
     chosen.start = earlier.fit.start;
     chosen.seed = earlier.fit.seed;
@@ -133,9 +151,10 @@ void resume(const training_job& job, training_engine& engine) {
 
 void export_model(training_job& job, const detail::weights<float>& trained) {
     for (const detail::placed_parameter& each : trained.table()) {
-        if (each.frozen) continue;
+        // Frozen weights too, since a checkpoint may have brought others than the file's.
+        if (each.kind == parameter_kind::constant) continue;
         const std::vector<float> values = trained.copy(each);
-        if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+        if (!each.frozen && !std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
             refuse("training diverged: '", each.name, "' is no longer finite; lower the learning rate");
         job.model.assign(each.name, values);
     }
