@@ -171,6 +171,8 @@ class ProgramTest(unittest.TestCase):
         epochs += self.run_program(f"{words} --checkpoint c")
         self.assert_near([each["loss"] for each in epochs], losses)
         self.assertEqual(Path("c").read_bytes(), saved)
+        in_all = self.run_program(words.replace("--epoch 2", "--epochs 3 --checkpoint c --export_checkpoint d"))
+        self.assert_near([each["loss"] for each in in_all], losses[2:3])
         still, _ = descend([[0, 1, 2], [3, 4, 5]], 2, 0, 0, lambda _: 1)
         for count in 0, 1:
             epochs = self.run_program(f"{words} --num_of_trainable_ops {count}")

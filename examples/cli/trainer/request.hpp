@@ -62,8 +62,10 @@ struct train_request {
     bool json = false;
     onert_request onert;
 
-    /// With onert's flags for epochs or saving, `checkpoint` is only read, and the epochs come on top of its own.
+    /// With onert's flags for epochs or saving, `checkpoint` is only read.
     bool starts_from_checkpoint() const { return onert.epochs || !onert.export_checkpoint.empty(); }
+    /// Whether the epochs come on top of the checkpoint's own.
+    bool adds_epochs() const { return starts_from_checkpoint() && !epochs; }
     const std::string& saved_checkpoint() const {
         return starts_from_checkpoint() ? onert.export_checkpoint : checkpoint;
     }

@@ -44,7 +44,9 @@ public:
         const std::string path = checkpoint_.empty() ? fallback_path() : checkpoint_;
         if (status saved = save(run, path); !saved) return saved;
         std::cerr << "ingrain: stopped in epoch " << run.state.epoch + 1
-                  << "; to go on, run it again with --checkpoint " << path << '\n';
+                  << "; to go on, run it again with --checkpoint " << path;
+        if (request_.adds_epochs()) std::cerr << " --epoch " << run.options.epochs - run.state.epoch;
+        std::cerr << '\n';
         return {};
     }
 
@@ -133,7 +135,7 @@ fit_options plan_fit(const training_job& job, bool resumes, std::size_t size) {
     detail::check_optimizer(request.checkpoint, earlier.optimizer, job.optimizer).check();
     chosen.start = earlier.fit.start;
     chosen.seed = earlier.fit.seed;
-    if (request.starts_from_checkpoint()) chosen.epochs += std::min(chosen.start.epoch, INT_MAX - chosen.epochs);
+    if (request.adds_epochs()) chosen.epochs += std::min(chosen.start.epoch, INT_MAX - chosen.epochs);
     if (chosen.start.epoch > chosen.epochs || (chosen.start.epoch == chosen.epochs && chosen.start.sample > 0))
         refuse(request.checkpoint, ": it has come further than --epochs ", chosen.epochs,
                ", which counts from the very start");
