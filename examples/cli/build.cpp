@@ -73,7 +73,7 @@ std::string main_source(const training_job& job, const std::filesystem::path& co
 
 void build(build_request request, const CLI::App& command) {
     const training_job job(request.training, std::bind_front(try_open_model, request.training.model));
-    require_destination(request.target, std::array{request.training.model});
+    require_destination(request.target, std::array{job.model.path()});
     const std::string source = training_source(job, true);
     request.compiler.for_this_cpu = request.compiler.compiler.empty() && request.compiler.flags.empty();
     const toolchain tools(request.compiler);

@@ -56,7 +56,7 @@ void predict(const predict_request& request) {
     const std::vector<model_port>& ports = model.outputs();
     require_one_each(request.outputs.size(), ports, "--output", "output");
     std::vector<std::string> taken = request.data.inputs;
-    taken.push_back(request.model);
+    taken.push_back(model.path());
     for (const std::string& path : request.outputs) {
         require_destination(path, taken);
         taken.push_back(path);

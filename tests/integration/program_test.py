@@ -187,6 +187,21 @@ class ProgramTest(unittest.TestCase):
         self.assertEqual(Path("one.onnx").read_bytes(), Path("two.onnx").read_bytes())
         self.assert_refused(f"train m.onnx {flags}", "deep: it is a checkpoint of another model than m.onnx")
 
+    def test_an_nnpackage_comes_back_as_one(self):
+        for name in "package", "other":
+            Path(name, "metadata").mkdir(parents=True)
+            Path(name, "metadata/MANIFEST").write_text(json.dumps({"models": [f"{name}.onnx"]}))
+            Path(name, f"{name}.onnx").write_bytes(onnx_model())
+        words = f"train package {DATA} {CLASSIFY} --json --export"
+        self.run_program(f"{words} alone.onnx")
+        for target in "tuned/", "tuned", "package":
+            self.run_program(f"{words} {target}")
+            self.assertEqual(Path(target, "package.onnx").read_bytes(), Path("alone.onnx").read_bytes())
+            self.assertEqual(Path(target, "metadata/MANIFEST").read_text(), '{"models": ["package.onnx"]}')
+        self.assert_refused(f"{words} other", "other: it is another nnpackage")
+        self.assert_refused(f"{words} .", "without metadata/MANIFEST")
+        self.assert_refused("predict package --input x.npy --output package/package.onnx", "for two purposes")
+
     def test_a_mistake_is_named_before_anything_is_compiled_or_written(self):
         files = {
             "cut.npy": npy(X)[:-1],

@@ -1,6 +1,7 @@
 #include "training.hpp"
 
 #include "data.hpp"
+#include "destination.hpp"
 #include "formats.hpp"
 #include "safeguards.hpp"
 
@@ -61,7 +62,7 @@ private:
     std::string fallback_path() const {
         for (const std::string& path :
              {request_.target, request_.onert.export_circle, request_.onert.export_circleplus})
-            if (!path.empty()) return path + ".checkpoint";
+            if (!path.empty()) return path.substr(0, path.find_last_not_of('/') + 1) + ".checkpoint";
         return "ingrain.checkpoint";
     }
 
@@ -93,7 +94,7 @@ void check_destinations(const training_job& job) {
         if ((extension == ".tflite" || extension == ".circle" || extension == ".onnx") &&
             extension.substr(1) != job.model.format())
             refuse(path, ": the model is a .", job.model.format(), " file, and is exported as one");
-        require_destination(path, kept);
+        destination(request.model, path).check(kept);
     }
     kept.insert(kept.end(),
                 {job.model.path(), request.target, request.onert.export_circle, request.onert.export_circleplus});
@@ -162,10 +163,10 @@ void export_model(training_job& job, const detail::weights<float>& trained) {
     }
     const train_request& request = job.request;
     for (const std::string& path : {request.target, request.onert.export_circle})
-        if (!path.empty()) job.model.save(path);
+        if (!path.empty()) destination(request.model, path).save(job.model);
     if (request.onert.export_circleplus.empty()) return;
     job.model.training() = job.as_settings();
-    job.model.save(request.onert.export_circleplus);
+    destination(request.model, request.onert.export_circleplus).save(job.model);
 }
 
 } // namespace
