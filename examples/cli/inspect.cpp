@@ -118,7 +118,12 @@ void print_training(const training_settings& settings) {
 
 void inspect(const inspect_request& request) {
     std::string path = request.model;
-    const description model = cli::describe_model(path, request.options).value();
+    description model = cli::describe_model(path, request.options).value();
+    if (model.training && !model.training->trainable_operators.empty() && request.options.train_last < 0) {
+        import_options narrowed = request.options;
+        narrowed.train_operators = model.training->trainable_operators;
+        model = cli::describe_model(path, narrowed).value();
+    }
     if (request.graphviz && model.lacking.empty()) {
         const plan drawn = plan_for<sgd>(model, request, purpose::train);
         if (!drawn.error().empty()) throw std::runtime_error(path + ": " + printable(drawn.error(), 1000));

@@ -177,6 +177,7 @@ class ProgramTest(unittest.TestCase):
         for count in 0, 1:
             epochs = self.run_program(f"{words} --num_of_trainable_ops {count}")
             self.assert_near([each["loss"] for each in epochs], still)
+            self.assertIn("nothing will change", self.said)
 
     def test_an_export_has_the_frozen_weights_of_its_checkpoint(self):
         Path("one.onnx").write_bytes(onnx_model([[1, 2], [3, 4]]))

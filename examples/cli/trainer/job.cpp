@@ -52,7 +52,10 @@ void training_job::choose_trainable(const model_source& source) {
         // onert runs a model in which nothing trains. Here that is the whole model at a learning rate of 0.
         model_file part = source(narrowed).value();
         frozen_ = !trains_something(part);
-        if (!frozen_) model = std::move(part);
+        if (frozen_)
+            std::cerr << "ingrain: none of the trainable operators has weights, so nothing will change\n";
+        else
+            model = std::move(part);
         request.import = narrowed;
     }
     if (!trains_something(model)) refuse(model.path(), ": it has no weights to train");
