@@ -213,6 +213,8 @@ class ProgramTest(unittest.TestCase):
         }
         for name, content in files.items():
             Path(name).write_bytes(content)
+        Path("text.tflite").write_text("version https://git-lfs.github.com/spec/v1")
+        self.assert_refused(f"train text.tflite {DATA}", "text.tflite: it does not start as a .tflite")
         for flags, cause in {
             "--input cut.npy --expected y.npy": "cut.npy: it is truncated",
             "--input wide.npy --expected y.npy": "wide.npy: it is [7, 3], and input 'x' of the model is [batch, 2]",

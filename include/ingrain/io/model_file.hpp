@@ -13,7 +13,14 @@ namespace detail::importing {
 /// Tells the format by content.
 inline void read_any(importer& in, const std::string& path, const std::shared_ptr<const file_bytes>& bytes) {
     require(!bytes->empty(), "it is empty");
-    lite::is_lite(*bytes) ? lite::read_lite(in, bytes) : from_onnx::read_onnx(in, path, bytes);
+    if (lite::is_lite(*bytes)) return lite::read_lite(in, bytes);
+    try {
+        from_onnx::read_onnx(in, path, bytes);
+    } catch (refusal& problem) {
+        if (path.ends_with(".tflite") || path.ends_with(".circle"))
+            problem.cause.insert(0, "it does not start as a .tflite or .circle file does; read as ONNX, ");
+        throw;
+    }
 }
 
 /// The model in a file. If it lacks something, `lacking` says what, and the rest is incomplete.
