@@ -43,13 +43,14 @@ private:
     void prune(body& part) {
         for (const variable result : part.results) ++uses_[result];
         std::vector<call> kept;
-        for (auto each = part.calls.rbegin(); each != part.calls.rend(); ++each) {
-            if (std::ranges::none_of(each->results, [this](variable result) { return uses_.contains(result); }))
+        for (; !part.calls.empty(); part.calls.pop_back()) {
+            call& each = part.calls.back();
+            if (std::ranges::none_of(each.results, [this](variable result) { return uses_.contains(result); }))
                 continue;
-            for (const variables* used : {&each->inputs, &each->makes})
+            for (const variables* used : {&each.inputs, &each.makes})
                 for (const variable input : *used) ++uses_[input];
-            for (body& inner : each->bodies) prune(inner);
-            kept.push_back(std::move(*each));
+            for (body& inner : each.bodies) prune(inner);
+            kept.push_back(std::move(each));
         }
         part.calls.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
     }
@@ -177,9 +178,9 @@ private:
 
     void choose_what_trains() {
         int left = in_.options.train_last < 0 ? std::numeric_limits<int>::max() : in_.options.train_last;
-        for (auto each = model_.layers.rbegin(); each != model_.layers.rend(); ++each) {
+        for (std::size_t position = model_.layers.size(); position-- > 0;) {
             bool has_weights = false;
-            for (const int index : each->parameters) {
+            for (const int index : model_.layers[position].parameters) {
                 parameter& own = model_.parameters[at(index)];
                 const bool free = own.kind != parameter_kind::constant && !is_pinned(own.origins);
                 has_weights = has_weights || free;

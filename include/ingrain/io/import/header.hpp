@@ -73,8 +73,7 @@ private:
         const variable_record& record = model_[which];
         if (!record.literal) return which == variable::absent ? "{}" : code_.at(which);
         const dtype element = record.type.element;
-        const std::string number =
-            element == dtype::real ? spell(*record.literal) : spell(static_cast<int>(*record.literal));
+        std::string number = element == dtype::real ? spell(*record.literal) : spell(static_cast<int>(*record.literal));
         if (may_be_number && element != dtype::boolean) return number;
         needs_graph_ = true;
         return "g.scalar(" + number + (element == dtype::real ? "" : ", " + spell(element)) + ")";
