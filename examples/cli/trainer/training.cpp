@@ -1,6 +1,7 @@
 #include "training.hpp"
 
 #include "data.hpp"
+#include "destination.hpp"
 #include "formats.hpp"
 #include "safeguards.hpp"
 
@@ -44,7 +45,9 @@ public:
         const std::string path = checkpoint_.empty() ? fallback_path() : checkpoint_;
         if (status saved = save(run, path); !saved) return saved;
         std::cerr << "ingrain: stopped in epoch " << run.state.epoch + 1
-                  << "; to go on, run it again with --checkpoint " << path << '\n';
+                  << "; to go on, run it again with --checkpoint " << path;
+        if (request_.adds_epochs()) std::cerr << " --epoch " << run.options.epochs - run.state.epoch;
+        std::cerr << '\n';
         return {};
     }
 
@@ -59,7 +62,7 @@ private:
     std::string fallback_path() const {
         for (const std::string& path :
              {request_.target, request_.onert.export_circle, request_.onert.export_circleplus})
-            if (!path.empty()) return path + ".checkpoint";
+            if (!path.empty()) return path.substr(0, path.find_last_not_of('/') + 1) + ".checkpoint";
         return "ingrain.checkpoint";
     }
 
@@ -91,7 +94,7 @@ void check_destinations(const training_job& job) {
         if ((extension == ".tflite" || extension == ".circle" || extension == ".onnx") &&
             extension.substr(1) != job.model.format())
             refuse(path, ": the model is a .", job.model.format(), " file, and is exported as one");
-        require_destination(path, kept);
+        destination(request.model, path).check(kept);
     }
     kept.insert(kept.end(),
                 {job.model.path(), request.target, request.onert.export_circle, request.onert.export_circleplus});
@@ -102,7 +105,23 @@ void check_destinations(const training_job& job) {
     if (!request.onert.export_circleplus.empty()) static_cast<void>(job.as_settings());
 }
 
-/// Where the fit begins. It reads no tensors, so a checkpoint of another run is refused before any compiling.
+/// An export cannot change a file's constants, so a checkpoint must have the same ones.
+void require_same_model(const safetensors_file& checkpoint, const model_file& model) {
+    for (const model_parameter& each : model.parameters()) {
+        const auto found = checkpoint.tensors().find(each.name);
+        bool same = found != checkpoint.tensors().end() && found->second.shape == detail::extents_of(each.shape);
+        if (same && each.kind == parameter_kind::constant) {
+            const std::vector<float> ours = model.values(each.name);
+            same =
+                std::memcmp(checkpoint.read<float>(each.name).data(), ours.data(), std::span(ours).size_bytes()) == 0;
+        }
+        if (!same)
+            refuse(checkpoint.path(), ": it is a checkpoint of another model than ", model.path(), ": they differ in '",
+                   each.name, "'");
+    }
+}
+
+/// Where the fit begins. It needs no engine, so a checkpoint of another run is refused before any compiling.
 fit_options plan_fit(const training_job& job, bool resumes, std::size_t size) {
     const train_request& request = job.request;
     const bool raw = !request.data.raw_inputs.empty();
@@ -111,11 +130,13 @@ fit_options plan_fit(const training_job& job, bool resumes, std::size_t size) {
         refuse(request.data.raw_inputs, ": its ", size, " samples for training fill no batch of ", job.batch_size);
     if (!resumes) return chosen;
 
-    const detail::run_record earlier = detail::read_run_record(safetensors_file(request.checkpoint)).value();
+    const safetensors_file checkpoint(request.checkpoint);
+    const detail::run_record earlier = detail::read_run_record(checkpoint).value();
+    require_same_model(checkpoint, job.model);
     detail::check_optimizer(request.checkpoint, earlier.optimizer, job.optimizer).check();
     chosen.start = earlier.fit.start;
     chosen.seed = earlier.fit.seed;
-    if (request.starts_from_checkpoint()) chosen.epochs += std::min(chosen.start.epoch, INT_MAX - chosen.epochs);
+    if (request.adds_epochs()) chosen.epochs += std::min(chosen.start.epoch, INT_MAX - chosen.epochs);
     if (chosen.start.epoch > chosen.epochs || (chosen.start.epoch == chosen.epochs && chosen.start.sample > 0))
         refuse(request.checkpoint, ": it has come further than --epochs ", chosen.epochs,
                ", which counts from the very start");
@@ -133,18 +154,19 @@ void resume(const training_job& job, training_engine& engine) {
 
 void export_model(training_job& job, const detail::weights<float>& trained) {
     for (const detail::placed_parameter& each : trained.table()) {
-        if (each.frozen) continue;
+        // Frozen weights too, since a checkpoint may have brought others than the file's.
+        if (each.kind == parameter_kind::constant) continue;
         const std::vector<float> values = trained.copy(each);
-        if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+        if (!each.frozen && !std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
             refuse("training diverged: '", each.name, "' is no longer finite; lower the learning rate");
         job.model.assign(each.name, values);
     }
     const train_request& request = job.request;
     for (const std::string& path : {request.target, request.onert.export_circle})
-        if (!path.empty()) job.model.save(path);
+        if (!path.empty()) destination(request.model, path).save(job.model);
     if (request.onert.export_circleplus.empty()) return;
     job.model.training() = job.as_settings();
-    job.model.save(request.onert.export_circleplus);
+    destination(request.model, request.onert.export_circleplus).save(job.model);
 }
 
 } // namespace
