@@ -4,10 +4,8 @@
 
 #include <ingrain/base/sizes.hpp>
 
-#include <concepts>
-#include <ingrain/base/sizes.hpp>
-
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <numbers>
 
