@@ -157,18 +157,14 @@ TEST_CASE("a table reads the same however it was saved") {
     const support::scratch_folder folder;
     std::string wide = "\xff\xfe";
     for (const char letter : "a\tb\r\n1.5\t-2\r\n1000\t0.25\r\n"s) wide += {letter, '\0'};
-    for (const std::string& content :
-         std::vector<std::string>{"1.5,-2\n1000,0.25", "a,b\r\n1.5,-2\r\n1000,0.25\r\n", "a,b\r1.5,-2\r1000,0.25\r",
-                                  "\xef\xbb\xbf"
-                                  "1.5,-2\n1e3,.25\n",
-                                  "a;b\n1,5;-2\n1000;0,25\n", "sep=;\na;b\n1,500;-2\n1.000;0,25\n",
-                                  "a\tb\n1.5\t\xe2\x88\x92"
-                                  "2\n+1000\t0.25\n",
-                                  "a|b\n1.5|-2\n1 000|0.25\n", "# a b\n 1.5   -2\n 1000  0.25\n",
-                                  "\"a\",\"b,\nc\"\n\"1.5\", -2 \n\"1,000\",0.25\n", "a,b\n\"1,5\",-2\n1000,\"0,25\"\n",
-                                  "Readings of 2024,,\nExported,2024\n,,\na,b,\n\n1.5,-2,\n,,\n1000,0.25,\n\n",
-                                  "Readings\n1.5,-2\n# later, 2 more\n1000,0.25\n", ",0,1\n0,1.5,-2\n1,1000,0.25\n",
-                                  "\"\",\"a\",\"b\"\n\"1\",1.5,-2\n\"2\",1000,0.25\n", wide})
+    for (const std::string& content : std::vector<std::string>{
+             "1.5,-2\n1000,0.25", "a,b\r\n1.5,-2\r\n1000,0.25\r\n", "a,b\r1.5,-2\r1000,0.25\r",
+             "\ufeff1.5,-2\n1e3,.25\n", "a;b\n1,5;-2\n1000;0,25\n", "sep=;\na;b\n1,500;-2\n1.000;0,25\n",
+             "a\tb\n1.5\t\u22122\n+1000\t0.25\n", "a|b\n1.5|-2\n1 000|0.25\n", "# a b\n 1.5   -2\n 1000  0.25\n",
+             "\"a\",\"b,\nc\"\n\"1.5\", -2 \n\"1,000\",0.25\n", "a,b\n\"1,5\",-2\n1000,\"0,25\"\n",
+             "Readings of 2024,,\nExported,2024\n,,\na,b,\n\n1.5,-2,\n,,\n1000,0.25,\n\n",
+             "Readings\n1.5,-2\n# later, 2 more\n1000,0.25\n", ",0,1\n0,1.5,-2\n1,1000,0.25\n",
+             "\"\",\"a\",\"b\"\n\"1\",1.5,-2\n\"2\",1000,0.25\n", wide})
         for (const std::size_t limit : {0U, 1000U}) {
             CAPTURE(content);
             const ig::array_file file = ig::open_csv(folder.holding(content), {.memory_limit = limit});

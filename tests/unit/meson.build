@@ -26,6 +26,7 @@ unit_sources = pytorch_sources + files(
   'lite.cpp',
   'losses.cpp',
   'lowering.cpp',
+  'memory.cpp',
   'onnx_files.cpp',
   'optimizers.cpp',
   'schedules.cpp',
@@ -39,14 +40,13 @@ unit_sources += custom_target(
   build_always_stale: true,
 )
 
-# Quick, and about memory, threads or users' bytes, so both programs have them and the sanitizers see them too.
+# Quick, and about strides, threads or users' bytes, so both programs have them and the sanitizers see them too.
 common_sources = files(
   '../support/allocations.cpp',
   '../support/fixture.cpp',
   'data_files.cpp',
   'idx.cpp',
   'main.cpp',
-  'memory.cpp',
   'permute.cpp',
   'team.cpp',
 )
