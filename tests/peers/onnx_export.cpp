@@ -53,7 +53,7 @@ template <ig::model Model, ig::options Options = ig::options{.batch = 3}> void w
 } // namespace
 
 int main(int count, char** arguments) {
-    using namespace support::exported;
+    using namespace exported;
     using enum ig::layout_id;
     const std::string folder = count > 1 ? arguments[1] : ".";
     write_case<arithmetic>(folder + "/arithmetic");

@@ -3,7 +3,7 @@
 
 #include <ingrain/ops/all.hpp>
 
-namespace support::exported {
+namespace exported {
 
 namespace ig = ingrain;
 
@@ -104,4 +104,4 @@ struct control {
     }
 };
 
-} // namespace support::exported
+} // namespace exported
