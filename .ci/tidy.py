@@ -14,9 +14,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # The build is written for g++'s -Wconversion, which leaves signs alone.
-FLAGS = ["-Wno-sign-conversion", "-fno-caret-diagnostics", f"-I{Path.cwd()}/tests", "-DINGRAIN_EXPECTED_LANES=0"]
+FLAGS = ["-Wno-sign-conversion", "-fno-caret-diagnostics", "-DINGRAIN_EXPECTED_LANES=0"]
+FLAGS += [f"-I{Path(folder).resolve()}" for folder in ("include", "tests")]
 WITHOUT_KERNELS = ["-include", str(Path(__file__).resolve().with_name("without_kernels.hpp"))]
-WITH_KERNELS = {"register_workload.cpp", "mixed_layout.cpp", "kernels.cpp"}
+# These get their kernels. The last has none, and defines what the host's <unistd.h> would declare otherwise.
+AS_THEY_ARE = {"register_workload.cpp", "mixed_layout.cpp", "kernels.cpp", "mps2.cpp"}
 UNIT_TESTS = Path("tests/unit").resolve()
 GLOBAL_UNIT_TESTS = {"extension.cpp", "known_values.cpp", "main.cpp"}  # The others have a namespace each.
 
@@ -39,7 +41,7 @@ def main(build: Path, *given: Path) -> int:
     (database / "compile_commands.json").write_text(json.dumps(list(commands.values())))
 
     def check(unit: Path) -> int:
-        flags = FLAGS if unit.name in WITH_KERNELS else FLAGS + WITHOUT_KERNELS
+        flags = FLAGS if unit.name in AS_THEY_ARE else FLAGS + WITHOUT_KERNELS
         extra = [f"--extra-arg={flag}" for flag in flags]
         return subprocess.call(["clang-tidy-19", "--quiet", *extra, "-p", database, unit])
 

@@ -57,7 +57,7 @@ inline value sliced(const node& n) {
 inline value strided_slice(const node& n) {
     enum mask { open_start, open_stop, ellipsis, new_axis, single, offset };
     const std::int64_t count = n[1].size();
-    require(count <= 2 * max_rank, "it has ", count, " indices");
+    require(count <= std::int64_t{2} * max_rank, "it has ", count, " indices");
     const dims steps = integers_in(n[3], count);
     const auto has = [&n](mask which, std::int64_t entry) { return (n.integer(which) >> entry & 1) != 0; };
     value x = n[0];
