@@ -14,13 +14,28 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # The build is written for g++'s -Wconversion, which leaves signs alone.
-FLAGS = ["-Wno-sign-conversion", "-fno-caret-diagnostics", "-DINGRAIN_EXPECTED_LANES=0"]
-FLAGS += [f"-I{Path(folder).resolve()}" for folder in ("include", "tests")]
+FLAGS = ["-Wno-sign-conversion", "-fno-caret-diagnostics"]
+FLAGS += [f"-I{Path(folder).resolve()}" for folder in ("include", "tests", "benchmarks/workloads")]
 WITHOUT_KERNELS = ["-include", str(Path(__file__).resolve().with_name("without_kernels.hpp"))]
 # These get their kernels. The last has none, and defines what the host's <unistd.h> would declare otherwise.
 AS_THEY_ARE = {"register_workload.cpp", "mixed_layout.cpp", "kernels.cpp", "mps2.cpp"}
 UNIT_TESTS = Path("tests/unit").resolve()
 GLOBAL_UNIT_TESTS = {"extension.cpp", "known_values.cpp", "main.cpp"}  # The others have a namespace each.
+# A program can go in a namespace unless it reaches into another, or depends on how it is compiled.
+NEEDS_ITS_OWN_UNIT = re.compile(r'^(namespace ingrain|#if|#include ")|struct (ingrain|ig)::|extern "C"', re.MULTILINE)
+
+
+def is_plain_program(path: Path) -> bool:
+    text = path.read_text()
+    return "int main(" in text and path.name not in AS_THEY_ARE and not NEEDS_ITS_OWN_UNIT.search(text)
+
+
+def side_by_side(programs: list[Path]) -> str:
+    """Their headers come first, so that including them again within a namespace does nothing."""
+    headers = [line for path in programs for line in path.read_text().splitlines() if line.startswith("#include")]
+    bodies = [f"namespace program_{number} {{\n#include <{path}>\n}}" for number, path in enumerate(programs)]
+    no_implicit_return = '#pragma clang diagnostic ignored "-Wreturn-type"'  # Only the global main has one.
+    return "\n".join([*dict.fromkeys(headers), no_implicit_return, *bodies, ""])
 
 
 def main(build: Path, *given: Path) -> int:
@@ -30,14 +45,15 @@ def main(build: Path, *given: Path) -> int:
     database.mkdir(exist_ok=True)
     sources = [path.resolve() for path in given]
 
-    groups = [path for path in commands if "-unity" in path.name]
     tests = [path for path in sources if path.parent == UNIT_TESTS and path.name not in GLOBAL_UNIT_TESTS]
+    texts = {f"tests_{part}.cpp": "".join(f"#include <{path}>\n" for path in tests[part::2]) for part in range(2)}
+    texts["programs.cpp"] = side_by_side(list(filter(is_plain_program, sources)))
+    groups = [database / name for name in texts] + [path for path in commands if "-unity" in path.name]
     model = commands[UNIT_TESTS / "lite_round_trip.cpp"]  # It has the folder of the generated headers.
-    for part in range(3):
-        group = database / f"unit_tests_{part}.cpp"
-        group.write_text("".join(f"#include <{path}>\n" for path in tests[part::3]))
+    for name, text in texts.items():
+        group = database / name
+        group.write_text(text)
         commands[group] = model | {"file": str(group), "command": model["command"].replace(model["file"], str(group))}
-        groups.insert(0, group)
     (database / "compile_commands.json").write_text(json.dumps(list(commands.values())))
 
     def check(unit: Path) -> int:

@@ -1,6 +1,6 @@
 """The benchmark programs print what benchmarks/compare reads. Usage: benchmarks_test.py FOLDER_OF_THE_PROGRAMS
 
-They take minutes to compile, so .ci/run runs this and tests/run does not.
+They take minutes to compile, so only `.ci/run benchmarks` runs this.
 """
 
 import json

@@ -17,6 +17,7 @@ struct interval {
     isize end = 0;
 
     constexpr isize size() const { return end - begin; }
+    constexpr bool contains(isize index) const { return begin <= index && index < end; }
 };
 
 namespace detail {

@@ -111,7 +111,7 @@ INGRAIN_INLINE void for_each_run(const float* source, interval rows, const Body&
         if constexpr (first_tested) visit.template operator()<true>(0);
         INGRAIN_ROLLED
         for (isize index = between.begin; index < between.end; ++index) {
-            if (runs.inner.begin <= index && index < runs.inner.end) {
+            if (runs.inner.contains(index)) {
                 if constexpr (runs.inner.size() > 0) visit.template operator()<false>(index);
             } else if constexpr (runs.inner.size() < between.size()) {
                 visit.template operator()<true>(index);
