@@ -22,7 +22,8 @@ AS_THEY_ARE = {"register_workload.cpp", "mixed_layout.cpp", "kernels.cpp", "mps2
 UNIT_TESTS = Path("tests/unit").resolve()
 GLOBAL_UNIT_TESTS = {"extension.cpp", "known_values.cpp", "main.cpp"}  # The others have a namespace each.
 # A program can go in a namespace unless it reaches into another, or depends on how it is compiled.
-NEEDS_ITS_OWN_UNIT = re.compile(r'^(namespace ingrain|#if|#include ")|struct (ingrain|ig)::|extern "C"', re.MULTILINE)
+NEEDS_ITS_OWN_UNIT = re.compile(r'^(namespace ingrain|#if)|struct (ingrain|ig)::|extern "C"', re.MULTILINE)
+INCLUDE = re.compile(r'^#include ([<"])(.+)[>"]', re.MULTILINE)
 
 
 def is_plain_program(path: Path) -> bool:
@@ -32,7 +33,11 @@ def is_plain_program(path: Path) -> bool:
 
 def side_by_side(programs: list[Path]) -> str:
     """Their headers come first, so that including them again within a namespace does nothing."""
-    headers = [line for path in programs for line in path.read_text().splitlines() if line.startswith("#include")]
+    headers = [
+        f"#include <{name if opening == '<' else path.parent / name}>"
+        for path in programs
+        for opening, name in INCLUDE.findall(path.read_text())
+    ]
     bodies = [f"namespace program_{number} {{\n#include <{path}>\n}}" for number, path in enumerate(programs)]
     no_implicit_return = '#pragma clang diagnostic ignored "-Wreturn-type"'  # Only the global main has one.
     return "\n".join([*dict.fromkeys(headers), no_implicit_return, *bodies, ""])
