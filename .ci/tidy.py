@@ -1,8 +1,9 @@
 """Runs clang-tidy on each given source once. Usage: tidy.py BUILD_FOLDER SOURCE...
 
 Most of its time goes to the headers that files share and to their models' kernels. So files that can be are checked
-joined, and only a few get their kernels. A source that the build compiles several times is checked under its last
-command, and one that it does not compile under that of its nearest neighbour.
+joined, and only a few get their kernels; and it is release 22, the first that skips system headers. A source that the
+build compiles several times is checked under its last command, and one that it does not compile under that of its
+nearest neighbour.
 """
 
 import json
@@ -19,6 +20,7 @@ FLAGS += [f"-I{Path(folder).resolve()}" for folder in ("include", "tests", "benc
 WITHOUT_KERNELS = ["-include", str(Path(__file__).resolve().with_name("without_kernels.hpp"))]
 # These get their kernels. The last has none, and defines what the host's <unistd.h> would declare otherwise.
 AS_THEY_ARE = {"register_workload.cpp", "mixed_layout.cpp", "kernels.cpp", "mps2.cpp"}
+TESTS_AS_TEMPLATES = Path(__file__).resolve().with_name("tests_as_templates.hpp")
 UNIT_TESTS = Path("tests/unit").resolve()
 GLOBAL_UNIT_TESTS = {"extension.cpp", "known_values.cpp", "main.cpp"}  # The others have a namespace each.
 # A program can go in a namespace unless it reaches into another, or depends on how it is compiled.
@@ -51,7 +53,8 @@ def main(build: Path, *given: Path) -> int:
     sources = [path.resolve() for path in given]
 
     tests = [path for path in sources if path.parent == UNIT_TESTS and path.name not in GLOBAL_UNIT_TESTS]
-    texts = {f"tests_{part}.cpp": "".join(f"#include <{path}>\n" for path in tests[part::2]) for part in range(2)}
+    halves = [[TESTS_AS_TEMPLATES, *tests[part::2]] for part in range(2)]
+    texts = {f"tests_{at}.cpp": "".join(f"#include <{path}>\n" for path in half) for at, half in enumerate(halves)}
     texts["programs.cpp"] = side_by_side(list(filter(is_plain_program, sources)))
     groups = [database / name for name in texts] + [path for path in commands if "-unity" in path.name]
     model = commands[UNIT_TESTS / "lite_round_trip.cpp"]  # It has the folder of the generated headers.
@@ -64,7 +67,7 @@ def main(build: Path, *given: Path) -> int:
     def check(unit: Path) -> int:
         flags = FLAGS if unit.name in AS_THEY_ARE else FLAGS + WITHOUT_KERNELS
         extra = [f"--extra-arg={flag}" for flag in flags]
-        return subprocess.call(["clang-tidy-19", "--quiet", *extra, "-p", database, unit])
+        return subprocess.call(["clang-tidy-22", "--quiet", *extra, "-p", database, unit])
 
     joined = {Path(name).resolve() for path in groups for name in re.findall("<(.+)>", path.read_text())}
     with ThreadPoolExecutor(os.cpu_count()) as pool:

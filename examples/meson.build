@@ -62,7 +62,7 @@ ingrain_program = executable(
   'cli/trainer/training.cpp',
   dependencies: [model_reader_dep, cli11_dep, csv_dep, dependency('dl'), json_dep, zlib_dep],
   # These files share large headers, so they compile several times faster as one. The kernels are not in them.
-  override_options: ['unity=on', 'unity_size=32', 'optimization=1'],
+  override_options: ['unity=on', 'unity_size=32', 'optimization=' + (get_option('tests') ? '0' : '1')],
   install: true,
 )
 meson.override_find_program('ingrain', ingrain_program)

@@ -14,17 +14,20 @@ unit_dep = declare_dependency(
   dependencies: [workloads_dep, model_reader_dep, flatbuffers_dep, csv_dep, doctest_dep, json_dep, zlib_dep],
 )
 unoptimised = {'dependencies': unit_dep, 'override_options': ['optimization=0']}
+runner = static_library('runner', runner_sources, kwargs: unoptimised)
 common = static_library('common', common_sources, kwargs: unoptimised)
 unit = static_library('unit', unit_sources, kwargs: unoptimised)
-unit_tests = executable('unit_tests', optimised_sources, dependencies: unit_dep, link_whole: [common, unit])
+unit_tests = executable('unit_tests', optimised_sources, dependencies: unit_dep, link_whole: [runner, common, unit])
 test('unit', unit_tests, suite: 'unit', timeout: 600, priority: 1)
-sweeps = executable('sweeps', sweep_sources, link_whole: common, kwargs: unoptimised)
+further = executable('further', further_sources, link_whole: runner, kwargs: unoptimised)
+test('further', further, suite: 'further', timeout: 600, priority: 1)
+sweeps = executable('sweeps', sweep_sources, link_whole: [runner, common], kwargs: unoptimised)
 test('sweeps', sweeps, suite: 'sweeps', timeout: 600, priority: 1)
 
 # The suite holds cpu to PyTorch and to the reference backend. When they disagree, this says which is wrong.
 executable(
   'pytorch_on_reference',
-  ['support/fixture.cpp', 'unit/main.cpp', pytorch_sources],
+  ['support/fixture.cpp', 'unit/main.cpp', pytorch_layer_sources, pytorch_model_sources],
   cpp_args: '-DINGRAIN_TEST_REFERENCE',
   kwargs: unoptimised,
   build_by_default: false,
@@ -49,7 +52,7 @@ foreach name : ['getting_started', 'guide']
 endforeach
 data_docs = executable('data_docs', 'docs/data.cpp', kwargs: unoptimised)
 test('data', data_docs, suite: 'docs', timeout: 120)
-test('quotes', find_program('python3'), args: [files('docs/quotes.py'), meson.project_source_root()], suite: 'docs')
+test('quotes', python, args: [files('docs/quotes.py'), checkout], depends: nothing, suite: ['docs', 'integration'])
 
 # .ci/packaging runs it under mpirun.
 if mpi_dep.found()

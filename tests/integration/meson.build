@@ -70,7 +70,7 @@ foreach compiler : ['g++', 'clang++-19']
       env,
       args: installed ? command : ['bash', '-c', 'exit 77'],
       depends: parsed,
-      suite: 'integration',
+      suite: name == 'large_model' ? 'further' : 'integration',
       timeout: timeout,
     )
   endforeach
