@@ -25,7 +25,7 @@ UNIT_TESTS = Path("tests/unit").resolve()
 GLOBAL_UNIT_TESTS = {"extension.cpp", "known_values.cpp", "main.cpp"}  # The others have a namespace each.
 # A program can go in a namespace unless it reaches into another, or depends on how it is compiled.
 NEEDS_ITS_OWN_UNIT = re.compile(r'^(namespace ingrain|#if)|struct (ingrain|ig)::|extern "C"', re.MULTILINE)
-INCLUDE = re.compile(r'^#include ([<"])(.+)[>"]', re.MULTILINE)
+INCLUDE = re.compile(r'^#include [<"](.+)[>"]', re.MULTILINE)
 
 
 def is_plain_program(path: Path) -> bool:
@@ -35,14 +35,15 @@ def is_plain_program(path: Path) -> bool:
 
 def side_by_side(programs: list[Path]) -> str:
     """Their headers come first, so that including them again within a namespace does nothing."""
-    headers = [
-        f"#include <{name if opening == '<' else path.parent / name}>"
-        for path in programs
-        for opening, name in INCLUDE.findall(path.read_text())
-    ]
+    names = [(path.parent / name, name) for path in programs for name in INCLUDE.findall(path.read_text())]
+    headers = [f"#include <{near if near.suffix and near.is_file() else name}>" for near, name in names]
     bodies = [f"namespace program_{number} {{\n#include <{path}>\n}}" for number, path in enumerate(programs)]
     no_implicit_return = '#pragma clang diagnostic ignored "-Wreturn-type"'  # Only the global main has one.
     return "\n".join([*dict.fromkeys(headers), no_implicit_return, *bodies, ""])
+
+
+def included_by(units: list[Path]) -> set[Path]:
+    return {Path(name).resolve() for unit in units for name in re.findall("<(.+)>", unit.read_text())}
 
 
 def main(build: Path, *given: Path) -> int:
@@ -50,13 +51,14 @@ def main(build: Path, *given: Path) -> int:
     commands = {Path(each["directory"], each["file"]).resolve(): each for each in listed}
     database = build.resolve() / "tidy"
     database.mkdir(exist_ok=True)
-    sources = [path.resolve() for path in given]
+    unities = [path for path in commands if "-unity" in path.name]
+    sources = [path.resolve() for path in given if path.resolve() not in included_by(unities)]
 
     tests = [path for path in sources if path.parent == UNIT_TESTS and path.name not in GLOBAL_UNIT_TESTS]
     halves = [[TESTS_AS_TEMPLATES, *tests[part::2]] for part in range(2)]
     texts = {f"tests_{at}.cpp": "".join(f"#include <{path}>\n" for path in half) for at, half in enumerate(halves)}
     texts["programs.cpp"] = side_by_side(list(filter(is_plain_program, sources)))
-    groups = [database / name for name in texts] + [path for path in commands if "-unity" in path.name]
+    groups = [database / name for name in texts]
     model = commands[UNIT_TESTS / "lite_round_trip.cpp"]  # It has the folder of the generated headers.
     for name, text in texts.items():
         group = database / name
@@ -69,9 +71,9 @@ def main(build: Path, *given: Path) -> int:
         extra = [f"--extra-arg={flag}" for flag in flags]
         return subprocess.call(["clang-tidy-22", "--quiet", *extra, "-p", database, unit])
 
-    joined = {Path(name).resolve() for path in groups for name in re.findall("<(.+)>", path.read_text())}
+    alone = [path for path in sources if path not in included_by(groups)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return any(list(pool.map(check, groups + [path for path in sources if path not in joined])))
+        return any(list(pool.map(check, groups + unities + alone)))
 
 
 if __name__ == "__main__":

@@ -173,9 +173,9 @@ TEST_CASE("a budget bounds prediction too, and the least that is named covers it
     constexpr ig::isize needed =
         ig::executors<wide_in_prediction, ig::own_losses, ig::adam, ig::options{.batch = 64}>::memory_bytes;
     const std::string least = "reaches is " + std::to_string(needed) + ";";
-    CHECK(mistake.operator()<100>().find(least) != std::string::npos);
-    CHECK(mistake.operator()<needed - 1>().find(least) != std::string::npos);
-    CHECK(mistake.operator()<needed>() == "");
+    CHECK(mistake.template operator()<100>().find(least) != std::string::npos);
+    CHECK(mistake.template operator()<needed - 1>().find(least) != std::string::npos);
+    CHECK(mistake.template operator()<needed>() == "");
 }
 
 } // namespace budget_test
