@@ -11,15 +11,16 @@ subdir('unit')
 unit_dep = declare_dependency(
   include_directories: '.',
   compile_args: '-DINGRAIN_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures/data'),
-  dependencies: [workloads_dep, model_reader_dep, flatbuffers_dep, csv_dep, doctest_dep, json_dep, zlib_dep],
+  dependencies: [workloads_dep, flatbuffers_dep, csv_dep, doctest_dep, json_dep, zlib_dep],
 )
 unoptimised = {'dependencies': unit_dep, 'override_options': ['optimization=0']}
+with_reader = unoptimised + {'dependencies': [unit_dep, model_reader_dep]}
 runner = static_library('runner', runner_sources, kwargs: unoptimised)
 common = static_library('common', common_sources, kwargs: unoptimised)
-unit = static_library('unit', unit_sources, kwargs: unoptimised)
+unit = static_library('unit', unit_sources, kwargs: with_reader)
 unit_tests = executable('unit_tests', optimised_sources, dependencies: unit_dep, link_whole: [runner, common, unit])
 test('unit', unit_tests, suite: 'unit', timeout: 600, priority: 1)
-further = executable('further', further_sources, link_whole: runner, kwargs: unoptimised)
+further = executable('further', further_sources, link_whole: runner, kwargs: with_reader)
 test('further', further, suite: 'further', timeout: 600, priority: 1)
 sweeps = executable('sweeps', sweep_sources, link_whole: [runner, common], kwargs: unoptimised)
 test('sweeps', sweeps, suite: 'sweeps', timeout: 600, priority: 1)

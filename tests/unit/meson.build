@@ -35,8 +35,8 @@ unit_sources += custom_target(
 # Quick, and about strides, threads or users' bytes, so the sanitizers see them too.
 common_sources = files('data_files.cpp', 'idx.cpp', 'permute.cpp', 'team.cpp')
 
-# What every test program needs.
-runner_sources = files('../support/allocations.cpp', '../support/fixture.cpp', 'main.cpp')
+# What every test program needs. Where they are joined, main.cpp must be the first to include doctest.
+runner_sources = files('main.cpp', '../support/allocations.cpp', '../support/fixture.cpp')
 
 # These go through many shapes or graphs.
 sweep_sources = files(
