@@ -24,7 +24,9 @@ TESTS_AS_TEMPLATES = Path(__file__).resolve().with_name("tests_as_templates.hpp"
 UNIT_TESTS = Path("tests/unit").resolve()
 GLOBAL_UNIT_TESTS = {"extension.cpp", "known_values.cpp", "main.cpp"}  # The others have a namespace each.
 # A program can go in a namespace unless it reaches into another, or depends on how it is compiled.
-NEEDS_ITS_OWN_UNIT = re.compile(r'^(namespace ingrain|#if)|struct (ingrain|ig)::|extern "C"', re.MULTILINE)
+NEEDS_ITS_OWN_UNIT = re.compile(
+    r'^(namespace ingrain|#if|#define|\w+ \w+::\w+\()|struct (ingrain|ig)::|extern "C"', re.MULTILINE
+)
 INCLUDE = re.compile(r'^#include [<"](.+)[>"]', re.MULTILINE)
 
 
