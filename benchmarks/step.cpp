@@ -4,10 +4,10 @@
 
 #include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <chrono>
+#include <fstream>
 #include <iostream>
 #include <stdexcept>
 #include <vector>
@@ -51,11 +51,14 @@ benchmarks::training start_training(const benchmarks::builds& builds, int budget
     throw std::invalid_argument("a memory budget is fixed at compile time, and this workload has " + known);
 }
 
-/// Linux counts it in KiB.
+/// getrusage would give at least the peak of the process that started this one.
 long peak_rss_bytes() {
-    rusage usage{};
-    getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_maxrss * 1024;
+    std::ifstream status("/proc/self/status");
+    for (std::string word; status >> word && word != "VmHWM:";) {
+    }
+    long kibibytes = 0;
+    status >> kibibytes;
+    return kibibytes * 1024;
 }
 
 void print_names() {

@@ -4,6 +4,7 @@ They take minutes to compile, so only `.ci/run benchmarks` runs this.
 """
 
 import json
+import math
 import resource
 import subprocess
 import sys
@@ -45,6 +46,14 @@ class Benchmarks(unittest.TestCase):
                 self.assertEqual(one["last_loss"], two["last_loss"])
                 self.assertTrue(0 < one["ms"] <= one["ms_99_9"] <= one["ms_worst"], one)
                 self.assertGreater(one["memory_bytes"], 3 * 4 * one["params"], "weights and Adam's two moments")
+
+    def test_the_peak_is_the_plan_and_little_more_whatever_the_parent_holds(self):
+        ballast = b"x" * (64 << 20)
+        for name, workload in WORKLOADS.items():
+            with self.subTest(name):
+                line, data = step(name, 1), 4 * (math.prod(workload.input_shape) + math.prod(workload.target_shape))
+                self.assertTrue(0 < line["peak_rss_bytes"] <= line["memory_bytes"] + data + (8 << 20), line)
+        del ballast
 
     def test_a_memory_budget_lowers_the_peak_and_changes_no_loss(self):
         free, bound = step("mobilenetv2", 2), step("mobilenetv2", 2, "--memory-budget-mib", "180")
