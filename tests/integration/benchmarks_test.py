@@ -3,6 +3,7 @@
 They take minutes to compile, so only `.ci/run benchmarks` runs this.
 """
 
+import functools
 import json
 import math
 import resource
@@ -17,6 +18,8 @@ sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 from comparison.results import check  # noqa: E402
 from comparison.workloads import WORKLOADS  # noqa: E402
 
+BALLAST = b"x" * (64 << 20)  # A program that counted its parent's memory as its own would show this.
+
 
 def limit_stack():
     """The main thread's, and the default of the threads that it starts."""
@@ -28,6 +31,7 @@ def output_of(program, *arguments):
     return subprocess.run(command, capture_output=True, text=True, check=True, preexec_fn=limit_stack).stdout
 
 
+@functools.cache
 def step(name, threads, *more):
     arguments = "--workload", name, "--threads", str(threads), "--seconds", "0", "--json", *more
     (line,) = output_of("step", *arguments).splitlines()
@@ -48,12 +52,10 @@ class Benchmarks(unittest.TestCase):
                 self.assertGreater(one["memory_bytes"], 3 * 4 * one["params"], "weights and Adam's two moments")
 
     def test_the_peak_is_the_plan_and_little_more_whatever_the_parent_holds(self):
-        ballast = b"x" * (64 << 20)
         for name, workload in WORKLOADS.items():
             with self.subTest(name):
                 line, data = step(name, 1), 4 * (math.prod(workload.input_shape) + math.prod(workload.target_shape))
                 self.assertTrue(0 < line["peak_rss_bytes"] <= line["memory_bytes"] + data + (8 << 20), line)
-        del ballast
 
     def test_a_memory_budget_lowers_the_peak_and_changes_no_loss(self):
         free, bound = step("mobilenetv2", 2), step("mobilenetv2", 2, "--memory-budget-mib", "180")
