@@ -217,6 +217,35 @@ TEST_CASE("a table that is wrong or ambiguous is refused with the place and the 
           numbers{0, 1, 0.5, 0.25});
 }
 
+TEST_CASE("no sample of a CSV file is taken for a header, and no comment for a sample") {
+    const support::scratch_folder folder;
+    for (const std::string header : {"a,b,c", "Title\nyear,2020,2021"})
+        CHECK(values_of(ig::open_csv(folder.holding(header + "\n1,,3\n4,5,6\n7,8,9"),
+                                     {.columns = {"0", "2"}, .header = true})) == numbers{1, 3, 4, 6, 7, 9});
+    for (const char* content : {"x,y\n1,2\n# 3,4\n5,6", "x,y\n1,2\n#3,4\n5,6", "x,y\na,2\n# b,4\n#5,6"})
+        CHECK(values_of(ig::open_csv(folder.holding(content), {.columns = {"y"}})) == numbers{2, 6});
+}
+
+TEST_CASE("the lines that are skipped may be many and hold anything") {
+    const support::scratch_folder folder;
+    for (const std::string ending : {"\n", "\r", "\r\n"}) {
+        std::string start;
+        for (int line = 0; line < 20'000; ++line) start += "12\" pipe." + ending;
+        start += "1,2" + ending;
+        CHECK(values_of(ig::open_csv(folder.holding(start + "3,4"), {.skip_lines = 20'000})) == numbers{1, 2, 3, 4});
+        check_failure(ig::try_open_csv(folder.holding(start + "3,x"), {.skip_lines = 20'000}), {"line 20002"});
+    }
+}
+
+TEST_CASE("a character of UTF-16 may have four bytes, wherever it lies") {
+    const support::scratch_folder folder;
+    const std::u16string wide =
+        u"\ufeff" + std::u16string(ig::detail::input_file::chunk / 2 - 2, u'a') + u"\U0001F600,b\n1,2\U0001F600";
+    const std::string bytes(reinterpret_cast<const char*>(wide.data()), 2 * wide.size());
+    CHECK(values_of(ig::open_csv(folder.holding(bytes), {.columns = {"0"}})) == numbers{1});
+    check_failure(ig::try_open_csv(folder.holding(bytes.substr(0, bytes.size() - 2))), {"UTF-16"});
+}
+
 TEST_CASE("a write that fails or is given up leaves the old file and nothing else") {
     const support::scratch_folder folder;
     const std::string path = folder.holding("old");

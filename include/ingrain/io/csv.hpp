@@ -3,6 +3,7 @@
 
 #include <ingrain/io/array_file.hpp>
 #include <ingrain/io/csv/table.hpp>
+#include <ingrain/io/csv/text_source.hpp>
 
 namespace ingrain {
 namespace detail::csv {
@@ -14,10 +15,10 @@ public:
         : path_(path), chosen_(chosen), decimal_(decimal), numbers_(path, chosen.memory_limit) {}
 
     status read() {
-        text_source source(path_);
+        text_source source(path_, chosen_.skip_lines);
         result<std::string> piece = read_start(source);
         if (!piece) return piece;
-        splitter split(path_, table_.separator, [this](const row& each) { return take(each); });
+        splitter split(path_, table_.separator, chosen_.skip_lines + 1, [this](const row& each) { return take(each); });
         for (; piece; piece = source.next())
             if (status fed = split.feed(piece.value()); !fed || piece.value().empty()) return fed;
         return piece;
@@ -39,12 +40,12 @@ private:
     result<std::string> read_start(text_source& source) {
         std::string start;
         bool whole = false;
-        for (isize lines = 0; !whole && lines < 64 && start.size() < splitter::longest_row;) {
+        for (std::size_t lines = 0; !whole && lines <= survey::most_rows && start.size() < splitter::longest_row;) {
             result<std::string> piece = source.next();
             if (!piece) return piece;
             whole = piece.value().empty();
-            lines +=
-                std::ranges::count_if(piece.value(), [](char letter) { return letter == '\n' || letter == '\r'; }) / 2;
+            lines += static_cast<std::size_t>(
+                std::max(std::ranges::count(piece.value(), '\n'), std::ranges::count(piece.value(), '\r')));
             start += piece.value();
         }
         result<table> found = find_table(path_, start, whole, chosen_);
@@ -56,13 +57,14 @@ private:
         return start;
     }
 
+    /// A row that starts with # is still a sample if that begins a label, such as #17, in a column that is not read.
     bool could_be_sample(const row& each) const {
+        if (!table_.labelled || each.cells[0] == "#" || each.cells[0].starts_with("# ")) return false;
         return std::ranges::all_of(positions_,
                                    [&](std::size_t at) { return at < each.cells.size() && is_number(each.cells[at]); });
     }
 
     status take(const row& each) {
-        // A sample may start with a cell such as #17, if that column is not read.
         if (each.line < table_.first_line || (is_comment(each) && !could_be_sample(each))) return {};
         if (each.cells.size() > table_.width)
             return file_complaint(path_, "line ", each.line, " has ", each.cells.size(), " cells, and the others ",

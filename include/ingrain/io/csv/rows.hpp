@@ -1,10 +1,9 @@
 /// Cuts text into rows of cells, with libcsv.
 #pragma once
 
-#include <ingrain/io/input_file.hpp>
+#include <ingrain/io/stored_file.hpp>
 
 #include <csv.h>
-#include <iconv.h>
 
 #include <functional>
 
@@ -13,44 +12,6 @@ namespace ingrain::detail::csv {
 struct row {
     std::size_t line = 1;           ///< Where it starts, counted from 1.
     std::vector<std::string> cells; ///< Without the spaces around each, and without the empty ones at the end.
-};
-
-/// A text file in pieces of UTF-8, if it starts with a byte order mark, and otherwise as it is.
-class text_source {
-public:
-    explicit text_source(const std::string& path) : file_(path) {}
-
-    /// Empty at the end.
-    result<std::string> next() {
-        result<file_bytes> read = file_.read(input_file::chunk);
-        if (!read) return status(read);
-        std::string piece(as_text(read.value()));
-        if (std::exchange(at_start_, false)) take_mark(piece);
-        return wide_ == nullptr ? std::move(piece) : narrowed(piece);
-    }
-
-private:
-    void take_mark(std::string& piece) {
-        if (piece.starts_with("\xff\xfe")) wide_ = "UCS-2LE";
-        if (piece.starts_with("\xfe\xff")) wide_ = "UCS-2BE";
-        piece.erase(0, wide_ != nullptr ? 2 : piece.starts_with("\xef\xbb\xbf") ? 3 : 0);
-    }
-
-    result<std::string> narrowed(std::string& piece) const {
-        std::string narrow(2 * piece.size(), '\0');
-        char *from = piece.data(), *to = narrow.data();
-        std::size_t left = piece.size(), room = narrow.size();
-        if (iconv_t converter = iconv_open("UTF-8", wide_); reinterpret_cast<std::intptr_t>(converter) != -1) {
-            iconv(converter, &from, &left, &to, &room);
-            iconv_close(converter);
-        }
-        if (left > 0) return file_.complaint("its UTF-16 text cannot be read; save it as UTF-8");
-        return narrow.substr(0, narrow.size() - room);
-    }
-
-    input_file file_;
-    bool at_start_ = true;
-    const char* wide_ = nullptr;
 };
 
 inline std::string_view trimmed(std::string_view cell) {
@@ -69,8 +30,8 @@ class splitter {
 public:
     static constexpr std::size_t longest_row = std::size_t{64} << 20U;
 
-    splitter(std::string_view path, char separator, std::function<status(const row&)> take)
-        : path_(path), separator_(separator), take_(std::move(take)) {
+    splitter(std::string_view path, char separator, std::size_t first_line, std::function<status(const row&)> take)
+        : path_(path), separator_(separator), take_(std::move(take)), row_{first_line, {}} {
         csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
         csv_set_delim(&parser_, static_cast<unsigned char>(separator));
         csv_set_blk_size(&parser_, 4096);

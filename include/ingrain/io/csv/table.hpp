@@ -28,6 +28,7 @@ struct table {
     char separator = ',';
     std::size_t first_line = 0; ///< Of the numbers.
     std::size_t width = 0;
+    bool labelled = false;          ///< Whether the first column holds text.
     std::vector<std::string> names; ///< Empty without a header.
 };
 
@@ -58,8 +59,8 @@ struct survey {
 
     survey(std::string_view path, std::string_view start, bool whole, char cut_at, std::size_t skip_lines)
         : separator(cut_at) {
-        splitter split(path, separator, [&](const row& each) {
-            if (each.line > skip_lines && rows.size() < most_rows) rows.push_back(each);
+        splitter split(path, separator, skip_lines + 1, [&](const row& each) {
+            if (rows.size() < most_rows) rows.push_back(each);
             return status{};
         });
         constexpr std::size_t step = 4096;
@@ -92,10 +93,14 @@ inline result<std::size_t> find_header(std::string_view path, const survey& seen
     while (pattern_of(rows[body]) != seen.usual) ++body;
     for (std::size_t at = body; at-- > 0;) {
         if (wanted != false && rows[at].cells.size() >= seen.usual.size() &&
-            (only_words(rows[at]) || wanted == true || counts_from_zero(rows[at], 1)))
+            (only_words(rows[at]) || counts_from_zero(rows[at], 1)))
             return at;
     }
-    if (wanted == true) return body;
+    if (wanted == true) { // The first that could be one, so that no sample is taken for a title.
+        std::size_t at = 0;
+        while (at < body && rows[at].cells.size() < seen.usual.size()) ++at;
+        return at;
+    }
     const auto whole_number = [](const std::string& cell) { return cell.find_first_of(".,") == std::string::npos; };
     if (!wanted && counts_from_zero(rows[body], 0) && body + 1 < rows.size() &&
         std::ranges::none_of(rows[body + 1].cells, whole_number))
@@ -104,7 +109,7 @@ inline result<std::size_t> find_header(std::string_view path, const survey& seen
     return rows.size();
 }
 
-/// `start` is the first of the text, or if `whole` all of it.
+/// `start` is the first of the text after the lines to skip, or if `whole` all of it.
 inline result<table> find_table(std::string_view path, std::string_view start, bool whole, const csv_options& chosen) {
     if (start.starts_with("PK\3\4") || start.find('\0') != std::string_view::npos)
         return file_complaint(path, "it is not text; save it as CSV in UTF-8");
@@ -121,7 +126,7 @@ inline result<table> find_table(std::string_view path, std::string_view start, b
     result<std::size_t> header = find_header(path, seen, chosen.header);
     if (!header) return status(header);
 
-    table found{seen.separator, 0, seen.usual.size(), {}};
+    table found{seen.separator, 0, seen.usual.size(), seen.usual[0] == 't', {}};
     if (header.value() == seen.rows.size()) {
         found.first_line = std::ranges::find_if_not(seen.rows, only_words)->line;
         return found;
