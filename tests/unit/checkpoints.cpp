@@ -201,6 +201,12 @@ TEST_CASE("checkpoints are saved every few steps, with the best weights so far")
     ig::load_checkpoint(other, folder / "c", &restored);
     CHECK(!restored.best_weights.empty());
     CHECK(restored.best_weights == stopping.best_weights);
+    ig::save_checkpoint(trainer, folder / "c", {}, &stopping); // The fit has put the best weights back.
+    for (const std::string label : {"body.conv.weight", "body.norm.running_var", "head.bias"})
+        CHECK(ig::safetensors_file(folder / "c").read<float>("ingrain/best/" + label) == trainer.parameter(label));
+    const std::string lacking = replaced(support::content_of(folder / "c"), "best/head.bias", "best/tail.bias");
+    check_failure(ig::try_load_checkpoint(other, folder.holding(lacking)), {"ingrain/best/head.bias"});
+    check_failure(ig::try_save_checkpoint(probe_trainer(), folder / "c", {}, &stopping), {"another model"});
 
     const std::int64_t steps = trainer.steps();
     check_failure(ig::try_fit(trainer, samples(), {}, ig::checkpoints{folder / "absent/c"}), {"cannot write it"});

@@ -9,7 +9,10 @@ namespace ingrain::detail {
 inline constexpr std::string_view checkpoint_version = "1";
 inline constexpr const char* version_key = "ingrain/version";
 inline constexpr const char* run_key = "ingrain/run";
-inline constexpr const char* best_weights_key = "ingrain/best_weights";
+
+inline std::string best_key(const placed_parameter& each) {
+    return std::string(text<160>{own_tensors, "best/", each.name}.view());
+}
 
 /// Calls visit(name, parameter, slot) for each parameter's values, and for each slot of the optimizer's state for it.
 template <std::floating_point Scalar, std::invocable<std::string, const placed_parameter&, int> Visit>
@@ -32,12 +35,19 @@ status write_checkpoint(const std::string& path, const weights<Scalar>& source, 
                                writer.add<Scalar>(std::move(label), extents_of(each.shape),
                                                   [&source, &each, slot] { return source.copy(each, slot); });
                            });
-    if (const std::size_t count = best_weights.size() / sizeof(Scalar); count > 0)
-        writer.add<Scalar>(best_weights_key, {count}, [=] {
+    std::size_t next = 0;
+    for (const placed_parameter& each : source.table()) {
+        if (each.frozen || best_weights.empty()) continue;
+        const auto count = static_cast<std::size_t>(each.shape.size());
+        writer.add<Scalar>(best_key(each), extents_of(each.shape), [=] {
             std::vector<Scalar> values(count);
-            std::memcpy(values.data(), best_weights.data(), count * sizeof(Scalar));
+            std::memcpy(values.data(), best_weights.data() + next, count * sizeof(Scalar));
             return values;
         });
+        next += count * sizeof(Scalar);
+    }
+    if (next != best_weights.size())
+        return status(failure::invalid_argument, "early_stopping: best_weights is of another model");
     return writer.write(path);
 }
 
@@ -62,6 +72,27 @@ inline status check_optimizer(const std::string& path, const optimizer_record& t
                           " values a weight), not with ", ours.kind, " (", ours.state_slots, ")");
 }
 
+/// As early_stopping holds them, or empty if the file has none. Takes their names out of `unread`.
+template <std::floating_point Scalar, std::ranges::range Names>
+result<std::vector<std::byte>> read_best_weights(const safetensors_file& file, std::span<const placed_parameter> table,
+                                                 Names& unread) {
+    std::vector<std::byte> all;
+    if (std::ranges::none_of(table, [&](const placed_parameter& each) { return unread.contains(best_key(each)); }))
+        return all;
+    for (const placed_parameter& each : table) {
+        if (each.frozen) continue;
+        const std::string label = best_key(each);
+        result<array<Scalar>> values = file.try_read<Scalar>(label);
+        if (!values) return status(values);
+        if (!std::ranges::equal(values.value().shape(), extents_of(each.shape)))
+            return file_complaint(file.path(), "its '", label, "' does not have the shape ", each.shape);
+        const auto bytes = std::as_bytes(std::span(values.value().data(), values.value().size()));
+        all.insert(all.end(), bytes.begin(), bytes.end());
+        unread.erase(label);
+    }
+    return all;
+}
+
 /// Sets the parameters, the optimizer's state and `best_weights` if that is given: all of them, or none.
 template <std::floating_point Scalar>
 result<run_record> read_checkpoint(const std::string& path, const weights<Scalar>& target, const optimizer_record& ours,
@@ -84,16 +115,14 @@ result<run_record> read_checkpoint(const std::string& path, const weights<Scalar
             if (outcome) outcome = staged.read(label, each, slot);
         });
     if (!outcome) return outcome;
-    result<array<Scalar>> best = unread.erase(best_weights_key) > 0 ? file.try_read<Scalar>(best_weights_key)
-                                                                    : result(array<Scalar>::from_shape(extent_list{0}));
+    result<std::vector<std::byte>> best = read_best_weights<Scalar>(file, target.table(), unread);
     if (!best) return status(best);
     if (!unread.empty())
         return file_complaint(path, "it has '", printable_name(unread.begin()->first),
                               "', so it is of another model, or one with other layers frozen");
 
     if (status stored = staged.store_in(target); !stored) return stored;
-    const auto best_bytes = std::as_bytes(std::span(best.value().data(), best.value().size()));
-    if (best_weights != nullptr) best_weights->assign(best_bytes.begin(), best_bytes.end());
+    if (best_weights != nullptr) *best_weights = std::move(best).value();
     return run;
 }
 
