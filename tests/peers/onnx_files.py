@@ -100,6 +100,14 @@ def write_fixtures():
     save(Sampler(), x.shape[1:], model, dynamo=False)
     y = onnxruntime.InferenceSession(model).run(None, {"x": np.asarray(x)})[0]
     save_file({"x": x, "y": torch.tensor(y)}, CHECKOUT / "tests/fixtures/data/onnx_sampler.safetensors")
+    rounding = """<ir_version: 8, opset_import: ["" : 19]>
+        rounding (float[batch, 6] x) => (float[batch, 18] y) <float four = {4}> {
+            down = Floor(x)
+            up = Ceil(x)
+            rest = Mod<fmod = 1>(x, four)
+            y = Concat<axis = 1>(down, up, rest)
+        }"""
+    onnx.save(onnx.parser.parse_model(rounding), model.with_name("onnx_rounding.onnx"))
 
 
 def main():

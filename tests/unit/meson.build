@@ -68,6 +68,7 @@ further_sources = pytorch_model_sources + files(
 foreach name, model : {
   'sampler': '../fuzz/seeds/lite/sampler_float16.tflite',
   'onnx_sampler': '../fixtures/data/onnx_sampler.onnx',
+  'onnx_rounding': '../fixtures/data/onnx_rounding.onnx',
 }
   further_sources += custom_target(
     input: model,

@@ -3,6 +3,7 @@
 #include "support/exported_models.hpp"
 #include "support/fixture.hpp"
 #include "support/onnx_file.hpp"
+#include "unit/onnx_rounding.hpp"
 #include "unit/onnx_sampler.hpp"
 
 #include <ingrain/io/onnx/export.hpp>
@@ -56,6 +57,35 @@ TEST_CASE("a model from PyTorch predicts as in ONNX Runtime, and exports its wei
     for (const ig::model_parameter& each : file.parameters())
         CHECK(stored_in(exported, each.name) == file.values(each.name));
     CHECK(encode(exported.graph.outputs.at(0)) == encode(onnx::port_of("y", {ig::batch, 5}, ig::dtype::real)));
+}
+
+TEST_CASE("a file loads into a model whose frozen weights are read-only, if they are the file's") {
+    ig::model_file file = ig::cli::try_open_model(INGRAIN_FIXTURES "/onnx_sampler.onnx").value();
+    using predictor =
+        ig::predictor<onnx_sampler, ig::options{.batch = 3, .frozen = "*.weight"}, ig::backend::reference>;
+    predictor first;
+    file.load_into(first);
+    const ig::aligned_vector image = ig::frozen_image(first);
+    predictor second({.buffers = {.frozen_image = image}});
+    file.load_into(second);
+    const fixture run("onnx_sampler");
+    run.check_tensor("y", second.predict(run["x"]));
+
+    const std::string label = file.parameters().front().name;
+    file.assign(label, floats(file.values(label).size(), 1));
+    check_failure(file.try_load_into(second), {label, "read-only"});
+}
+
+TEST_CASE("Floor, Ceil and Mod are right beyond the range of an integer") {
+    ig::predictor<onnx_rounding, ig::options{.batch = 1}> model;
+    ig::cli::try_open_model(INGRAIN_FIXTURES "/onnx_rounding.onnx").value().load_into(model);
+    const floats x{-5.5F, 6.25F, 0x1p31F, -3e9F, 1e20F, -7};
+    const auto y = model.predict(x);
+    for (std::size_t at = 0; at < x.size(); ++at) {
+        CHECK(y(0, at) == std::floor(x[at]));
+        CHECK(y(0, 6 + at) == std::ceil(x[at]));
+        CHECK(y(0, 12 + at) == std::fmod(x[at], 4.0F));
+    }
 }
 
 TEST_CASE("import undoes export, and a network written in NHWC gets a transpose at each end") {

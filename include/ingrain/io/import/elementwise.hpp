@@ -210,6 +210,12 @@ inline bool is_number(const value& x, double number) {
     return x.is_constant() && x.size() == 1 && x.number() == number;
 }
 
+/// Rounds reals towards zero. One that no integer can hold has no fraction.
+inline value truncated(const value& x) {
+    return elementwise(
+        "where", {binary("less", elementwise("abs", {x}), 0x1p31), cast(cast(x, dtype::integer), dtype::real), x});
+}
+
 /// What is made of other functions, or has a cheaper form for these operands; otherwise nothing.
 inline value composed(std::string_view function, const values& x) {
     const value& a = x.front();
@@ -235,11 +241,12 @@ inline value composed(std::string_view function, const values& x) {
     if (is("trunc_mod", 2)) return a - elementwise("trunc_div", x) * b;
     if (constant) return {};
     if (is("floor", 1)) {
-        const value cut = cast(cast(a, dtype::integer), a.element);
+        if (a.element != dtype::real) return a;
+        const value cut = truncated(a);
         return cut - cast(binary("less", a, cut), a.element);
     }
     if (is("floor_div", 2)) return cast(elementwise("floor", {a / b}), a.element);
-    if (is("trunc_div", 2)) return cast(cast(a / b, dtype::integer), a.element);
+    if (is("trunc_div", 2)) return cast(a.element == dtype::real ? truncated(a / b) : a / b, a.element);
     return {};
 }
 
