@@ -174,6 +174,22 @@ TEST_CASE("external data is read from the model's folder only, and saved beside 
     check_refused(folder, with_external("weights", "-1"), "no count of bytes");
 }
 
+TEST_CASE("external data is overwritten only together with its model") {
+    const scratch_folder folder;
+    const std::string data = "pad" + std::string(reals("", {}, {1, 2, 3, 4}).data.view);
+    folder.holding(data, "renamed.onnx.data");
+    const ig::model_file original = opened(folder, with_external("renamed.onnx.data"));
+    for (const char* target : {"renamed.onnx", "renamed.onnx.data"})
+        check_failure(original.try_save(folder / target), {"would overwrite renamed.onnx.data", "model.onnx"});
+    CHECK(content_of(folder / "renamed.onnx.data") == data);
+
+    original.save(folder / "model.onnx");
+    ig::model_file again = ig::cli::try_open_model(folder / "model.onnx").value();
+    again.assign("dense1.weight", floats{1, 3, 2, 7});
+    again.save(folder / "./model.onnx");
+    CHECK(stored_in(decoded(folder / "model.onnx"), "w") == floats{1, 2, 3, 7});
+}
+
 TEST_CASE("a damaged or unsuitable ONNX file is refused with its cause") {
     const scratch_folder folder;
     const std::string sound = encode(linear());

@@ -95,6 +95,7 @@ void check_destinations(const training_job& job) {
             extension.substr(1) != job.model.format())
             refuse(path, ": the model is a .", job.model.format(), " file, and is exported as one");
         destination(request.model, path).check(kept);
+        detail::importing::file_access::model(job.model).check_target(path).check();
     }
     kept.insert(kept.end(),
                 {job.model.path(), request.target, request.onert.export_circle, request.onert.export_circleplus});

@@ -20,14 +20,14 @@ struct file_access {
     static const description& model(const model_file& file);
 };
 
-} // namespace detail::importing
-
 /// Takes weights by name, as a trainer does.
 template <class Trainer>
 concept weight_holder = requires(Trainer& trainer, std::string_view label, std::span<const float> values) {
     { trainer.try_set_parameter(label, values) } -> std::same_as<status>;
     trainer.try_parameter(label);
 };
+
+} // namespace detail::importing
 
 class model_file {
 public:
@@ -84,21 +84,29 @@ public:
 
     /// Sets each of the file's parameters in the trainer, whose model may have others too. If one is missing or has
     /// another shape, none changes.
-    template <weight_holder Trainer> void load_into(Trainer& trainer) const { try_load_into(trainer).check(); }
-    template <weight_holder Trainer> status try_load_into(Trainer& trainer) const {
+    template <detail::importing::weight_holder Trainer> void load_into(Trainer& trainer) const {
+        try_load_into(trainer).check();
+    }
+    template <detail::importing::weight_holder Trainer> status try_load_into(Trainer& trainer) const {
         if (status fits = matches(trainer); !fits) return fits;
-        // Setting what it already has finds any that is read-only before one has changed.
-        for (const auto* each : model_.used_parameters())
-            if (status set = trainer.try_set_parameter(each->name, trainer.try_parameter(each->name).value()); !set)
-                return set;
-        for (const auto* each : model_.used_parameters())
+        std::vector<const detail::importing::parameter*> changing;
+        for (const auto* each : model_.used_parameters()) {
+            const auto held = trainer.try_parameter(each->name).value();
+            if (std::ranges::equal(held, values_of(*each))) continue;
+            // Setting what it already has finds any that is read-only before one has changed.
+            if (status set = trainer.try_set_parameter(each->name, held); !set) return set;
+            changing.push_back(each);
+        }
+        for (const auto* each : changing)
             if (status set = trainer.try_set_parameter(each->name, values_of(*each)); !set) return set;
         return {};
     }
 
     /// The reverse: takes the trainer's weights and running statistics, for `save`.
-    template <weight_holder Trainer> void take_from(const Trainer& trainer) { try_take_from(trainer).check(); }
-    template <weight_holder Trainer> status try_take_from(const Trainer& trainer) {
+    template <detail::importing::weight_holder Trainer> void take_from(const Trainer& trainer) {
+        try_take_from(trainer).check();
+    }
+    template <detail::importing::weight_holder Trainer> status try_take_from(const Trainer& trainer) {
         if (status fits = matches(trainer); !fits) return fits;
         for (const auto* each : model_.used_parameters()) {
             if (each->kind == parameter_kind::constant) continue;
@@ -111,6 +119,7 @@ public:
     /// Writes the file that was read, with the present weights, all at once or not at all.
     void save(const std::string& target) const { try_save(target).check(); }
     status try_save(const std::string& target) const {
+        if (status allowed = model_.check_target(target); !allowed) return allowed;
         try {
             return model_.write(model_, target);
         } catch (const detail::importing::refusal& problem) {
@@ -140,7 +149,7 @@ private:
         return all;
     }
 
-    template <weight_holder Trainer> status matches(const Trainer& trainer) const {
+    template <detail::importing::weight_holder Trainer> status matches(const Trainer& trainer) const {
         for (const auto* each : model_.used_parameters()) {
             auto held = trainer.try_parameter(each->name);
             if (!held) return detail::file_complaint(path_, "it is not this model's file: ", held.message());

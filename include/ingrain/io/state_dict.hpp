@@ -1,7 +1,7 @@
 /// Weights in safetensors files, with the names and shapes of a PyTorch state dict. Needs nlohmann/json.
 #pragma once
 
-#include <ingrain/io/safetensors.hpp>
+#include <ingrain/io/safetensors_writer.hpp>
 #include <ingrain/train/trainer.hpp>
 
 namespace ingrain {

@@ -1,6 +1,7 @@
 /// Reads the graphs of a .tflite or .circle file.
 #pragma once
 
+#include <ingrain/io/import/execution_order.hpp>
 #include <ingrain/io/lite/lists.hpp>
 #include <ingrain/io/lite/operators.hpp>
 #include <ingrain/io/lite/writer.hpp>

@@ -2,7 +2,7 @@
 /// version of FlatBuffers.
 #pragma once
 
-#include <ingrain/io/import/refusal.hpp>
+#include <ingrain/io/import/dims.hpp>
 #include <ingrain/io/stored_numbers.hpp>
 
 #include <flatbuffers/flatbuffers.h>

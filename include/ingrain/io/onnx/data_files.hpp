@@ -34,6 +34,13 @@ public:
         return files_[resolved];
     }
 
+    /// Those that have been read, by absolute paths.
+    std::vector<std::filesystem::path> files() const {
+        std::vector<std::filesystem::path> all;
+        for (const auto& each : files_) all.push_back(std::filesystem::absolute(folder_ / each.first));
+        return all;
+    }
+
 private:
     std::filesystem::path folder_;
     std::map<std::string, shared_bytes> files_;

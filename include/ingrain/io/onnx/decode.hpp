@@ -39,6 +39,8 @@ public:
         return whole;
     }
 
+    const data_folder& folder() const { return folder_; }
+
 private:
     using wire = field::wire;
 

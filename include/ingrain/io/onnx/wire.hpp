@@ -1,7 +1,7 @@
 /// Protocol Buffers' wire format, on protozero. That library throws, so everything in this folder needs exceptions.
 #pragma once
 
-#include <ingrain/io/import/refusal.hpp>
+#include <ingrain/io/import/dims.hpp>
 
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
@@ -30,7 +30,6 @@ struct field {
     std::string_view whole; ///< With its tag and length.
 
     std::int64_t integer() const { return static_cast<std::int64_t>(expect(wire::varint).bits); }
-    float real() const { return std::bit_cast<float>(static_cast<std::uint32_t>(expect(wire::fixed32).bits)); }
     std::string_view bytes() const { return expect(wire::length_delimited).payload; }
 
     /// A repeated number comes one to a field, or many packed into one.

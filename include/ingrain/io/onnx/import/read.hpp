@@ -65,12 +65,14 @@ inline void read_inputs(importer& in, const graph_proto& graph, scope& names) {
 }
 
 inline void read_onnx(importer& in, const std::string& path, const std::shared_ptr<const file_bytes>& bytes) {
-    const auto from = std::make_shared<source>(source{onnx::decoder(path, onnx::share(bytes)).model()});
+    onnx::decoder decoding(path, onnx::share(bytes));
+    const auto from = std::make_shared<source>(source{decoding.model()});
     const graph_proto& graph = from->file.graph;
     in.model.format = "onnx";
     in.model.write = [from](const description& model, const std::string& target) {
         return write_back(*from, model, target);
     };
+    in.model.check_target = original_files{std::filesystem::absolute(path), decoding.folder().files()};
     for (const node_proto& node : graph.nodes)
         if (node.type.ends_with("QuantizeLinear") || node.type.starts_with("QLinear") || node.type.ends_with("Integer"))
             refuse_quantised();

@@ -1,6 +1,7 @@
 /// Which nodes of a graph its outputs need, and in what order.
 #pragma once
 
+#include <ingrain/io/import/execution_order.hpp>
 #include <ingrain/io/onnx/import/node_call.hpp>
 
 #include <set>

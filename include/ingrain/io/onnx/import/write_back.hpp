@@ -193,6 +193,26 @@ private:
     std::vector<std::pair<const tensor_proto*, std::size_t>> offsets_;
 };
 
+/// Refuses a target that would leave the original model with other data than its own.
+struct original_files {
+    std::filesystem::path model;
+    std::vector<std::filesystem::path> data;
+
+    status operator()(const std::string& target) const {
+        std::error_code absent;
+        // By path, since a hard link to the original is replaced without it.
+        if (std::filesystem::canonical(target, absent) == std::filesystem::canonical(model, absent) && !absent)
+            return {};
+        for (const std::string& written : {target, target + ".data", target + ".data.new"})
+            for (const std::filesystem::path& each : data)
+                if (std::filesystem::equivalent(written, each, absent))
+                    return file_complaint(target, "saving here would overwrite ", each.filename().string(),
+                                          ", which holds the weights of ", model.filename().string(),
+                                          "; choose another name");
+        return {};
+    }
+};
+
 /// External data goes beside the model, under its name and ".data". Two files cannot be replaced at once, so a model
 /// that is there already is first pointed at a spare copy of the new data: at each moment, one version is whole.
 inline status write_back(const source& from, const description& model, const std::string& path) {
