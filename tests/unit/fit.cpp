@@ -367,4 +367,17 @@ TEST_CASE("progress is one line an epoch in a file, and a bar that leaves no tra
     CHECK(bar.ends_with("left\033[K\r\033[K"));
 }
 
+struct failing_at_the_end {
+    static ig::status after_fit(auto& /*trainer*/, const ig::fit_run& /*run*/) {
+        return ig::status(ig::failure::bad_file, "the disk is full");
+    }
+};
+
+TEST_CASE("every callback hears of the end, even after one has failed at it") {
+    small_trainer trainer = fresh_trainer();
+    logger heard;
+    support::check_failure(ig::try_fit(trainer, points{}, {}, failing_at_the_end{}, heard), {"the disk is full"});
+    CHECK(heard.log.ends_with("e>"));
+}
+
 } // namespace fit_test

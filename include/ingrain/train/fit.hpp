@@ -47,7 +47,7 @@ public:
         if (status began = notify(hook::before_fit); !began) return began;
         status outcome;
         while (outcome && !run_.stop_wanted && state_.epoch < chosen_.epochs) outcome = run_epoch();
-        const status ended = notify(hook::after_fit);
+        const status ended = notify_all(hook::after_fit);
         if (!outcome || !ended) return outcome ? ended : outcome;
         return std::move(state_);
     }
@@ -114,6 +114,16 @@ private:
                 return outcome;
             },
             extras_);
+    }
+
+    /// Goes on after a failure, and returns the first.
+    template <std::copy_constructible Hook> status notify_all([[maybe_unused]] Hook when) {
+        status first;
+        [[maybe_unused]] const auto note = [&first](const status& heard) {
+            if (first) first = heard;
+        };
+        std::apply([&](Extras&... extras) { (note(call_hook(when, extras, trainer_, run_)), ...); }, extras_);
+        return first;
     }
 
     void count_time() {
