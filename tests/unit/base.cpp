@@ -71,6 +71,7 @@ TEST_CASE("a small list ends at its last item, and for_each_index goes in order 
 TEST_CASE("text joins strings, integers and whatever describes itself") {
     CHECK(ig::name{"block", 2, ".", 0, " ", -7}.view() == "block2.0 -7");
     CHECK(ig::name{std::numeric_limits<std::int64_t>::min()}.view() == "-9223372036854775808");
+    CHECK(ig::name{"block", 1, '.', std::uint8_t{46}}.view() == "block1.46");
     CHECK(ig::name{std::numeric_limits<std::uint64_t>::max()}.view() == "18446744073709551615");
     CHECK(ig::name{ig::dtype::integer, " ", ig::shape{ig::batch, 3}, ig::shape{}}.view() == "integer [batch, 3][]");
 }

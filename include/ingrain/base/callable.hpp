@@ -1,5 +1,5 @@
-/// Concepts for the lambdas that kernels pass around. A model makes thousands of those, and detail::callable or
-/// detail::generic_lambda would instantiate dozens of traits for each.
+/// Concepts for the lambdas that kernels pass around. A model makes thousands of those, and std::invocable would
+/// instantiate dozens of traits for each.
 #pragma once
 
 #include <type_traits>

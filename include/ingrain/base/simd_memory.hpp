@@ -16,6 +16,11 @@ namespace detail {
 template <class Element>
 concept element = std::is_arithmetic_v<Element>;
 
+/// A batch is converted from and to three types only.
+template <class Element, class Value>
+concept element_for = element<Element> && (!batch<Value> || std::same_as<Element, float> ||
+                                           std::same_as<Element, std::int32_t> || std::same_as<Element, std::uint8_t>);
+
 /// A conversion that is defined for every value: integers saturate, and NaN becomes 0.
 template <element To, std::floating_point From> INGRAIN_INLINE To narrow(From x) {
     if constexpr (std::floating_point<To>) {
@@ -48,7 +53,7 @@ template <element Element, batch Value> using plain = typename plain_vector<Elem
 } // namespace detail
 
 /// The first `count` lanes from `source`, converted; the others are 0.
-template <value Value, detail::element Element>
+template <value Value, detail::element_for<Value> Element>
 INGRAIN_INLINE Value load(const Element* source, isize count = lanes<Value>) {
     if constexpr (!batch<Value>) {
         return static_cast<Value>(*source);
@@ -80,7 +85,7 @@ INGRAIN_INLINE Value load(const Element* source, isize count = lanes<Value>) {
 }
 
 /// Writes the first `count` lanes. A batch stored as integers must hold values that fit them.
-template <value Value, detail::element Element>
+template <value Value, detail::element_for<Value> Element>
 INGRAIN_INLINE void store(Element* target, Value x, isize count = lanes<Value>) {
     if constexpr (!batch<Value>) {
         *target = detail::narrow<Element>(x);

@@ -9,7 +9,7 @@
 
 namespace ingrain {
 
-/// Something text can be made of: a string, an integer, or a value whose describe() returns text.
+/// Something text can be made of: a string, a letter, an integer, or a value whose describe() returns text.
 template <class Part>
 concept text_part = std::convertible_to<const Part&, std::string_view> || std::integral<Part> ||
                     requires(const Part& part) { std::string_view(describe(part)); };
@@ -36,6 +36,8 @@ private:
     template <text_part Part> constexpr void append_part(const Part& part) {
         if constexpr (std::convertible_to<const Part&, std::string_view>) {
             append_letters(part);
+        } else if constexpr (std::same_as<Part, char>) {
+            append_letters({&part, 1});
         } else if constexpr (std::unsigned_integral<Part>) {
             append_digits(part);
         } else if constexpr (std::integral<Part>) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ingrain/backend/cpu/cpu.hpp>
+#include <ingrain/base/simd_scale.hpp>
 
 #include <array>
 
@@ -18,54 +19,52 @@ inline constexpr double a = 0.625, b = 1.5;
 
 template <simd::value Value, int Size> using line = std::array<Value, static_cast<std::size_t>(Size)>;
 
-template <simd::value Value> INGRAIN_INLINE Value times(double factor, Value x) {
-    return simd::settled(simd::like(x, factor) * x);
-}
-template <simd::value Value> INGRAIN_INLINE Value plus(Value base, double factor, Value x) {
-    return simd::fma(simd::like(x, factor), x, base);
-}
-
 /// The values of a polynomial of three or four coefficients at the points.
 template <simd::value Value, std::size_t Size>
 INGRAIN_INLINE line<Value, points> evaluate(const std::array<Value, Size>& x) {
-    const Value even_a = plus(x[0], a * a, x[2]), even_b = plus(x[0], b * b, x[2]);
-    const Value odd_a = Size == side ? plus(x[1], a * a, x.back()) : x[1],
-                odd_b = Size == side ? plus(x[1], b * b, x.back()) : x[1];
-    return {x[0],    plus(even_a, a, odd_a), plus(even_a, -a, odd_a), plus(even_b, b, odd_b), plus(even_b, -b, odd_b),
+    const Value even_a = add_scaled(x[0], a * a, x[2]), even_b = add_scaled(x[0], b * b, x[2]);
+    const Value odd_a = Size == side ? add_scaled(x[1], a * a, x.back()) : x[1],
+                odd_b = Size == side ? add_scaled(x[1], b * b, x.back()) : x[1];
+    return {x[0],
+            add_scaled(even_a, a, odd_a),
+            add_scaled(even_a, -a, odd_a),
+            add_scaled(even_b, b, odd_b),
+            add_scaled(even_b, -b, odd_b),
             x.back()};
 }
 
 /// The transpose of `evaluate`.
 template <int Size, simd::value Value> INGRAIN_INLINE line<Value, Size> collect(const line<Value, points>& x) {
-    const Value even_a = x[1] + x[2], odd_a = times(a, x[1] - x[2]), even_b = x[3] + x[4],
-                odd_b = times(b, x[3] - x[4]);
+    const Value even_a = x[1] + x[2], odd_a = scaled(a, x[1] - x[2]), even_b = x[3] + x[4],
+                odd_b = scaled(b, x[3] - x[4]);
     const Value first = x[0] + even_a + even_b, second = odd_a + odd_b;
     if constexpr (Size == taps)
-        return {first, second, plus(plus(x[5], a * a, even_a), b * b, even_b)};
+        return {first, second, add_scaled(add_scaled(x[5], a * a, even_a), b * b, even_b)};
     else
-        return {first, second, plus(times(a * a, even_a), b * b, even_b), plus(plus(x[5], a * a, odd_a), b * b, odd_b)};
+        return {first, second, add_scaled(scaled(a * a, even_a), b * b, even_b),
+                add_scaled(add_scaled(x[5], a * a, odd_a), b * b, odd_b)};
 }
 
 /// The transpose of interpolation, but for the divisors of Lagrange's formula.
 template <simd::value Value> INGRAIN_INLINE line<Value, points> spread(const line<Value, points>& x) {
-    const Value even_a = plus(x[4], -b * b, x[2]), odd_a = plus(x[3], -b * b, x[1]);
-    const Value even_b = plus(x[4], -a * a, x[2]), odd_b = plus(x[3], -a * a, x[1]);
-    return {plus(even_b, -b * b, plus(x[2], -a * a, x[0])),
-            plus(even_a, a, odd_a),
-            plus(even_a, -a, odd_a),
-            plus(even_b, b, odd_b),
-            plus(even_b, -b, odd_b),
-            plus(plus(x[5], -a * a, x[3]), -b * b, odd_b)};
+    const Value even_a = add_scaled(x[4], -b * b, x[2]), odd_a = add_scaled(x[3], -b * b, x[1]);
+    const Value even_b = add_scaled(x[4], -a * a, x[2]), odd_b = add_scaled(x[3], -a * a, x[1]);
+    return {add_scaled(even_b, -b * b, add_scaled(x[2], -a * a, x[0])),
+            add_scaled(even_a, a, odd_a),
+            add_scaled(even_a, -a, odd_a),
+            add_scaled(even_b, b, odd_b),
+            add_scaled(even_b, -b, odd_b),
+            add_scaled(add_scaled(x[5], -a * a, x[3]), -b * b, odd_b)};
 }
 
 /// Those divisors, which are left to the weight's side.
 template <simd::value Value> INGRAIN_INLINE line<Value, points> divide(const line<Value, points>& x) {
     constexpr double at_a = 1 / (2 * a * a * (a * a - b * b)), at_b = 1 / (2 * b * b * (b * b - a * a));
-    return {times(1 / (a * a * b * b), x[0]),
-            times(at_a, x[1]),
-            times(at_a, x[2]),
-            times(at_b, x[3]),
-            times(at_b, x[4]),
+    return {scaled(1 / (a * a * b * b), x[0]),
+            scaled(at_a, x[1]),
+            scaled(at_a, x[2]),
+            scaled(at_b, x[3]),
+            scaled(at_b, x[4]),
             x[5]};
 }
 
