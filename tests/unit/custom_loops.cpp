@@ -123,6 +123,15 @@ TEST_CASE("backward is refused once its forward pass is spoilt, and survives a p
     CHECK(gradients(trainer) == gradients(other));
 }
 
+TEST_CASE("an update ends the life of a prediction's outputs") {
+    with_loss trainer;
+    trainer.accumulate(x, unused, target);
+    const numbers predicted = flat(trainer.predict(x, unused));
+    CHECK(flat(trainer.output<0>()) == predicted);
+    trainer.update();
+    CHECK_THROWS_WITH_AS(trainer.output<0>(), doctest::Contains("not made by the last call"), ig::error);
+}
+
 TEST_CASE("a gradient that is not finite never reaches the weights") {
     by_hand trainer;
     const numbers before = weights(trainer);

@@ -23,7 +23,7 @@ struct above : ig::elementwise {
 /// The running sum along the last axis. It needs a kernel.
 struct running_sum {
     static constexpr std::string_view name = "user.running_sum";
-    static constexpr void derive(ig::derivation& d) { d.by_kernel({0}); }
+    static constexpr void derive(ig::derivation& d) { d.by_kernel(ig::positions::all()); }
 };
 
 template <class Base> struct backend : ig::backend::extending<Base> {

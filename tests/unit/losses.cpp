@@ -65,6 +65,14 @@ TEST_CASE("cross-entropy takes an image's classes from its channels") {
     support::check_gradients_of(fresh, x, labels);
 }
 
+TEST_CASE("cross-entropy of probabilities takes them as they are, but for a floor under 0") {
+    support::exact_trainer<signal_scores, ig::probability_cross_entropy, 2> t, fresh;
+    const numbers x{0.5, 0.25, 0.125, 0.5, 0.75, 0.5}, soft{1, 0, 0, 0.25, 0, 0.75};
+    check_close("loss", {t.accumulate(x, soft)}, {-(std::log(0.5) + std::log(0.5)) / 2}, 1e-14);
+    check_close("at 0", {t.accumulate(numbers(6), soft)}, {-std::log(1e-20)}, 1e-7);
+    support::check_gradients_of(fresh, x, soft);
+}
+
 TEST_CASE("cross-entropy does not overflow in float, on logits or after a softmax") {
     ig::trainer<scores, four_losses, ig::sgd, ig::options{.updates = ig::updates::deferred}> t;
     const numbers logits{-431, 279, 427}, label{0}, one_hot{1, 0, 0};

@@ -77,19 +77,13 @@ private:
         gradient_exchange* exchange;
     };
 
-    struct watched_steps {
+    struct watched_steps : subgraph_steps<Plan, 0> {
         template <int Step> struct function {
             INGRAIN_INLINE static void run(const watched_frame& f) {
                 step<Plan, Step>::run(f);
                 f.exchange->after(Step, f.worker, f.regions[static_cast<std::size_t>(region::optimizer_state)]);
             }
         };
-        template <stage Stage> static constexpr auto indices() {
-            small_list<int, Plan::tables.nodes.size()> all;
-            for (int at = 0; at < Plan::tables.nodes.size(); ++at)
-                if (Plan::tables.nodes[at].stage == Stage && Plan::tables.nodes[at].block == 0) all.add(at);
-            return all;
-        }
     };
 
     INGRAIN_NOINLINE void after(int step, worker me, std::byte* optimizer_state) {

@@ -5,6 +5,28 @@
 #include <ingrain/exec/step.hpp>
 
 namespace ingrain {
+namespace detail {
+
+/// The steps of one subgraph, for a function_sequence.
+template <compiled_plan Plan, int Subgraph> struct subgraph_steps {
+    template <int Rank> using function = step<Plan, Rank>;
+
+    static constexpr bool belongs(const node& each, stage when) { return each.stage == when && each.block == Subgraph; }
+
+    static constexpr int count(stage when) {
+        return static_cast<int>(
+            std::ranges::count_if(Plan::tables.nodes, [when](const node& each) { return belongs(each, when); }));
+    }
+
+    template <stage Stage> static constexpr auto indices() {
+        small_list<int, count(Stage)> all;
+        for (int rank = 0; rank < Plan::tables.nodes.size(); ++rank)
+            if (belongs(Plan::tables.nodes[rank], Stage)) all.add(rank);
+        return all;
+    }
+};
+
+} // namespace detail
 
 /// Backend and Layout are the subgraph's defaults; each step has those that the resolver gave it.
 template <backend_choice Backend, layout_tag Layout, detail::compiled_plan Plan, int Subgraph> class executor {
@@ -13,34 +35,14 @@ public:
     using layout_type = Layout;
     static constexpr int subgraph = Subgraph;
 
-    static constexpr int step_count(stage when) {
-        return static_cast<int>(std::ranges::count_if(
-            Plan::tables.nodes, [when](const detail::node& step) { return belongs(step, when); }));
-    }
+    static constexpr int step_count(stage when) { return detail::subgraph_steps<Plan, Subgraph>::count(when); }
 
     /// Every thread calls this, and they must meet before the next stage. It is the one function of a stage: no kernel
     /// in it is reached through a pointer.
     template <stage Stage> INGRAIN_NOINLINE static void run(const detail::frame_of<Plan>& shared) {
         const detail::frame_of<Plan> own = shared; // which no store can alias, so its pointers stay in registers
-        detail::function_sequence<steps>::template run<Stage>(own);
+        detail::function_sequence<detail::subgraph_steps<Plan, Subgraph>>::template run<Stage>(own);
     }
-
-private:
-    static constexpr bool belongs(const detail::node& step, stage when) {
-        return step.stage == when && step.block == Subgraph;
-    }
-
-    template <stage Stage> static constexpr auto ranks() {
-        detail::small_list<int, step_count(Stage)> all;
-        for (int rank = 0; rank < Plan::tables.nodes.size(); ++rank)
-            if (belongs(Plan::tables.nodes[rank], Stage)) all.add(rank);
-        return all;
-    }
-
-    struct steps {
-        template <int Rank> using function = detail::step<Plan, Rank>;
-        template <stage Stage> static constexpr auto indices() { return ranks<Stage>(); }
-    };
 };
 
 } // namespace ingrain

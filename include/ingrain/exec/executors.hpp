@@ -247,6 +247,7 @@ private:
                 "a gradient is not finite, so all were discarded; check the data, or lower the learning rate");
         if (max_norm_ > 0) sum_.clip(last_norm_, max_norm_);
         waiting_samples_ = 0;
+        outputs_.forget_unless(purpose::train);
         auto call = this->template start_call<training>();
         call.set(detail::control::gradient_scale, sum_.scale());
         return call.template run<stage::update, stage::update>(team_, updates_.rules.data());

@@ -64,18 +64,6 @@ public:
         return ingrain::plan(compiled<Recipe, Purpose>::tables.load());
     }
 
-    /// Takes memory and starts threads. The weights stay as the memory has them.
-    status start(int threads, const buffers& given) {
-        if (threads < 0)
-            return status(failure::invalid_argument, "threads is ", threads,
-                          "; it must be positive, or 0 for one a core");
-        if (status acquired = memory_.acquire(sizes, given, label); !acquired) return acquired;
-        if constexpr (main::tables.threaded || evaluating::tables.threaded || predicting::tables.threaded)
-            return team_.start(std::min(threads > 0 ? threads : team::cores(), Recipe::options.max_threads));
-        return {};
-    }
-    void initialise(std::uint64_t seed) { weights().initialise(seed, listed_values); }
-
     int threads() const { return team_.size(); }
     const memory& regions() const { return memory_; }
     memory& regions() {
@@ -107,6 +95,18 @@ public:
     }
 
 protected:
+    /// Takes memory and starts threads. The weights stay as the memory has them.
+    status start(int threads, const buffers& given) {
+        if (threads < 0)
+            return status(failure::invalid_argument, "threads is ", threads,
+                          "; it must be positive, or 0 for one a core");
+        if (status acquired = memory_.acquire(sizes, given, label); !acquired) return acquired;
+        if constexpr (main::tables.threaded || evaluating::tables.threaded || predicting::tables.threaded)
+            return team_.start(std::min(threads > 0 ? threads : team::cores(), Recipe::options.max_threads));
+        return {};
+    }
+    void initialise(std::uint64_t seed) { weights().initialise(seed, listed_values); }
+
     template <compiled_plan Plan> runner<Plan> start_call(int samples = 0) {
         return {memory_, Plan::purpose == Main ? times_.data() : nullptr, samples};
     }

@@ -19,12 +19,17 @@ template <compiled_plan Model, port_kind Kind> class last_results {
 
 public:
     void forget() { samples_ = 0; }
+    /// For a stage of this plan that is about to run: it leaves room only for the plan's own results.
+    void forget_unless(purpose running) {
+        if (source_ != running) forget();
+    }
 
     template <compiled_plan Plan> void note(int samples) {
         constexpr auto made = manifest<Plan>::template ports<Kind>;
         if constexpr (made.size() == ports.size()) {
             std::ranges::transform(made, offsets_.begin(), &placed_port::offset);
             samples_ = samples;
+            source_ = Plan::purpose;
         }
     }
 
@@ -68,6 +73,7 @@ private:
 
     std::array<isize, ports.size()> offsets_{};
     int samples_ = 0;
+    purpose source_ = purpose::train;
 };
 
 } // namespace ingrain::detail

@@ -63,7 +63,7 @@ public:
                 made.operands.add({output_gradients_[at].id(), role::output_gradient, at, access::read});
 
         const bool elementwise = forward_.op->family == op_family::elementwise;
-        for (int at = 0; (inputs.bits >> static_cast<unsigned>(at)) != 0; ++at) {
+        for (int at = 0; at < tensor_list::capacity; ++at) {
             if (!inputs.has(at) || !wanted(at)) continue;
             const detail::tensor_record& like = tables().tensors[(elementwise ? output() : input(at)).id()];
             const int id = tables().add_tensor({.shape = like.shape, .layout = like.layout, .block = made.block});

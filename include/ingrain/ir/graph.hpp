@@ -281,8 +281,9 @@ private:
 
     constexpr detail::node start_node(const detail::op_descriptor& op, const tensor_list& inputs,
                                       const attributes& options) {
-        detail::node made{&op,       tables_.kind_of(op), options,   0,           {},         {}, at_.layer,
-                          at_.named, at_.block,           at_.stage, at_.backend, at_.layout, {}};
+        tables_.note_kind(op);
+        detail::node made{&op,       options,   0,         {},          {},         at_.layer,
+                          at_.named, at_.block, at_.stage, at_.backend, at_.layout, {}};
         for (int at = 0; at < inputs.count; ++at) {
             const int id = inputs.items[at].id();
             if (id != 0) made.operands.items[made.operands.count++] = {id, role::input, at, access::read};

@@ -52,7 +52,6 @@ using instruction_list = small_list<instruction, max_instructions>;
 
 struct node {
     const op_descriptor* op = nullptr;
-    int kind = 0; ///< Its place in program::kinds.
     attributes options;
     unsigned gradients = 0; ///< A bit for each input whose gradient this node computes; 0 in a forward node.
     small_list<operand, max_operands> operands;

@@ -150,13 +150,10 @@ struct program : program_facts {
         record.base = tensors.size();
         return tensors.add(record);
     }
-    constexpr int kind_of(const op_descriptor& op) {
-        int at = 0;
-        for (const op_descriptor* known : kinds) {
-            if (known->id == op.id) return at;
-            ++at;
-        }
-        return kinds.add(&op);
+    constexpr void note_kind(const op_descriptor& op) {
+        for (const op_descriptor* known : kinds)
+            if (known->id == op.id) return;
+        kinds.add(&op);
     }
 
     /// Whether a block is another, or inside it.

@@ -1,20 +1,13 @@
 /// Optimizers, with PyTorch's formulas and defaults. Below, g is the gradient plus weight_decay * w.
 #pragma once
 
+#include <ingrain/base/simd_scale.hpp>
 #include <ingrain/ops/update.hpp>
 
 #include <cmath>
 
 namespace ingrain {
 namespace detail {
-
-template <simd::value Value, std::floating_point Scalar> INGRAIN_INLINE Value scaled(Scalar factor, Value x) {
-    return simd::settled(simd::splat<Value>(factor) * x);
-}
-template <simd::value Value, std::floating_point Scalar>
-INGRAIN_INLINE Value add_scaled(Value base, Scalar factor, Value x) {
-    return simd::fma(simd::splat<Value>(factor), x, base);
-}
 
 /// base^exponent by squaring: a few multiplies, where std::pow would show in the step of a small model.
 constexpr double whole_power(double base, std::int64_t exponent) {
@@ -86,7 +79,7 @@ constexpr std::string_view settings_problem(std::initializer_list<double> amount
                                             std::initializer_list<double> averages = {}) {
     for (const double amount : amounts)
         if (!(amount >= 0) || amount > 1e30)
-            return "learning_rate, momentum, epsilon and weight_decay must be finite and not negative";
+            return "learning_rate, momentum, dampening, epsilon and weight_decay must be finite and not negative";
     for (const double average : averages)
         if (!(average >= 0) || average >= 1) return "beta1, beta2 and alpha must be at least 0 and below 1";
     return {};

@@ -15,7 +15,7 @@ struct tuning {
 };
 
 /// An optimizer is a struct of settings that may change between steps, with:
-/// - `state_slots`, how many values it keeps for each weight; they start at 0;
+/// - `state_slots`, how many values it keeps for each weight, up to 6; they start at 0;
 /// - `at<Scalar>(step, tuning)`, its update rule for one parameter at a step counted from 1. The rule is called as
 ///   rule(gradient, weight&, state&...) on numbers or vectors. It uses simd::fma for every product that feeds a sum,
 ///   which leaves the compiler no choice of rounding;
@@ -23,6 +23,7 @@ struct tuning {
 template <class Optimizer>
 concept optimizer = std::semiregular<Optimizer> && requires(const Optimizer& settings) {
     { Optimizer::state_slots } -> std::convertible_to<int>;
+    requires Optimizer::state_slots <= 6;
     settings.template at<float>(std::int64_t{1}, tuning{});
 };
 

@@ -18,7 +18,10 @@ template <training_recipe Recipe> struct mistake_in_predicting {
 };
 
 template <training_recipe Recipe>
-using prediction_executors = inference<Recipe, purpose::predict, mistake_in_predicting<Recipe>>;
+struct prediction_executors : inference<Recipe, purpose::predict, mistake_in_predicting<Recipe>> {
+    using base = inference<Recipe, purpose::predict, mistake_in_predicting<Recipe>>;
+    using base::initialise, base::start;
+};
 
 constexpr options with_batch(options chosen, int samples) {
     chosen.batch = samples;
