@@ -1,4 +1,6 @@
 /// fit, and the data sets, metrics and callbacks that it takes.
+#include "support/scratch_folder.hpp"
+
 #include <ingrain/ingrain.hpp>
 
 #include <doctest/doctest.h>
