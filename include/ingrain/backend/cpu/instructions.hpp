@@ -78,7 +78,7 @@ INGRAIN_INLINE void deliver(const Call& c, Value value, isize row, isize column,
     const auto locate = [=]<int At>() INGRAIN_INLINE_LAMBDA {
         constexpr isize size = Call::signature.operands[At].shape.size(),
                         whole = Call::signature.operands[result].shape.size();
-        return size == whole ? place{row + column, false} : size == 1 ? place{0, true} : place{column, false};
+        return size == 1 ? place{0, true} : place{size == whole ? row + column : column, false};
     };
     run_instructions<result>(c, value, locate, count);
 }
