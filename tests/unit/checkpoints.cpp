@@ -206,6 +206,9 @@ TEST_CASE("checkpoints are saved every few steps, with the best weights so far")
         CHECK(ig::safetensors_file(folder / "c").read<float>("ingrain/best/" + label) == trainer.parameter(label));
     const std::string lacking = replaced(support::content_of(folder / "c"), "best/head.bias", "best/tail.bias");
     check_failure(ig::try_load_checkpoint(other, folder.holding(lacking)), {"ingrain/best/head.bias"});
+    std::string whole_numbers = support::content_of(folder / "c");
+    whole_numbers.replace(whole_numbers.find("F32", whole_numbers.find("best/head.bias")), 3, "I32");
+    check_failure(ig::try_load_checkpoint(other, folder.holding(whole_numbers)), {"ingrain/best/head.bias", "I32"});
     check_failure(ig::try_save_checkpoint(probe_trainer(), folder / "c", {}, &stopping), {"another model"});
 
     const std::int64_t steps = trainer.steps();

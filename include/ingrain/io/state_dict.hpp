@@ -47,23 +47,29 @@ inline text<140> describe_names(std::span<const std::string> names) {
     return listed;
 }
 
+/// The tensor `label`, if it has a shape and a type that suit the parameter.
+template <std::floating_point Scalar>
+result<array<Scalar>> read_for(const placed_parameter& each, const safetensors_file& file, std::string_view label) {
+    if (const auto found = file.tensors().find(label); found != file.tensors().end()) {
+        const auto [type, extents] = std::tie(found->second.type, found->second.shape);
+        if (extents != extents_of(each.shape))
+            return file_complaint(file.path(), "'", label, "' is ", describe_list(extents), "; the model expects ",
+                                  each.shape);
+        if (const auto format = safetensors_format(type);
+            format && !format->real() && each.kind != parameter_kind::constant)
+            return file_complaint(file.path(), "'", label, "' is of type ", type,
+                                  "; a weight is F16, BF16, F32 or F64");
+    }
+    return file.try_read<Scalar>(label);
+}
+
 /// Values that wait until all have been read, so that a load that fails changes nothing.
 template <std::floating_point Scalar> class staged_values {
 public:
     explicit staged_values(const safetensors_file& file) : file_(file) {}
 
     status read(std::string_view label, const placed_parameter& each, int slot = weights<Scalar>::own_values) {
-        if (const auto found = file_.tensors().find(label); found != file_.tensors().end()) {
-            const auto [type, extents] = std::tie(found->second.type, found->second.shape);
-            if (extents != extents_of(each.shape))
-                return file_complaint(file_.path(), "'", label, "' is ", describe_list(extents), "; the model expects ",
-                                      each.shape);
-            if (const auto format = safetensors_format(type);
-                format && !format->real() && each.kind != parameter_kind::constant)
-                return file_complaint(file_.path(), "'", label, "' is of type ", type,
-                                      "; a weight is F16, BF16, F32 or F64");
-        }
-        result<array<Scalar>> values = file_.try_read<Scalar>(label);
+        result<array<Scalar>> values = read_for<Scalar>(each, file_, label);
         if (!values) return values;
         waiting_.push_back({&each, slot, std::move(values).value()});
         return {};

@@ -82,10 +82,8 @@ result<std::vector<std::byte>> read_best_weights(const safetensors_file& file, s
     for (const placed_parameter& each : table) {
         if (each.frozen) continue;
         const std::string label = best_key(each);
-        result<array<Scalar>> values = file.try_read<Scalar>(label);
+        result<array<Scalar>> values = read_for<Scalar>(each, file, label);
         if (!values) return status(values);
-        if (!std::ranges::equal(values.value().shape(), extents_of(each.shape)))
-            return file_complaint(file.path(), "its '", label, "' does not have the shape ", each.shape);
         const auto bytes = std::as_bytes(std::span(values.value().data(), values.value().size()));
         all.insert(all.end(), bytes.begin(), bytes.end());
         unread.erase(label);
