@@ -369,6 +369,16 @@ TEST_CASE("progress is one line an epoch in a file, and a bar that leaves no tra
     CHECK(bar.ends_with("left\033[K\r\033[K"));
 }
 
+TEST_CASE("the callbacks after one that fails do not hear of that batch") {
+    small_trainer trainer = fresh_trainer();
+    logger earlier, later;
+    auto failing =
+        ig::after_batch([](ig::fit_run& /*run*/) { return ig::status(ig::failure::bad_file, "the disk is full"); });
+    support::check_failure(ig::try_fit(trainer, points{}, {}, earlier, failing, later), {"the disk is full"});
+    CHECK(earlier.log == "<()>");
+    CHECK(later.log == "<(>");
+}
+
 struct failing_at_the_end {
     static ig::status after_fit(auto& /*trainer*/, const ig::fit_run& /*run*/) {
         return ig::status(ig::failure::bad_file, "the disk is full");

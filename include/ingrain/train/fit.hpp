@@ -47,7 +47,7 @@ public:
         if (status began = notify(hook::before_fit); !began) return began;
         status outcome;
         while (outcome && !run_.stop_wanted && state_.epoch < chosen_.epochs) outcome = run_epoch();
-        const status ended = notify_all(hook::after_fit);
+        const status ended = notify(hook::after_fit, /*everyone=*/true);
         if (!outcome || !ended) return outcome ? ended : outcome;
         return std::move(state_);
     }
@@ -106,23 +106,14 @@ private:
         }
     }
 
-    template <std::copy_constructible Hook> status notify([[maybe_unused]] Hook when) {
-        return std::apply(
-            [&](Extras&... extras) {
-                status outcome;
-                static_cast<void>(((outcome = call_hook(when, extras, trainer_, run_)).ok() && ...));
-                return outcome;
-            },
-            extras_);
-    }
-
-    /// Goes on after a failure, and returns the first.
-    template <std::copy_constructible Hook> status notify_all([[maybe_unused]] Hook when) {
+    /// Returns the first failure. The callbacks after it are skipped, unless `everyone` must hear.
+    template <std::copy_constructible Hook> status notify(Hook when, bool everyone = false) {
         status first;
-        [[maybe_unused]] const auto note = [&first](const status& heard) {
-            if (first) first = heard;
+        [[maybe_unused]] const auto tell = [&](auto& extra) {
+            if (!first && !everyone) return;
+            if (const status heard = call_hook(when, extra, trainer_, run_); first) first = heard;
         };
-        std::apply([&](Extras&... extras) { (note(call_hook(when, extras, trainer_, run_)), ...); }, extras_);
+        std::apply([&](Extras&... extras) { (tell(extras), ...); }, extras_);
         return first;
     }
 
