@@ -18,7 +18,7 @@ public:
         text_source source(path_, chosen_.skip_lines);
         result<std::string> piece = read_start(source);
         if (!piece) return piece;
-        splitter split(path_, table_.separator, chosen_.skip_lines + 1, [this](const row& each) { return take(each); });
+        splitter split(path_, table_.separator, chosen_.skip_lines, [this](const row& each) { return take(each); });
         for (; piece; piece = source.next())
             if (status fed = split.feed(piece.value()); !fed || piece.value().empty()) return fed;
         return piece;

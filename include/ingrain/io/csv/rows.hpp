@@ -30,8 +30,9 @@ class splitter {
 public:
     static constexpr std::size_t longest_row = std::size_t{64} << 20U;
 
-    splitter(std::string_view path, char separator, std::size_t first_line, std::function<status(const row&)> take)
-        : path_(path), separator_(separator), take_(std::move(take)), row_{first_line, {}} {
+    /// Lines are numbered as in the file, of which `skipped_lines` come before the text.
+    splitter(std::string_view path, char separator, std::size_t skipped_lines, std::function<status(const row&)> take)
+        : path_(path), separator_(separator), take_(std::move(take)), row_{skipped_lines + 1, {}} {
         csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
         csv_set_delim(&parser_, static_cast<unsigned char>(separator));
         csv_set_blk_size(&parser_, 4096);

@@ -59,7 +59,7 @@ struct survey {
 
     survey(std::string_view path, std::string_view start, bool whole, char cut_at, std::size_t skip_lines)
         : separator(cut_at) {
-        splitter split(path, separator, skip_lines + 1, [&](const row& each) {
+        splitter split(path, separator, skip_lines, [&](const row& each) {
             if (rows.size() < most_rows) rows.push_back(each);
             return status{};
         });
