@@ -27,6 +27,7 @@ namespace detail {
 
 inline constexpr int max_operands = 24;
 inline constexpr int max_instructions = 12;
+inline constexpr int max_arguments = 8;
 
 constexpr bool reads(access use) { return use == access::read || use == access::update; }
 constexpr bool writes(access use) { return use == access::write || use == access::update; }
@@ -45,7 +46,7 @@ struct instruction {
     int gradient_of; ///< The input whose gradient this computes, or -1 for the forward pass.
     int result;
     int argument_count;
-    int arguments[8];
+    int arguments[max_arguments];
 };
 
 using instruction_list = small_list<instruction, max_instructions>;

@@ -23,7 +23,7 @@ struct tuning {
 template <class Optimizer>
 concept optimizer = std::semiregular<Optimizer> && requires(const Optimizer& settings) {
     { Optimizer::state_slots } -> std::convertible_to<int>;
-    requires Optimizer::state_slots <= 6;
+    requires Optimizer::state_slots <= detail::max_arguments - 2; // The gradient and the weight come first.
     settings.template at<float>(std::int64_t{1}, tuning{});
 };
 
