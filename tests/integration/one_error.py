@@ -11,7 +11,8 @@ from pathlib import Path
 
 # About one screen, with the include stack and the notes.
 # After `// error in a call:`, the notes also spell out the types of the call's data.
-MOST_LINES_AND_CHARACTERS = {"error": (25, 5000), "error in a call": (29, 9000)}
+# After `// error from the compiler:`, they lead to the user's function that it refused.
+MOST_LINES_AND_CHARACTERS = {"error": (25, 5000), "error in a call": (29, 9000), "error from the compiler": (29, 5000)}
 
 
 def spelled(error):

@@ -60,8 +60,8 @@ constexpr void settle_ports(graph& g, const job& task) {
         p.fail("there is no loss: name one, or call g.loss in the model");
 }
 
-template <loss_function Loss, std::invocable<graph&> Build>
-constexpr program build_graph(const Build& build, const job& task) {
+/// It has failed if the options are wrong.
+constexpr program empty_program(const job& task) {
     const options& chosen = task.options;
     program p;
     p.batch = chosen.batch;
@@ -72,6 +72,13 @@ constexpr program build_graph(const Build& build, const job& task) {
     if (chosen.memory_budget < 0) p.fail("options.memory_budget is negative; 0 is none");
     if (chosen.frozen.cut || chosen.train_only.cut)
         p.fail("patterns are longer than ", patterns::capacity, " characters");
+    return p;
+}
+
+template <loss_function Loss, std::invocable<graph&> Build>
+constexpr program build_graph(const Build& build, const job& task) {
+    const options& chosen = task.options;
+    program p = empty_program(task);
     if (p.failed()) return p;
 
     graph g(p, {chosen.frozen, chosen.train_only});

@@ -57,12 +57,30 @@ private:
     }
 };
 
+/// Runs the user's part of `build_graph` alone, so that a compiler that refuses it has a short story to tell.
+template <training_recipe Recipe> constexpr bool rehearse() {
+    using user_model = typename Recipe::model_type;
+    program p = empty_program({Recipe::options, purpose::predict, 0});
+    graph g(p, {Recipe::options.frozen, Recipe::options.train_only});
+    if (!p.failed()) user_model::build(g);
+    if (!p.failed()) insert_losses<typename Recipe::loss_type>(g, Recipe::options.reduction);
+    return true;
+}
+
+/// Asked first, because each use of a plan that is no constant would be one more error.
+template <class Recipe>
+concept builds_at_compile_time = requires { typename std::bool_constant<rehearse<Recipe>()>; };
+
 template <training_recipe Recipe, purpose Purpose> struct lowered<Recipe, Purpose, 0> {
     static constexpr table_sizes guess{2048, 1024, 512, 32, 32, 64, 1024, 32768, 1024};
 
     static constexpr program make() {
-        program p = build_graph<typename Recipe::loss_type>([](graph& g) { Recipe::model_type::build(g); },
-                                                            {Recipe::options, Purpose, 0});
+        program p;
+        if constexpr (builds_at_compile_time<Recipe>)
+            p = build_graph<typename Recipe::loss_type>([](graph& g) { Recipe::model_type::build(g); },
+                                                        {Recipe::options, Purpose, 0});
+        else
+            p.fail("the model's build must be constexpr, and so must all that it calls");
         if (p.failed()) p.nodes = {};
         return p;
     }

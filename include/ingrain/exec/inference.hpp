@@ -5,18 +5,12 @@
 #include <ingrain/backend/builtin/permute.hpp>
 #include <ingrain/backend/cpu/all.hpp>
 #include <ingrain/backend/reference/all.hpp>
-#include <ingrain/base/compile_error.hpp>
+#include <ingrain/exec/checked.hpp>
 #include <ingrain/exec/last_results.hpp>
 #include <ingrain/exec/runner.hpp>
 #include <ingrain/exec/weights.hpp>
 
 namespace ingrain::detail {
-
-/// Stops the compilation unless `Mistake::error` is empty. A class that users name derives from it first, which keeps
-/// the compiler's backtrace short.
-template <holds_error Mistake> struct checked {
-    static_assert(sizeof(verdict<Mistake>) > 0);
-};
 
 /// `Main` is the purpose whose plan lays out the memory.
 template <training_recipe Recipe, purpose Main, holds_error Mistake> class inference : checked<Mistake> {
