@@ -379,6 +379,21 @@ TEST_CASE("the callbacks after one that fails do not hear of that batch") {
     CHECK(later.log == "<(>");
 }
 
+struct unflattened {
+    static constexpr void build(ig::graph& g) {
+        g.output("logits", ig::dense(g.input("image", {ig::batch, 2, 3, 1}), "head", {.units = 5}));
+    }
+};
+
+TEST_CASE("labels that do not fit a dense layer on an image point to the missing flatten") {
+    ig::trainer<unflattened, ig::cross_entropy, ig::sgd, ig::options{.batch = 4}, ig::backend::reference> trainer;
+    const xt::xtensor<float, 4> images = xt::zeros<float>({4, 2, 3, 1});
+    support::check_failure(
+        ig::try_fit(trainer, ig::in_memory(images, std::vector{0, 1, 2, 3})),
+        {"target 'logits' has 4 values", "dense 'head': its input [4, 2, 3, 1] is not flat", "flatten"});
+    CHECK(trainer.try_train(images, std::vector<int>(24)).ok());
+}
+
 struct failing_at_the_end {
     static ig::status after_fit(auto& /*trainer*/, const ig::fit_run& /*run*/) {
         return ig::status(ig::failure::bad_file, "the disk is full");

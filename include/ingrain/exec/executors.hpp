@@ -205,7 +205,8 @@ private:
         if constexpr (valid && sizeof...(Data) == input_count + target_count) {
             static_assert(sizeof(detail::verdict<detail::missing_flatten<training, detail::fixed_rank<Data>...>>) > 0);
             if (status received = call.template receive<port_kind::input, 0>(data); !received) return received;
-            return call.template receive<port_kind::target, input_count>(data);
+            if (status received = call.template receive<port_kind::target, input_count>(data); !received)
+                return detail::with_flatten_advice<training>(received);
         }
         return {};
     }

@@ -15,34 +15,43 @@ inline constexpr int fixed_rank = [] {
         return -1;
 }();
 
+/// Names the first dense layer whose input is an image, if there is one.
+template <compiled_plan Plan>
+inline constexpr message unflattened_input = []() -> message {
+    constexpr const auto& tables = Plan::tables;
+    for (int step = 0; step < tables.nodes.size(); ++step) {
+        if (tables.nodes[step].op->id != id_of<ops::dense>) continue;
+        if (const shape& input = tables.tensors[tables.nodes[step].tensor_of(role::input, 0)].shape; input.rank > 3)
+            return {"dense '", manifest<Plan>::layer_of(step), "': its input ", input, " is not flat"};
+    }
+    return {};
+}();
+
 /// `Ranks` are those of a call's inputs and then its targets.
 template <compiled_plan Plan, int... Ranks> struct missing_flatten {
     static constexpr message error = []() -> message {
-        constexpr const auto& tables = Plan::tables;
+        constexpr const message& cause = unflattened_input<Plan>;
         constexpr std::array<int, sizeof...(Ranks)> ranks{Ranks...};
         std::size_t at = manifest<Plan>::template ports<port_kind::input>.size();
-        for (const placed_port& target : manifest<Plan>::template ports<port_kind::target>) {
-            const int given = ranks[at++];
-            if (given < 0 || given >= target.shape.rank) continue;
-            for (int step = 0; step < tables.nodes.size(); ++step) {
-                if (tables.nodes[step].op->id != id_of<ops::dense>) continue;
-                if (const shape& input = tables.tensors[tables.nodes[step].tensor_of(role::input, 0)].shape;
-                    input.rank > 3)
-                    return {"dense '",
-                            manifest<Plan>::layer_of(step),
-                            "': its input ",
-                            input,
-                            " is not flat, so target '",
-                            target.name,
-                            "' is ",
-                            target.shape,
-                            ", and the data has rank ",
-                            given,
-                            "; flatten the input first"};
-            }
-        }
+        for (const placed_port& target : manifest<Plan>::template ports<port_kind::target>)
+            if (const int given = ranks[at++]; !cause.empty() && 0 <= given && given < target.shape.rank)
+                return {cause,        ", so target '",
+                        target.name,  "' is ",
+                        target.shape, ", and the data has rank ",
+                        given,        "; flatten the input first"};
         return {};
     }();
 };
+
+/// For data whose rank shows only at run time: adds that cause to a wrong shape of the targets, if it could be the one.
+template <compiled_plan Plan> status with_flatten_advice(const status& received) {
+    constexpr bool spatial = std::ranges::any_of(manifest<Plan>::template ports<port_kind::target>,
+                                                 [](const placed_port& target) { return target.shape.rank > 2; });
+    if constexpr (spatial && !unflattened_input<Plan>.empty())
+        if (received.kind() == failure::wrong_shape)
+            return status(failure::wrong_shape, received.message(), "; ", unflattened_input<Plan>,
+                          ", so a flatten may be missing");
+    return received;
+}
 
 } // namespace ingrain::detail
