@@ -33,8 +33,13 @@ result<readings> evaluate_first(std::size_t samples, Trainer& trainer, Data& dat
 /// several; and each metric. Changes nothing in the trainer that lasts.
 template <any_trainer Trainer, dataset Data, metric... Metrics>
 result<readings> try_evaluate(Trainer& trainer, Data&& data, const Metrics&... metrics) {
+    constexpr bool complete = detail::has_each_column<Trainer, Data>;
+    static_assert(complete, "a data set must hold each of the model's inputs, then each target");
     if (status usable = detail::measurer<Trainer>::check(metrics...); !usable) return usable;
-    return detail::evaluate_first(data.size(), trainer, data, metrics...);
+    if constexpr (complete)
+        return detail::evaluate_first(data.size(), trainer, data, metrics...);
+    else
+        return readings{};
 }
 
 template <any_trainer Trainer, dataset Data, metric... Metrics>

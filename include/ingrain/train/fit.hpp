@@ -138,9 +138,14 @@ private:
 template <any_trainer Trainer, dataset Data, std::destructible Validation, std::destructible... Extras>
 result<fit_state> run_fit(Trainer& trainer, Data& data, Validation& validation, const fit_options& chosen,
                           Extras&... extras) {
+    constexpr bool complete = has_each_column<Trainer, Data> && has_each_column<Trainer, Validation>;
+    static_assert(complete, "a data set must hold each of the model's inputs, then each target");
     if (status usable = check_fit_options(chosen, data.size(), Trainer::max_batch); !usable) return usable;
     if (status usable = measurer<Trainer>::check(extras...); !usable) return usable;
-    return fit_loop<Trainer, Data, Validation, Extras...>(trainer, data, validation, chosen, extras...).run();
+    if constexpr (complete)
+        return fit_loop<Trainer, Data, Validation, Extras...>(trainer, data, validation, chosen, extras...).run();
+    else
+        return fit_state{};
 }
 
 } // namespace detail
@@ -169,6 +174,16 @@ template <any_trainer Trainer, dataset Data, dataset Validation, metric_or_callb
 fit_state fit(Trainer& trainer, Data&& data, Validation&& validation, const fit_options& chosen = {},
               Extras&&... extras) {
     return try_fit(trainer, data, validation, chosen, extras...).value();
+}
+
+/// Explains the call that other libraries' users try first.
+template <any_trainer Trainer, user_data Inputs, user_data Targets, std::destructible... Extras>
+    requires(!dataset<Inputs>)
+fit_state fit(Trainer& /*trainer*/, const Inputs& /*inputs*/, const Targets& /*targets*/,
+              const fit_options& /*chosen*/ = {}, const Extras&... /*extras*/) {
+    constexpr bool is_dataset = dataset<Inputs>; // Given the concept itself, g++ would add an error of its own.
+    static_assert(is_dataset, "fit takes a data set, not arrays: pass ingrain::in_memory(inputs, targets)");
+    return {};
 }
 
 } // namespace ingrain

@@ -1,6 +1,7 @@
 /// Reads the losses and metrics of a trainer's last call.
 #pragma once
 
+#include <ingrain/exec/mistakes.hpp>
 #include <ingrain/train/dataset.hpp>
 #include <ingrain/train/metrics.hpp>
 
@@ -18,6 +19,14 @@ namespace detail {
 inline status within(const message& place, const status& problem) {
     return status(problem.kind(), place, ": ", problem.message());
 }
+
+/// Whether a data set has a column for each input and target. A wrong model has had its error, so it takes anything.
+template <any_trainer Trainer, std::destructible Data> inline constexpr bool has_each_column = true;
+template <any_trainer Trainer, std::destructible Data>
+    requires dataset<Data>
+inline constexpr bool has_each_column<Trainer, Data> =
+    !mistake_in<typename Trainer::executors_type::recipe>::error.empty() ||
+    std::tuple_size_v<batch_of<Data>> == Trainer::executors_type::input_count + Trainer::executors_type::target_count;
 
 /// "accuracy", or "digit.accuracy" for a metric that names its output.
 template <metric Metric> name reading_name(const Metric& measured) {

@@ -1,0 +1,14 @@
+// error in a call: pass ingrain::in_memory(inputs, targets)
+#include "train.hpp"
+
+struct model {
+    static constexpr void build(ig::graph& g) {
+        g.output("y", ig::dense(g.input("x", {ig::batch, 8}), "head", {.units = 2}));
+    }
+};
+
+int main() {
+    ig::trainer<model, ig::mse, ig::sgd> trainer;
+    const xt::xtensor<float, 2> data;
+    ig::fit(trainer, data, data, {.epochs = 1}, ig::progress());
+}
