@@ -44,8 +44,10 @@ int main() {
             return step.stage == when && step.operation == "permute" && step.kernel != "copy";
         });
     };
-    if (permutes(ig::stage::forward) && permutes(ig::stage::backward) && std::ssize(steps) <= ig::most_inlined_steps)
+    if (permutes(ig::stage::forward) && permutes(ig::stage::backward) &&
+        std::ssize(steps) <= ig::detail::most_inlined_steps)
         return 0;
-    std::cerr << "the plan must permute forward and backward, in at most " << ig::most_inlined_steps << " steps\n";
+    std::cerr << "the plan must permute forward and backward, in at most " << ig::detail::most_inlined_steps
+              << " steps\n";
     return 1;
 }

@@ -152,17 +152,5 @@ template <value Value> INGRAIN_INLINE Value settled(Value x) {
     return x;
 }
 
-/// Has the compiler keep no value in a vector register across this point. Before a loop that needs them all, it stops
-/// g++ from spilling one of the loop's sums to make room for a constant of the code around it.
-INGRAIN_INLINE void vacate_registers() {
-#ifdef __x86_64__
-    __asm__ volatile(""
-                     :
-                     :
-                     : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11",
-                       "xmm12", "xmm13", "xmm14", "xmm15");
-#endif
-}
-
 } // namespace simd
 } // namespace ingrain

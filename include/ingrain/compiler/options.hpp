@@ -15,12 +15,16 @@ enum class updates : std::uint8_t {
 enum class precision : std::uint8_t { float32, float64 };
 
 enum class kernel_calls : std::uint8_t {
-    automatic, ///< Inlined in a plan of at most `most_inlined_steps` steps, and otherwise shared.
+    automatic, ///< Inlined in a plan of at most 48 steps, and otherwise shared.
     inlined,   ///< The step is straight-line code.
     shared,    ///< Each kernel is a direct call, and equal layers share one instantiation.
 };
 
+namespace detail {
+
 inline constexpr int most_inlined_steps = 48;
+
+} // namespace detail
 
 struct options {
     int batch = 1; ///< The most samples in one call.

@@ -34,6 +34,18 @@ struct idle {
     INGRAIN_INLINE void operator()() const {}
 };
 
+/// Has the compiler keep no value in a vector register across this point. Before a loop that needs them all, it stops
+/// g++ from spilling one of the loop's sums to make room for a constant of the code around it.
+INGRAIN_INLINE void vacate_registers() {
+#ifdef __x86_64__
+    __asm__ volatile(""
+                     :
+                     :
+                     : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11",
+                       "xmm12", "xmm13", "xmm14", "xmm15");
+#endif
+}
+
 /// result[y, x, v] = the sum over the three loops of a[y * a_down + x * a_across] * b[v], each operand advancing with
 /// the loops. Rows of b are whole vectors. `result` is contiguous, and may be uninitialised unless the sum `continues`
 /// it.
@@ -43,7 +55,7 @@ INGRAIN_INLINE void multiply_tile(const float* a, const float* b, const tile_wal
                                   bool continues = false, const Meanwhile& meanwhile = {}) {
     constexpr isize lanes = simd::lanes<Value>;
     constexpr int rows = Tile.rows(), count = rows * Tile.vectors;
-    simd::vacate_registers();
+    vacate_registers();
     Value sums[static_cast<std::size_t>(count)];
     INGRAIN_UNROLL
     for (int at = 0; at < count; ++at)
