@@ -179,6 +179,11 @@ class ProgramTest(unittest.TestCase):
             self.assert_near([each["loss"] for each in epochs], still)
             self.assertIn("nothing will change", self.said)
 
+    def test_a_run_that_keeps_no_weights_says_so(self):
+        for flag, warned in ("", True), ("--export out.onnx", False), ("--checkpoint c", False):
+            self.run_program(f"train m.onnx {DATA} {CLASSIFY} --json {flag}")
+            self.assertEqual("will not be kept" in self.said, warned)
+
     def test_an_export_has_the_frozen_weights_of_its_checkpoint(self):
         Path("one.onnx").write_bytes(onnx_model([[1, 2], [3, 4]]))
         Path("two.onnx").write_bytes(onnx_model([[4, 3], [2, 1]]))

@@ -104,6 +104,8 @@ void check_destinations(const training_job& job) {
         kept.push_back(path);
     }
     if (!request.onert.export_circleplus.empty()) static_cast<void>(job.as_settings());
+    if ((saved + request.target + request.onert.export_circle + request.onert.export_circleplus).empty())
+        std::cerr << "ingrain: without --export or --checkpoint, the new weights will not be kept\n";
 }
 
 /// An export cannot change a file's constants, so a checkpoint must have the same ones.
