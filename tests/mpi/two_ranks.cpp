@@ -6,6 +6,7 @@
 #include <doctest/doctest.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 
 namespace {
@@ -190,7 +191,7 @@ TEST_CASE("the last layer's bucket leaves before the backward pass ends") {
     CHECK(exchange.buckets()[0].bytes + exchange.buckets()[1].bytes == shared_trainer::gradient_bytes);
 }
 
-// Two jobs, one after the other in one folder: the first must end with an error.
+// Each is a job of its own, in one folder and in this order. Those in which a rank leaves must end with an error.
 TEST_SUITE("restart" * doctest::skip()) {
     const ig::fit_options three_epochs{.epochs = 3, .batch_size = 16};
 
@@ -202,6 +203,13 @@ TEST_SUITE("restart" * doctest::skip()) {
         const samples all(0, 33);
         const ig::checkpoints saving{.path = "rank" + std::to_string(rank()), .every_steps = 2};
         ig::fit(two, all.data(), three_epochs, saving, ig::after_batch(dies));
+    }
+
+    TEST_CASE("exits") {
+        shared_trainer two({.optimizer = descent});
+        if (rank() == 1) std::exit(3);
+        const samples all(0, 33);
+        ig::fit(two, all.data(), three_epochs);
     }
 
     TEST_CASE("resumes") {
