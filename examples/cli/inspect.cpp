@@ -163,7 +163,7 @@ void add_inspect(CLI::App& program) {
         ->capture_default_str();
     command.add_option("--memory-budget", request->memory_budget, "The most for training, such as 180MiB")
         ->transform(CLI::AsSizeValue(true));
-    command.add_flag("--plan", request->plan, "Also lists each step of training with sgd");
+    command.add_flag("--plan", request->plan, "Also lists each step of training with mse and sgd");
     command.add_flag("--graphviz", request->graphviz, "Prints those steps for Graphviz, and nothing else");
     add_import_flags(command, request->options);
     command.callback([request] { inspect(*request); });
