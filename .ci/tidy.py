@@ -14,8 +14,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-# The build is written for g++'s -Wconversion, which leaves signs alone.
-FLAGS = ["-Wno-sign-conversion", "-fno-caret-diagnostics"]
+FLAGS = ["-fno-caret-diagnostics"]
 FLAGS += [f"-I{Path(folder).resolve()}" for folder in ("include", "tests", "benchmarks/workloads")]
 WITHOUT_KERNELS = ["-include", str(Path(__file__).resolve().with_name("without_kernels.hpp"))]
 # These get their kernels. The last has none, and defines what the host's <unistd.h> would declare otherwise.
