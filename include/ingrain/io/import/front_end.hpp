@@ -3,6 +3,6 @@
 
 #include <ingrain/io/import/control.hpp>
 #include <ingrain/io/import/normalization.hpp>
-#include <ingrain/io/import/ports.hpp>
+#include <ingrain/io/import/outputs.hpp>
 #include <ingrain/io/import/recurrent.hpp>
 #include <ingrain/io/output_file.hpp>
