@@ -24,6 +24,17 @@ inline input_shape parse_shape(const std::string& given) {
     return shape;
 }
 
+/// A flag that takes patterns, and may be repeated.
+inline void add_pattern_flag(CLI::App& command, const std::string& flag, std::string& list, const std::string& help) {
+    command.add_option(flag, list, help)
+        ->type_name("PATTERNS")
+        ->delimiter(',')
+        ->multi_option_policy(CLI::MultiOptionPolicy::Join)
+        ->check([](const std::string& given) {
+            return given.find_first_not_of(", ") == std::string::npos ? "it needs a pattern, such as 'head*'" : "";
+        });
+}
+
 inline void add_import_flags(CLI::App& command, import_options& options) {
     const CLI::Range positive(1, 1 << 24);
     command
@@ -39,10 +50,17 @@ inline void add_import_flags(CLI::App& command, import_options& options) {
     command
         .add_option("--train-last", options.train_last, "Trains only this many of the last layers that have weights")
         ->check(positive);
+    add_pattern_flag(command, "--train", options.train, "Trains only what matches, such as 'layer4,fc' or '*.bias'");
+    add_pattern_flag(command, "--freeze", options.freeze, "Keeps what matches from training");
     command.add_flag("--update-statistics", options.update_statistics,
                      "Lets batch norms train on each batch's statistics and update their own");
     command.add_option("--max-trips", options.max_trips, "The most trips of a loop that no counter bounds")
         ->check(CLI::Range(1, 4095))
+        ->capture_default_str();
+    command
+        .add_option("--rules-version", options.rules_version,
+                    "1 names parameters and chooses what trains as checkpoints of version 1 do")
+        ->check(CLI::Range(1, 2))
         ->capture_default_str();
 }
 

@@ -26,6 +26,13 @@ struct import_options {
     bool update_statistics = false;                    ///< Whether batch norms train on the statistics of each batch.
     bool logits = false;                               ///< Leaves out a softmax, log-softmax or sigmoid at the end.
     int max_trips = 100;                               ///< Of a loop that no counter bounds.
+    /// Patterns as in options.frozen. What matches does not train, whatever else is asked.
+    std::string freeze{};
+    /// If given, what matches trains, held constants included, and beside it only what `train_last`, the operators or
+    /// `classes` name.
+    std::string train{};
+    /// Of the rules that name parameters and tell weights from constants. Checkpoints of version 1 follow rules 1.
+    int rules_version = 2;
 };
 
 enum class final_activation : std::uint8_t { none, softmax, log_softmax, sigmoid };
@@ -36,6 +43,8 @@ struct model_port {
     dtype element = dtype::real;
     final_activation activation = final_activation::none; ///< What an output ends in, in the file.
     int class_axis = -1;                                  ///< Of an output.
+    /// Whether an output is probabilities, whatever it ends in: over the classes, or each by itself as a sigmoid's.
+    bool holds_probabilities = false;
 };
 
 struct model_parameter {
@@ -43,6 +52,8 @@ struct model_parameter {
     ingrain::shape shape; ///< In PyTorch's order.
     parameter_kind kind = parameter_kind::constant;
     bool frozen = false;
+    bool held = false;  ///< A constant that looks like a weight, such as a mask or a table. `train` can name it.
+    bool fresh = false; ///< It belongs to the new head that `classes` asks for.
 };
 
 /// The settings in a circle+ file.

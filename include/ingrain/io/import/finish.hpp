@@ -184,6 +184,8 @@ private:
                 parameter& own = model_.parameters[at(index)];
                 const bool free = own.kind != parameter_kind::constant && !is_pinned(own.origins);
                 has_weights = has_weights || free;
+                own.fresh = in_.claims[own.origins.front()] >= 0 &&
+                            model_.stored[stored_at(model_, own.origins.front())].resized;
                 own.frozen = !free || left <= 0 ||
                              std::ranges::none_of(own.operators, [this](int user) { return is_chosen(user); });
             }
