@@ -5,6 +5,7 @@
 #include <ingrain/io/import/header.hpp>
 #include <ingrain/io/import/reading.hpp>
 
+#include <cmath>
 #include <filesystem>
 
 namespace ingrain {
@@ -33,6 +34,10 @@ class model_file {
 public:
     /// Of the model's own file, also where that lies in an nnpackage.
     const std::string& path() const { return path_; }
+    /// All that it was read from, by absolute paths: that file, its external data and the members of its nnpackage.
+    std::vector<std::string> files() const { return model_.files.all(); }
+    /// What `save` would write: the target, then any external data.
+    std::vector<std::string> files_saved_as(const std::string& target) const { return model_.files.saved_as(target); }
     /// "tflite", "circle" or "onnx".
     std::string_view format() const { return model_.format; }
     const std::vector<model_port>& inputs() const { return model_.inputs; }
@@ -78,6 +83,9 @@ public:
                           values.size(), " values");
         if (found->kind == parameter_kind::constant && !std::ranges::equal(values, values_of(*found)))
             return status(failure::invalid_argument, "'", label, "' is a constant of the file, which cannot change");
+        // What the file already holds may stay, such as a mask of minus infinity.
+        for (std::size_t index = 0; index < values.size(); ++index)
+            if (!can_replace(model_.reals[found->origins[index]], values[index])) return not_finite(label);
         for (std::size_t index = 0; index < values.size(); ++index) model_.reals[found->origins[index]] = values[index];
         return {};
     }
@@ -102,12 +110,16 @@ public:
         return {};
     }
 
-    /// The reverse: takes the trainer's weights and running statistics, for `save`.
+    /// The reverse: takes the trainer's weights and running statistics, for `save`. If one is not finite, none changes.
     template <detail::importing::weight_holder Trainer> void take_from(const Trainer& trainer) {
         try_take_from(trainer).check();
     }
     template <detail::importing::weight_holder Trainer> status try_take_from(const Trainer& trainer) {
         if (status fits = matches(trainer); !fits) return fits;
+        for (const auto* each : model_.used_parameters())
+            if (each->kind != parameter_kind::constant &&
+                !std::ranges::equal(values_of(*each), trainer.try_parameter(each->name).value(), can_replace))
+                return not_finite(each->name);
         for (const auto* each : model_.used_parameters()) {
             if (each->kind == parameter_kind::constant) continue;
             const auto held = trainer.try_parameter(each->name).value();
@@ -120,6 +132,7 @@ public:
     void save(const std::string& target) const { try_save(target).check(); }
     status try_save(const std::string& target) const {
         if (status allowed = model_.check_target(target); !allowed) return allowed;
+        if (status allowed = model_.files.check_target(target); !allowed) return allowed;
         try {
             return model_.write(model_, target);
         } catch (const detail::importing::refusal& problem) {
@@ -131,11 +144,22 @@ private:
     friend detail::importing::file_access;
 
     model_file(std::string path, detail::importing::description model)
-        : path_(std::move(path)), model_(std::move(model)) {}
+        : path_(std::move(path)), model_(std::move(model)) {
+        std::error_code unread;
+        model_.files.model = std::filesystem::absolute(path_, unread);
+    }
 
     const detail::importing::parameter* find(std::string_view label) const {
         const auto found = std::ranges::find(model_.parameters, label, &model_parameter::name);
         return found == model_.parameters.end() || label.empty() ? nullptr : &*found;
+    }
+
+    static bool can_replace(float old, float now) {
+        return std::isfinite(now) || now == old || (std::isnan(now) && std::isnan(old));
+    }
+
+    static status not_finite(std::string_view label) {
+        return status(failure::invalid_argument, "parameter '", label, "' was given a value that is not finite");
     }
 
     status unknown(std::string_view label) const {

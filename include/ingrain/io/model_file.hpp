@@ -31,14 +31,20 @@ inline result<description> describe_model(const std::string& path, file_bytes co
 
 /// The same from a path. That of an nnpackage becomes that of its model.
 inline result<description> describe_model(std::string& path, const import_options& options) {
+    std::vector<std::string> members;
     try {
-        if (std::error_code unread; std::filesystem::is_directory(path, unread)) path = lite::packaged_model(path);
+        if (std::error_code unread; std::filesystem::is_directory(path, unread)) {
+            members = lite::package_members(path);
+            path = lite::packaged_model(path);
+        }
     } catch (const refusal& problem) {
         return file_complaint(path, problem.cause);
     }
     result<file_bytes> content = read_file(path, most_file_bytes);
     if (!content) return status(content);
-    return describe_model(path, std::move(content).value(), options);
+    result<description> model = describe_model(path, std::move(content).value(), options);
+    if (model) model.value().files.package = std::move(members);
+    return model;
 }
 
 } // namespace detail::importing

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ingrain/io/import/dims.hpp>
+#include <ingrain/io/import/source_files.hpp>
 #include <ingrain/io/model_settings.hpp>
 #include <ingrain/ir/graph.hpp>
 
@@ -132,6 +133,7 @@ struct description {
     std::vector<float> reals; ///< Those in the file and those computed from them.
     dims integers;
 
+    source_files files;
     std::optional<training_settings> training;
     /// Writes the file again with the present values of its stored tensors.
     std::function<status(const description&, const std::string& path)> write;
