@@ -43,6 +43,9 @@ public:
     const std::vector<model_port>& inputs() const { return model_.inputs; }
     const std::vector<model_port>& outputs() const { return model_.outputs; }
 
+    /// Whether a sample's outputs depend on the others in its batch.
+    bool mixes_samples() const { return model_.mixes_samples; }
+
     /// In order of use, the constants included.
     std::vector<model_parameter> parameters() const {
         std::vector<model_parameter> all;

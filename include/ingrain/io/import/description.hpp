@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ingrain/io/import/dims.hpp>
+#include <ingrain/io/import/provenance.hpp>
 #include <ingrain/io/import/source_files.hpp>
 #include <ingrain/io/model_settings.hpp>
 #include <ingrain/ir/graph.hpp>
@@ -87,12 +88,18 @@ inline std::vector<tensor> bindings::run(const body& part, std::span<const tenso
 /// Places in description::reals or description::integers.
 using places = std::vector<std::uint32_t>;
 
+/// A real that must stay equal to another.
+struct repetition {
+    std::uint32_t copy = 0;
+    std::uint32_t original = 0;
+};
+
 struct parameter : model_parameter {
     variable id{};
     places origins;          ///< Of its values, in PyTorch's order.
     int layer = -1;          ///< The first parameter of its layer.
     std::string_view family; ///< What its layer is called where the file's names are of no use.
-    std::string_view suffix;
+    std::string suffix;
     std::vector<int> operators; ///< The file's that use it.
     bool made_by_layer = false;
 
@@ -107,6 +114,7 @@ struct stored_tensor {
     int place = 0;          ///< The front end's.
     std::size_t offset = 0; ///< In description::reals.
     bool resized = false;   ///< It belongs to a fresh head, and has another shape than in the file.
+    provenance record{};
 };
 
 struct layer {
@@ -127,11 +135,13 @@ struct description {
     std::vector<parameter> parameters;
     std::vector<layer> layers; ///< In order of use. Only their parameters are part of the model.
     shortfalls lacking;
-    int operators = 0; ///< In the file's main graph.
+    int operators = 0;          ///< In the file's main graph.
+    bool mixes_samples = false; ///< Whether a sample's outputs depend on the others in its batch.
 
     std::vector<stored_tensor> stored;
     std::vector<float> reals; ///< Those in the file and those computed from them.
     dims integers;
+    std::vector<repetition> repetitions; ///< Of constants that the file writes out for each sample of its batch.
 
     source_files files;
     std::optional<training_settings> training;
@@ -161,6 +171,26 @@ struct description {
 
     std::span<const float> values_of(const stored_tensor& each) const {
         return std::span(reals).subspan(each.offset, at(count_of(each.shape)));
+    }
+
+    /// The stored tensor that a real lies in, or null if it was computed.
+    const stored_tensor* stored_at(std::uint32_t origin) const {
+        const auto after = std::ranges::upper_bound(stored, origin, {}, &stored_tensor::offset);
+        return after != stored.begin() && origin - after[-1].offset < values_of(after[-1]).size() ? &after[-1]
+                                                                                                  : nullptr;
+    }
+
+    const provenance& provenance_at(std::uint32_t origin) const {
+        static const provenance none;
+        const stored_tensor* const whole = stored_at(origin);
+        return whole == nullptr ? none : whole->record;
+    }
+
+    /// PyTorch's name for what a real is part of, or nothing.
+    std::string name_at(std::uint32_t origin) const {
+        const stored_tensor* const whole = stored_at(origin);
+        if (whole == nullptr || whole->record.names.empty()) return {};
+        return whole->record.names[(origin - whole->offset) * whole->record.names.size() / values_of(*whole).size()];
     }
 };
 

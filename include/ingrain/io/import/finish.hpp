@@ -119,7 +119,7 @@ private:
     /// The stem of a name such as PyTorch's "layer1.0.conv.weight", or nothing.
     std::string stem_in_file(const parameter& own) const {
         if (in_.claims[own.origins.front()] < 0) return {};
-        const std::string& whole = model_.stored[stored_at(model_, own.origins.front())].name;
+        const std::string& whole = model_.stored_at(own.origins.front())->name;
         const auto plain = [](unsigned char letter) {
             return std::isalnum(letter) != 0 || letter == '_' || letter == '.';
         };
@@ -184,8 +184,7 @@ private:
                 parameter& own = model_.parameters[at(index)];
                 const bool free = own.kind != parameter_kind::constant && !is_pinned(own.origins);
                 has_weights = has_weights || free;
-                own.fresh = in_.claims[own.origins.front()] >= 0 &&
-                            model_.stored[stored_at(model_, own.origins.front())].resized;
+                own.fresh = in_.claims[own.origins.front()] >= 0 && model_.stored_at(own.origins.front())->resized;
                 own.frozen = !free || left <= 0 ||
                              std::ranges::none_of(own.operators, [this](int user) { return is_chosen(user); });
             }
@@ -212,7 +211,7 @@ inline head_tensors find_head(const importer& in) {
             require(holds, "it cannot get new classes, since ", in_quotes(own.name), " is shared or computed");
         };
         only(in.claims[own.origins.front()] == index && own.operators.size() == 1);
-        const std::size_t which = stored_at(model, own.origins.front());
+        const std::size_t which = at(model.stored_at(own.origins.front()) - model.stored.data());
         const dims& extents = model.stored[which].shape;
         only(count_of(extents) == own.shape.size());
         const std::int64_t step = weight[0] == 1 ? 0 : own.origins[at(own.shape.size(1))] - own.origins.front();
@@ -226,7 +225,7 @@ inline head_tensors find_head(const importer& in) {
         for (const int index : later.parameters) {
             const parameter& own = model.parameters[at(index)];
             if (in.claims[own.origins.front()] != index || own.family == "prelu") continue;
-            const auto which = static_cast<int>(stored_at(model, own.origins.front()));
+            const auto which = static_cast<int>(model.stored_at(own.origins.front()) - model.stored.data());
             if (model.stored[at(which)].shape != dims{weight[0]}) continue;
             head.axes[which] = 0;
             head.fills[which] = own.suffix == "weight" || own.suffix == "running_var" ? 1 : 0;

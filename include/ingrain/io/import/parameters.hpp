@@ -29,9 +29,18 @@ inline variable reshaped(importer& in, variable x, const dims& extents) {
                                                                  : INGRAIN_CALL(reshape, x, to));
 }
 
-/// The stored tensor that a real lies in.
-inline std::size_t stored_at(const description& model, std::uint32_t origin) {
-    return at(std::ranges::upper_bound(model.stored, origin, {}, &stored_tensor::offset) - model.stored.begin() - 1);
+/// Whether the file says that x is a parameter, or part of one.
+inline bool is_recorded_parameter(const value& x) {
+    return x.is_constant() && x.element == dtype::real && x.size() > 0 &&
+           x.in().model.provenance_at(x.origins->front()).role == tensor_role::parameter;
+}
+
+/// What the names of a recurrent layer's parameters end in, such as "_l1_reverse".
+inline std::string recurrent_ending(const value& input_weight) {
+    constexpr std::string_view start = "weight_ih";
+    const bool stored = input_weight.is_constant() && input_weight.element == dtype::real && input_weight.size() > 0;
+    const std::string leaf = stored ? leaf_of(input_weight.in().model.name_at(input_weight.origins->front())) : "";
+    return leaf.starts_with("weight_ih_l") ? leaf.substr(start.size()) : "_l0";
 }
 
 inline variable add_parameter(const value& x, const usage& use) {
@@ -44,7 +53,7 @@ inline variable add_parameter(const value& x, const usage& use) {
                                    *x.origins,
                                    leader < 0 ? index : in.model.parameters[at(leader)].layer,
                                    use.family,
-                                   use.suffix,
+                                   std::string(use.suffix),
                                    {in.current}});
     return made;
 }
@@ -55,9 +64,18 @@ inline variable fixed(const value& x, usage use = {}) {
     importer& in = x.in();
     const std::vector<double> numbers = x.numbers();
     if (x.element != dtype::real) {
-        if (std::ranges::any_of(numbers, [](double number) { return std::abs(number) > 0x1p24; }))
-            unsupported("a tensor of integers beyond 2^24");
-        return in.emit(INGRAIN_CALL(cast, fixed(in.reals(x.shape, numbers)), x.element));
+        if (std::ranges::all_of(numbers, [](double number) { return std::abs(number) <= 0x1p24; }))
+            return in.emit(INGRAIN_CALL(cast, fixed(in.reals(x.shape, numbers)), x.element));
+        // A float holds either half of 32 bits exactly.
+        std::vector<double> high, low;
+        for (const double number : numbers) {
+            high.push_back(std::floor(number / 0x1p16));
+            low.push_back(number - high.back() * 0x1p16);
+            if (high.back() < -0x1p15 || high.back() >= 0x1p15) unsupported("an integer beyond 32 bits");
+        }
+        const variable upper = fixed(in.reals(x.shape, high, x.element)),
+                       lower = fixed(in.reals(x.shape, low, x.element));
+        return in.emit(INGRAIN_CALL(add, in.emit(INGRAIN_CALL(mul, upper, 0x10000)), lower));
     }
     const shape extents = shape_from(x.shape);
     const auto [first, last] = in.constants.equal_range(x.origins->front());
@@ -71,8 +89,8 @@ inline variable fixed(const value& x, usage use = {}) {
 
 inline variable literal(const value& x) {
     const double number = x.number();
-    return x.in().add_variable(
-        {{{}, x.element}, x.element == dtype::real ? number : std::clamp(number, -0x1p31 + 1, 0x1p31 - 1)});
+    if (x.element != dtype::real && (number < -0x1p31 || number >= 0x1p31)) unsupported("an integer beyond 32 bits");
+    return x.in().add_variable({{{}, x.element}, number});
 }
 
 /// x, all of whose elements the parameter `whole` holds, computed from that.

@@ -21,7 +21,7 @@ public:
         require(!file_.view.empty(), "it is empty");
         require(!file_.view.starts_with("version https://git-lfs"), "it is a Git LFS pointer; fetch the model itself");
         model_proto whole{0, 0, {}, {}};
-        bool has_graph = false;
+        bool has_graph = false, has_opsets = false;
         for_each_field(file_.view, [&](const field& each) {
             if (each.tag == 1) whole.ir_version = each.integer();
             if (each.tag == 2) whole.producer = each.bytes();
@@ -29,11 +29,12 @@ public:
             if (each.tag == 8) read_opset(each, whole.opset);
             if (each.tag == 25) read_function(each, add(whole.functions));
             has_graph = has_graph || each.tag == 7;
+            has_opsets = has_opsets || each.tag == 8;
         });
         require(has_graph, "it is truncated, or no ONNX file: it has no graph");
-        require(whole.opset != 0, "it is truncated or corrupt: it does not say which opset it uses");
-        require(whole.opset >= oldest_opset, "it uses opset ", whole.opset, "; export or convert it to opset ",
-                oldest_opset, " or later");
+        require(has_opsets, "it is truncated or corrupt: it does not say which opset it uses");
+        require(whole.opset == 0 || whole.opset >= oldest_opset, "it uses opset ", whole.opset,
+                "; export or convert it to opset ", oldest_opset, " or later");
         whole.file = file_;
 
         return whole;
