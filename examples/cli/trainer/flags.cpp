@@ -89,7 +89,7 @@ void add_input_flags(CLI::App& app, data_request& data) {
         ->allow_extra_args(false);
     app.add_option("--input-scale", data.input_scale, "A factor for the real inputs")
         ->check(number_below(1e30, "a finite number from 0 up"));
-    app.add_option("--input-columns", data.input_columns, "CSV: names or positions, with commas between them")
+    app.add_option("--input-columns", data.input_columns, "Names or positions, with commas between them")
         ->delimiter(',')
         ->allow_extra_args(false);
     app.add_option("--separator", data.separator, "CSV: detected by default")
@@ -98,6 +98,7 @@ void add_input_flags(CLI::App& app, data_request& data) {
         ->check(CLI::IsMember({".", ","}));
     app.add_option("--header", data.header, "CSV: yes or no; detected by default");
     app.add_option("--skip-lines", data.skip_lines, "CSV: lines to pass over at the top");
+    app.add_flag("--skip-empty-rows", data.skip_empty_rows, "CSV: a row of empty cells is no sample");
 }
 
 void add_threads_flag(CLI::App& app, int& threads) {
@@ -108,7 +109,7 @@ void add_training_flags(CLI::App& app, train_request& request) {
     add_input_flags(app, request.data);
     app.add_option("--expected", request.data.expected, "Labels, or values in the output's shape; once for each output")
         ->allow_extra_args(false);
-    app.add_option("--expected-columns", request.data.expected_columns, "CSV: left out of an input from the same file")
+    app.add_option("--expected-columns", request.data.expected_columns, "The same; left out of an input from that file")
         ->delimiter(',')
         ->allow_extra_args(false);
     app.option_defaults()->group("Model");

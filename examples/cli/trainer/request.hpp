@@ -23,6 +23,7 @@ struct data_request {
     std::string decimal;
     std::optional<bool> header;
     std::size_t skip_lines = 0;
+    bool skip_empty_rows = false;
 };
 
 /// The flags that only onert_train has.
