@@ -52,6 +52,14 @@ template <element Element, batch Value> using plain = typename plain_vector<Elem
 
 } // namespace detail
 
+/// Whether x is stored as an Element without saturating. Only 32-bit integers are in doubt.
+template <detail::element Element, value Value> INGRAIN_INLINE bool fits([[maybe_unused]] Value x) {
+    if constexpr (std::same_as<Element, std::int32_t> && std::same_as<Value, double>)
+        return -0x1p31 - 1 < x && x < 0x1p31;
+    else
+        return true;
+}
+
 /// The first `count` lanes from `source`, converted; the others are 0.
 template <value Value, detail::element_for<Value> Element>
 INGRAIN_INLINE Value load(const Element* source, isize count = lanes<Value>) {

@@ -36,15 +36,27 @@ struct resizing {
 
     INGRAIN_INLINE constexpr source source_of(isize output, isize outputs, isize inputs) const {
         const auto rule = static_cast<ingrain::sampling>(sampling);
+        if (bilinear == 0) {
+            const isize index = detail::lesser(nearest(rule, output, outputs, inputs), inputs - 1);
+            return {index, index, 0};
+        }
         isize above = 2 * output * inputs + (rule == sampling::centres ? inputs - outputs : 0), below = 2 * outputs;
         if (rule == sampling::align_corners) {
             above = 2 * output * (inputs - 1);
             below = 2 * detail::greater(outputs - 1, 1);
         }
-        if (bilinear == 0 && rule != sampling::origin) above += below / 2;
         const isize low = detail::greater(above, 0) / below;
-        if (bilinear == 0 || above < 0 || low == inputs - 1) return {low, low, 0};
+        if (above < 0 || low == inputs - 1) return {low, low, 0};
         return {low, low + 1, static_cast<double>(above % below) / static_cast<double>(below)};
+    }
+
+private:
+    /// In floats, as PyTorch and LiteRT compute it, whose rounding decides where a pixel lies on a border.
+    INGRAIN_INLINE static constexpr isize nearest(ingrain::sampling rule, isize output, isize outputs, isize inputs) {
+        const isize ends = rule == sampling::align_corners && outputs > 1 ? 1 : 0;
+        const float scale = static_cast<float>(inputs - ends) / static_cast<float>(outputs - ends);
+        const float place = (static_cast<float>(output) + (rule == sampling::centres ? 0.5F : 0.0F)) * scale;
+        return static_cast<isize>(static_cast<double>(place) + (rule == sampling::align_corners ? 0.5 : 0.0));
     }
 };
 

@@ -97,6 +97,19 @@ inline std::string export_gelu_tanh(exporter& out, const names& x) {
     return gated(out, x[0], out.add("Tanh", {out.add("Mul", {inner, out.number(std::sqrt(2 / std::numbers::pi))})}));
 }
 
+inline export_rules::mapped_type rounding_to(data_type type) {
+    return formula([type](exporter& out, const names& x) {
+        const std::string narrow = out.add("Cast", x, {integer_named("to", static_cast<int>(type))});
+        return out.add("Cast", {narrow}, {integer_named("to", static_cast<int>(data_type::float32))});
+    });
+}
+
+/// An integer base stays one, whatever its exponent is.
+inline void export_pow(const exported_node& n) {
+    if (n.output_record().element == dtype::real || n.input_record().element == dtype::real) return same_as("Pow")(n);
+    n.give(n.out.add("Pow", {n.input(0, dtype::integer), n.input(1, working_type(n))}));
+}
+
 inline export_rules elementwise_exports() {
     return {
         {"abs", same_as("Abs")},
@@ -108,6 +121,8 @@ inline export_rules elementwise_exports() {
         {"equal", comparison("Equal")},
         {"erf", same_as("Erf")},
         {"exp", same_as("Exp")},
+        {"floor", same_as("Floor")},
+        {"fmod", formula([](exporter& out, const names& x) { return out.add("Mod", x, {integer_named("fmod", 1)}); })},
         {"gelu", formula(export_gelu)},
         {"gelu_tanh", formula(export_gelu_tanh)},
         {"hard_sigmoid", formula([](exporter& out, const names& x) {
@@ -124,11 +139,13 @@ inline export_rules elementwise_exports() {
         {"minimum", same_as("Min")},
         {"mul", same_as("Mul")},
         {"neg", same_as("Neg")},
-        {"pow", same_as("Pow")},
+        {"pow", export_pow},
         {"prelu", export_prelu},
         {"relu", same_as("Relu")},
         {"relu6",
          formula([](exporter& out, const names& x) { return out.add("Clip", {x[0], out.number(0), out.number(6)}); })},
+        {"round_to_bfloat16", rounding_to(data_type::bfloat16)},
+        {"round_to_float16", rounding_to(data_type::float16)},
         {"sigmoid", same_as("Sigmoid")},
         {"silu", formula([](exporter& out, const names& x) { return out.add("Mul", {x[0], out.add("Sigmoid", x)}); })},
         {"softplus", same_as("Softplus")},

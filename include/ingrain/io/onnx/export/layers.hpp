@@ -102,7 +102,13 @@ inline void export_resize(const exported_node& n) {
     const auto options = n.options<resizing>();
     const auto [from, to] = image_sizes(n);
     const auto rule = static_cast<sampling>(options.sampling);
-    const bool repeats = to.height % from.height == 0 && to.width % from.width == 0 && rule != sampling::align_corners;
+    const auto repeats_cells = [&options](int count, int cells) {
+        for (int at = 0; at < count && count % cells == 0; ++at)
+            if (options.source_of(at, count, cells).low != at / (count / cells)) return false;
+        return count % cells == 0;
+    };
+    const bool repeats =
+        rule != sampling::align_corners && repeats_cells(to.height, from.height) && repeats_cells(to.width, from.width);
     if (options.bilinear != 0 || repeats) {
         const char* const placing = rule == sampling::origin    ? "asymmetric"
                                     : rule == sampling::centres ? "half_pixel"
@@ -113,7 +119,7 @@ inline void export_resize(const exported_node& n) {
                        text_named("coordinate_transformation_mode", placing),
                        text_named("nearest_mode", rule == sampling::origin ? "floor" : "round_prefer_ceil")}));
     }
-    // Resize finds the nearest pixel in floats, whose rounding may choose the neighbour.
+    // Resize finds the nearest pixel by another formula, whose rounding may choose the neighbour.
     std::string y = n.input();
     for (const int axis : {2, 3}) {
         integers sources;
