@@ -49,10 +49,16 @@ struct mul : elementwise {
     static constexpr void derive(derivation& d);
 };
 
+/// Where dy is 0 so are both gradients, even of a division by 0 whose result nothing uses.
 struct div : elementwise {
     static constexpr std::string_view name = "div";
     static auto forward(auto a, auto b) { return a / b; }
-    static constexpr void derive(derivation& d);
+    static auto backward(auto b, auto dy) { return simd::select(dy == simd::zero_like(dy), dy, dy / b); }
+    static auto backward(auto b, auto y, auto dy) { return simd::select(dy == simd::zero_like(dy), dy, -(dy / b * y)); }
+    static constexpr void derive(derivation& d) {
+        d.by_kernel({0}, {.inputs = {1}});
+        d.by_kernel({1}, {.inputs = {1}, .outputs = {0}});
+    }
 };
 
 struct square : differentiable_elementwise<keeps::inputs> {
@@ -148,12 +154,6 @@ constexpr void ops::sub::derive(derivation& d) {
 constexpr void ops::mul::derive(derivation& d) {
     if (d.wanted(0)) d.set(0, d.output_gradient() * d.input(1));
     if (d.wanted(1)) d.set(1, d.output_gradient() * d.input(0));
-}
-
-constexpr void ops::div::derive(derivation& d) {
-    const tensor quotient = d.output_gradient() / d.input(1);
-    d.set(0, quotient);
-    if (d.wanted(1)) d.set(1, -(quotient * d.output()));
 }
 
 } // namespace ingrain
