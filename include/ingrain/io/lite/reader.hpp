@@ -258,7 +258,7 @@ inline void read_lite(importer& in, const std::shared_ptr<const file_bytes>& byt
     in.model.training = file->training();
     reader(in, *file).read();
     in.model.write = [file](const description& model, const std::string& path) {
-        return write_file(path, writer(*file, model).bytes());
+        return write_file(path, writer(*file, model).bytes(), model.files.rights());
     };
 }
 

@@ -72,7 +72,7 @@ inline void read_onnx(importer& in, const std::string& path, const std::shared_p
     in.model.write = [from](const description& model, const std::string& target) {
         return write_back(*from, model, target);
     };
-    in.model.check_target = original_files{std::filesystem::absolute(path), decoding.folder().files()};
+    for (const auto& file : decoding.folder().files()) in.model.files.data.push_back(file);
     for (const node_proto& node : graph.nodes)
         if (node.type.ends_with("QuantizeLinear") || node.type.starts_with("QLinear") || node.type.ends_with("Integer"))
             refuse_quantised();
