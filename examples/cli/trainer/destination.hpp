@@ -6,25 +6,27 @@
 
 #include <ingrain/io/imported_model.hpp>
 #include <ingrain/io/lite/package.hpp>
-#include <ingrain/io/output_file.hpp>
 
 namespace ingrain::cli {
 
 class destination {
+    using path = std::filesystem::path;
+
 public:
     /// `source` is the model as the command line names it.
     destination(const std::string& source, const std::string& target) : path_(target) {
         namespace fs = std::filesystem;
         if (!fs::is_directory(source)) return;
-        if (!fs::is_directory(target) && (fs::exists(target) || fs::path(target).has_extension())) return;
+        if (!fs::is_directory(target) && (fs::exists(target) || path(target).has_extension())) return;
         if (!fs::exists(target) || fs::is_empty(target)) {
-            const fs::path folder = fs::weakly_canonical(fs::absolute(target));
-            path_ = folder.has_filename() ? folder : folder.parent_path();
-            copied_ = source;
+            path_ = detail::followed(target.substr(0, target.find_last_not_of('/') + 1));
+            if (!path_.has_filename()) path_ = path_.parent_path();
+            copied_ = fs::canonical(source);
             return;
         }
         try {
             path_ = detail::lite::packaged_model(target);
+            members_ = detail::lite::package_members(target);
         } catch (const detail::importing::refusal& problem) {
             refuse(target, ": ", problem.cause, "; export to a new folder");
         }
@@ -32,52 +34,106 @@ public:
             refuse(target, ": it is another nnpackage than ", source, "; export to a new folder");
     }
 
-    /// Refuses what cannot be written, or is one of `kept`.
-    void check(std::span<const std::string> kept) const {
-        const bool empty_folder = !copied_.empty() && std::filesystem::exists(path_);
-        require_destination(empty_folder ? staging().string() : path_, kept);
+    /// The target, then the other files that will belong to it.
+    std::vector<std::string> files(const model_file& model) const {
+        std::vector<std::string> all =
+            copied_.empty() ? model.files_saved_as(path_) : model.files_saved_as(path_ / inside(model));
+        all.insert(all.end(), members_.begin(), members_.end());
+        if (copied_.empty()) return all;
+        all.insert(all.begin(), path_);
+        for (const path& each : contents()) all.push_back(path_ / each);
+        return all;
     }
 
-    /// All at once or not at all.
+    /// Refuses what would damage the model's own files, and returns the paths that must be writable now.
+    std::vector<std::string> check(const model_file& model) const {
+        if (!copied_.empty()) return {std::filesystem::exists(path_) ? staging() : path_};
+        detail::importing::file_access::model(model).files.check_target(path_).check();
+        return model.files_saved_as(path_);
+    }
+
+    void check(std::span<const std::string> kept) const {
+        require_destination(!copied_.empty() && std::filesystem::exists(path_) ? staging() : path_, kept);
+    }
+
+    /// Whether a file would lie in a folder that is yet to become a package.
+    bool will_hold(const std::string& file) const {
+        return !copied_.empty() && !file.empty() && detail::followed(file).parent_path() == path_;
+    }
+
+    /// All at once or not at all. A folder that exists is filled from the inside, and gets its manifest last.
     void save(const model_file& model) const {
+        namespace fs = std::filesystem;
         if (copied_.empty()) return model.save(path_);
-        const std::filesystem::path folder = staging();
+        const path folder = staging();
         std::error_code ignored;
-        const std::shared_ptr<void> clean(nullptr, [&](void*) { std::filesystem::remove_all(folder, ignored); });
-        const std::filesystem::path inside = std::filesystem::relative(model.path(), copied_);
-        copy_package(folder, inside);
-        model.save(folder / inside);
-        std::filesystem::rename(folder, path_);
+        const std::shared_ptr<void> clean(nullptr, [&](void*) { fs::remove_all(folder, ignored); });
+        copy_package(folder, model.files_saved_as(copied_ / inside(model)));
+        model.save(folder / inside(model));
+        if (!fs::exists(path_)) return fs::rename(folder, path_);
+        for (const path& each : std::vector<path>(fs::directory_iterator(folder), {}))
+            if (each.filename() != "metadata") fs::rename(each, path_ / each.filename());
+        fs::rename(folder / "metadata", path_ / "metadata");
     }
 
 private:
-    static detail::file_bytes manifest_of(const std::filesystem::path& folder) {
+    static detail::file_bytes manifest_of(const path& folder) {
         return detail::read_file(folder / "metadata/MANIFEST").value();
     }
 
-    std::filesystem::path staging() const {
-        return std::filesystem::path(path_).replace_filename(".ingrain-" + std::to_string(::getpid()));
+    path inside(const model_file& model) const { return std::filesystem::relative(model.path(), copied_); }
+
+    path staging() const {
+        return (std::filesystem::exists(path_) ? path_ : path_.parent_path()) /
+               (".ingrain-" + std::to_string(::getpid()));
     }
 
-    /// Links stay links, so nothing from outside the package is copied.
-    void copy_package(const std::filesystem::path& folder, const std::filesystem::path& left_out) const {
+    /// Of the package that is copied, each folder before what it holds.
+    std::vector<path> contents() const {
+        std::vector<path> all;
+        for (const path& each : std::filesystem::recursive_directory_iterator(copied_))
+            if (each != path_) all.push_back(each.lexically_relative(copied_));
+        return all;
+    }
+
+    /// Links stay links, so nothing from outside the package is copied. One into the package leads into the copy.
+    path link_in_copy(const path& link) const {
+        const path target = detail::followed(link.parent_path() / std::filesystem::read_symlink(link));
+        const path within = target.lexically_relative(copied_);
+        return *within.begin() == ".." ? target : target.lexically_relative(link.parent_path());
+    }
+
+    /// No copy is more open than its original.
+    void copy_package(const path& folder, const std::vector<std::string>& left_out) const {
         namespace fs = std::filesystem;
+        const auto mode_of = [](const path& original, const path& copy) {
+            return detail::permissions_within({original}, detail::group_in(copy.parent_path()));
+        };
+        const auto copy_folder = [&](const path& original, const path& copy) {
+            if (::mkdir(copy.c_str(), mode_of(original, copy)) != 0)
+                refuse(path_.native(), ": cannot write it: ", detail::system_message());
+        };
         // Listed first, since the new folder may lie inside the old.
-        const std::vector<fs::directory_entry> entries(fs::recursive_directory_iterator(copied_), {});
-        fs::create_directory(folder);
-        for (const fs::directory_entry& each : entries) {
-            const fs::path inside = each.path().lexically_relative(copied_);
-            if (each.is_symlink())
-                fs::copy_symlink(each, folder / inside);
-            else if (each.is_directory())
-                fs::create_directory(folder / inside);
-            else if (each.is_regular_file() && inside != left_out)
-                detail::write_file(folder / inside, detail::read_file(each.path()).value()).check();
+        const std::vector<path> entries = contents();
+        copy_folder(copied_, folder);
+        for (const path& each : entries) {
+            const path original = copied_ / each, copy = folder / each;
+            if (std::ranges::count(left_out, original.native()) > 0) continue;
+            if (fs::is_symlink(original))
+                fs::create_symlink(link_in_copy(original), copy);
+            else if (fs::is_directory(original))
+                copy_folder(original, copy);
+            else if (fs::is_regular_file(original))
+                detail::write_file(
+                    copy, detail::read_file(original).value(),
+                    {static_cast<mode_t>(fs::status(original).permissions() & fs::perms::all) | S_IWUSR, {original}})
+                    .check();
         }
     }
 
-    std::string path_;   ///< Of the model's file, or of a package that is yet to be made.
-    std::string copied_; ///< For the latter, the package that it is a copy of.
+    path path_;                        ///< Of the model's file, or of a package that is yet to be made.
+    path copied_;                      ///< For the latter, the package that it is a copy of.
+    std::vector<std::string> members_; ///< Of a package that is there already.
 };
 
 } // namespace ingrain::cli

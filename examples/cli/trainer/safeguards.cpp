@@ -1,8 +1,6 @@
 #include "safeguards.hpp"
 
-#include "request.hpp"
-
-#include <ingrain/io/output_file.hpp>
+#include "destination.hpp"
 
 #include <csignal>
 
@@ -11,24 +9,155 @@ namespace {
 
 std::atomic<int> caught_signal{0};
 
-} // namespace
+/// The files that a command has a use for.
+class files_in_use {
+public:
+    void keep(std::span<const std::string> paths) { paths_.insert(paths_.end(), paths.begin(), paths.end()); }
 
-void require_destination(const std::string& path, std::span<const std::string> sources) {
+    /// Refuses a path that is in use. Any number may go to a terminal or to /dev/null.
+    void require_free(const std::string& path) const {
+        if (std::error_code unread; std::filesystem::is_character_file(path, unread)) return;
+        for (const std::string& each : paths_)
+            if (detail::same_file(path, each))
+                refuse(path, ": it is given for two purposes, and one would destroy the other",
+                       each == path ? "" : "; it is also " + each);
+        if (!detail::is_stream(path) &&
+            (detail::same_file(path, "/dev/stdout") || detail::same_file(path, "/dev/stderr")))
+            refuse(path, ": what is printed goes there too, and would be lost; give /dev/stdout to add to it");
+    }
+
+private:
+    std::vector<std::string> paths_;
+};
+
+void require_writable(const std::string& path) {
     // Past a limit on the size of files, a write should fail with a message and not end the process.
     std::signal(SIGXFSZ, SIG_IGN);
-    std::error_code unknown;
-    const auto resolved = [&](const std::string& each) {
-        return std::filesystem::weakly_canonical(std::filesystem::absolute(each), unknown);
-    };
-    for (const std::string& source : sources)
-        if (!source.empty() && resolved(source) == resolved(path))
-            refuse(path, ": it is given for two purposes, and one would destroy the other");
     // Opening a pipe would be noticed at its other end.
-    if (!std::filesystem::is_fifo(path, unknown)) detail::output_file(path).state().check();
+    if (std::error_code unread; !std::filesystem::is_fifo(path, unread)) detail::output_file(path).state().check();
+}
+
+std::vector<std::string> exports_of(const train_request& request) {
+    std::vector<std::string> paths{request.target, request.onert.export_circle, request.onert.export_circleplus};
+    std::erase(paths, "");
+    return paths;
+}
+
+/// Checks an export, and returns the files that are its own.
+std::vector<std::string> check_export(const std::string& path, const train_request& request, const model_file& model) {
+    std::string extension = std::filesystem::path(path).extension();
+    for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    if ((extension == ".tflite" || extension == ".circle" || extension == ".onnx") &&
+        extension.substr(1) != model.format())
+        refuse(path, ": the model is a .", model.format(), " file, and is exported as one");
+    if (request.json && detail::same_file(path, "/dev/stdout") && !std::filesystem::is_character_file(path))
+        refuse(path, ": --json prints there too, and would spoil the model");
+    const destination place(request.model, path);
+    if (place.will_hold(request.saved_checkpoint()))
+        refuse(request.saved_checkpoint(), ": ", path,
+               " must be empty to become an nnpackage; put the checkpoint elsewhere");
+    for (const std::string& each : place.check(model)) require_writable(each);
+    return place.files(model);
+}
+
+void handle(int number, void (*handler)(int), int flags = 0) {
+    struct sigaction action = {};
+    action.sa_handler = handler;
+    action.sa_flags = SA_RESTART | flags;
+    ::sigaction(number, &action, nullptr);
+}
+
+bool is_default(int number) {
+    struct sigaction action = {};
+    return ::sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_DFL;
+}
+
+} // namespace
+
+std::vector<std::string> files_of(const data_request& data) {
+    std::vector<std::string> paths{data.raw_inputs, data.raw_expected};
+    for (const auto* more : {&data.inputs, &data.expected}) paths.insert(paths.end(), more->begin(), more->end());
+    return paths;
+}
+
+void require_destination(const std::string& path, std::span<const std::string> sources) {
+    files_in_use used;
+    used.keep(sources);
+    used.require_free(path);
+    require_writable(path);
+}
+
+void check_outputs(std::span<const std::string> outputs, const model_file& model, std::span<const std::string> inputs) {
+    files_in_use used;
+    used.keep(inputs);
+    used.keep(model.files());
+    for (const std::string& path : outputs) {
+        used.require_free(path);
+        require_writable(path);
+        used.keep({&path, 1});
+    }
+}
+
+void check_destinations(const train_request& request, const model_file& model) {
+    keep_private(model);
+    std::vector<std::string> kept = files_of(request.data);
+    if (const std::string& saved = request.saved_checkpoint(); !saved.empty()) check_outputs({&saved, 1}, model, kept);
+    kept.insert(kept.end(), {request.checkpoint, request.saved_checkpoint()});
+
+    // An export may replace the model, and two exports may be one.
+    std::vector<std::string> exported;
+    for (const std::string& path : exports_of(request)) {
+        const std::vector<std::string> files = check_export(path, request, model);
+        if (std::ranges::any_of(exported, std::bind_front(detail::same_file, files.front()))) continue;
+        files_in_use used;
+        used.keep(kept);
+        for (const std::string& each : files) used.require_free(each);
+        kept.insert(kept.end(), files.begin(), files.end());
+        exported.push_back(files.front());
+    }
+
+    // These are text, so they may follow each other in a stream.
+    for (const std::string& path : {request.history, request.curve}) {
+        if (path.empty()) continue;
+        check_outputs({&path, 1}, model, kept);
+        if (!detail::is_stream(path)) kept.push_back(path);
+    }
+}
+
+void keep_private(const model_file& model) {
+    const mode_t allowed = detail::permissions_within(
+        detail::importing::file_access::model(model).files.rights().sources, detail::group_in("."));
+    const mode_t closed = ((allowed & S_IRGRP) == 0 ? 070U : 0U) | ((allowed & S_IROTH) == 0 ? 07U : 0U);
+    ::umask(::umask(077) | closed);
+}
+
+std::string fallback_checkpoint(const train_request& request) {
+    std::vector<std::string> outputs = exports_of(request);
+    const auto named = std::ranges::find_if_not(outputs, detail::is_stream);
+    const std::string stem = named == outputs.end() ? "ingrain" : named->substr(0, named->find_last_not_of('/') + 1);
+    outputs.insert(outputs.end(), {request.history, request.curve});
+    for (int count = 1;; ++count) {
+        std::string path = stem + (count == 1 ? "" : "." + std::to_string(count)) + ".checkpoint";
+        if (std::error_code unread; !std::filesystem::exists(std::filesystem::symlink_status(path, unread)) &&
+                                    std::ranges::none_of(outputs, std::bind_front(detail::same_file, path)))
+            return path;
+    }
+}
+
+void outlive_readers() {
+    // Unlike SIG_IGN, a handler is not handed down to the compiler.
+    for (const int number : {SIGPIPE, SIGXFSZ}) handle(number, [](int /*caught*/) {});
 }
 
 void catch_stop_signals() {
-    for (const int number : {SIGINT, SIGTERM}) std::signal(number, [](int caught) { caught_signal = caught; });
+    outlive_readers();
+    const auto note = [](int caught) { caught_signal = caught; };
+    for (const int number : {SIGINT, SIGTERM}) handle(number, note);
+    // Under nohup these may be ignored, and stay so. Schedulers send the last four as a warning.
+    for (const int number : {SIGHUP, SIGXCPU, SIGALRM, SIGUSR1, SIGUSR2})
+        if (is_default(number)) handle(number, note);
+    // A second one ends a run that is stuck.
+    if (is_default(SIGQUIT)) handle(SIGQUIT, note, static_cast<int>(SA_RESETHAND));
 }
 
 int stop_status() { return caught_signal == 0 ? 0 : 128 + caught_signal; }

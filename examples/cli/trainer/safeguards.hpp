@@ -1,15 +1,34 @@
 /// What keeps a run from losing files: checks before it starts, and an orderly end after a signal.
 #pragma once
 
-#include <span>
-#include <string>
+#include "request.hpp"
+
+#include <ingrain/io/imported_model.hpp>
 
 namespace ingrain::cli {
+
+std::vector<std::string> files_of(const data_request& data);
 
 /// Refuses a path that cannot be written, or that is one of `sources`.
 void require_destination(const std::string& path, std::span<const std::string> sources);
 
-/// From now on, Ctrl-C and SIGTERM only set stop_status().
+/// Refuses an output that cannot be written, or that is another output, an input or one of the model's files.
+void check_outputs(std::span<const std::string> outputs, const model_file& model,
+                   std::span<const std::string> inputs = {});
+
+/// The same for all that a training run writes, where an export may replace the model. Calls keep_private().
+void check_destinations(const train_request& request, const model_file& model);
+
+/// From now on, new files are closed to those who cannot read the model.
+void keep_private(const model_file& model);
+
+/// Where a run that asked for no checkpoints saves one when it is stopped: a name that nothing else has.
+std::string fallback_checkpoint(const train_request& request);
+
+/// From now on, a write to a closed pipe or past a limit on the size of files fails, and does not end the process.
+void outlive_readers();
+
+/// From now on, Ctrl-C and the other signals that ask a process to end only set stop_status().
 void catch_stop_signals();
 
 /// 0, or the exit status for the signal that has come.
