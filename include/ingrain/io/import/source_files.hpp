@@ -39,8 +39,8 @@ struct source_files {
                 std::ranges::none_of(paths, [&](const std::string& each) { return same_file(each, beside); }))
                 paths.push_back(beside);
         };
-        const std::string folder = fs::path(model).parent_path() / "";
-        if (same_file(target, model)) add_beside(model, data.front().starts_with(folder));
+        if (same_file(target, model))
+            add_beside(model, fs::path(data.front()).parent_path() == fs::path(model).parent_path());
         add_beside(target, false);
         return paths;
     }
