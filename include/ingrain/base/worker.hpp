@@ -5,6 +5,8 @@
 #include <ingrain/base/sizes.hpp>
 
 #if INGRAIN_HAS_THREADS
+#include <ingrain/base/crowding.hpp>
+
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
@@ -17,7 +19,8 @@ namespace detail {
 #if INGRAIN_HAS_THREADS
 
 /// Spins, since kernels end within microseconds of each other; then yields, in case the awaited thread needs this
-/// core; then sleeps, so that an idle trainer costs nothing.
+/// core; then sleeps, so that an idle trainer costs nothing. On crowded cores a yield gives a whole time slice away,
+/// so there it sleeps at once.
 class barrier {
 public:
     INGRAIN_NOINLINE void wait(int threads) {
@@ -25,12 +28,24 @@ public:
         if (arrived_.fetch_add(1) + 1 == threads) return release();
         for (int tries = 0; tries < spins + yields; ++tries) {
             if (round_.load() != round) return;
-            tries < spins ? relax() : std::this_thread::yield();
+            if (tries < spins)
+                relax();
+            else if (crowded())
+                break;
+            else
+                yield();
         }
         std::unique_lock lock(mutex_);
         ++sleepers_;
         awake_.wait(lock, [&] { return round_.load() != round; });
         --sleepers_;
+    }
+
+    bool crowded() const { return crowded_.load(std::memory_order_relaxed); }
+    void forget_crowding() {
+        const std::scoped_lock lock(mutex_);
+        detector_ = {};
+        crowded_ = false;
     }
 
 private:
@@ -44,6 +59,14 @@ private:
         const std::scoped_lock lock(mutex_);
         awake_.notify_all();
     }
+    void yield() {
+        const instant before = instant::clock::now();
+        std::this_thread::yield();
+        const instant after = instant::clock::now();
+        if (after - before < crowding_detector::shortest_loss) return;
+        const std::scoped_lock lock(mutex_);
+        if (detector_.note_loss(before, after)) crowded_ = true;
+    }
     static void relax() {
 #if defined(__x86_64__) || defined(__i386__)
         __builtin_ia32_pause();
@@ -55,6 +78,8 @@ private:
     alignas(memory_alignment) std::atomic<int> arrived_{0};
     alignas(memory_alignment) std::atomic<unsigned> round_{0};
     std::atomic<int> sleepers_{0};
+    std::atomic<bool> crowded_{false};
+    crowding_detector detector_;
     std::mutex mutex_;
     std::condition_variable awake_;
 };
