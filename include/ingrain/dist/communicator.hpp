@@ -2,34 +2,13 @@
 #pragma once
 
 #include <ingrain/base/status.hpp>
+#include <ingrain/dist/session.hpp>
 
 #include <algorithm>
 #include <array>
-#include <exception>
 #include <span>
 
-// The C++ bindings, which left the standard in MPI 3, would need a library of their own.
-#ifndef OMPI_SKIP_MPICXX
-#define OMPI_SKIP_MPICXX 1
-#endif
-#include <mpi.h>
-
 namespace ingrain::mpi {
-
-/// Starts MPI and ends it. Make one first in `main`, unless the program does that itself.
-class session {
-public:
-    session() {
-        int provided = 0;
-        MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-    }
-    session(const session&) = delete;
-    session& operator=(const session&) = delete;
-    /// MPI_Finalize waits for ranks that may be waiting for this one. Leaving without it ends the job with an error.
-    ~session() {
-        if (std::uncaught_exceptions() == 0) MPI_Finalize();
-    }
-};
 
 /// Refers to an MPI communicator, whose error handler decides what a failure of MPI itself does: by default it ends the
 /// job. Every rank makes the same calls in the same order, but for those that only ask.
@@ -73,11 +52,19 @@ public:
     }
 
     void add_up(std::span<double> values) const {
-        if (!values.empty())
-            MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE, MPI_SUM, handle_);
+        if (values.empty()) return;
+        MPI_Request request{};
+        MPI_Iallreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE, MPI_SUM, handle_,
+                       &request);
+        if (detail::departures::watched != nullptr)
+            detail::departures::watched->await(request, handle_);
+        else
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
 
     void broadcast(std::span<std::byte> bytes, int from = 0) const {
+        double present = 1;
+        add_up({&present, 1});                              // which notices a rank that has left
         constexpr std::size_t most = std::size_t{1} << 30U; // MPI counts in int.
         for (std::size_t at = 0; at < bytes.size(); at += most)
             MPI_Bcast(&bytes[at], static_cast<int>(std::min(most, bytes.size() - at)), MPI_BYTE, from, handle_);
