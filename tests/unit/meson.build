@@ -55,14 +55,17 @@ further_sources = pytorch_model_sources + files(
   'budget.cpp',
   'checkpoints.cpp',
   'control.cpp',
+  'counted_labels.cpp',
   'custom_loops.cpp',
   'extension.cpp',
   'frozen_image.cpp',
   'layer_mistakes.cpp',
   'lite_round_trip.cpp',
   'losses.cpp',
+  'not_finite.cpp',
   'onnx_models.cpp',
   'optimizers.cpp',
+  'probabilities.cpp',
   'training_mode.cpp',
 )
 foreach name, model : {

@@ -21,14 +21,18 @@ struct view {
 
 namespace detail {
 
-/// The first bad index, or endless loop, that a forward kernel met. It stops the step before anything changes.
+/// What the kernels of one call refused.
 struct fault {
+    /// By the first bad index, or endless loop, in the forward pass. That stops the step before anything changes.
     std::atomic<bool> raised{false};
     const std::string_view* layer = nullptr;
     const char* what = nullptr; ///< Null for a loop.
     isize position = 0;
     isize value = 0;
-    isize limit = 0;
+    isize limit = 0; ///< 0 for an integer that cannot be held.
+
+    /// The first weight or statistic that a backward kernel could not move without making it NaN or infinite.
+    std::atomic<const std::string_view*> not_finite{nullptr};
 };
 
 template <dtype Element, std::floating_point Scalar>
@@ -71,8 +75,17 @@ template <signature Signature, std::floating_point Scalar, std::copyable Rule> s
         fault->limit = limit;
     }
 
+    /// Reports that a new weight, state or statistic is not finite. The kernel goes on without storing it.
+    INGRAIN_INLINE void refuse_update() const {
+        if (fault->not_finite.load(std::memory_order_relaxed) == nullptr)
+            fault->not_finite.store(layer, std::memory_order_relaxed);
+    }
+
     /// Reports that a loop has not ended after its most trips.
     INGRAIN_INLINE void refuse_trips(isize most) const { refuse_index(nullptr, 0, most, most); }
+
+    /// Reports a result that no 32-bit integer can hold.
+    INGRAIN_INLINE void refuse_integer() const { refuse_index("integer", 0, 0, 0); }
 };
 
 template <class Call>

@@ -1,8 +1,8 @@
 /// The first pass: runs the model's `build`, which infers and checks shapes, and then attaches the losses.
 #pragma once
 
+#include <ingrain/compiler/describe_ports.hpp>
 #include <ingrain/compiler/loss_function.hpp>
-#include <ingrain/compiler/options.hpp>
 
 namespace ingrain {
 
@@ -47,7 +47,7 @@ constexpr void settle_ports(graph& g, const job& task) {
     const bool predicts = task.purpose == purpose::predict;
     list<port> kept;
     for (port each : p.ports) {
-        if (predicts && (each.kind == port_kind::target || each.kind == port_kind::loss)) continue;
+        if (predicts && each.kind != port_kind::input && each.kind != port_kind::output) continue;
         if (each.kind == port_kind::output && task.purpose == purpose::train && !task.options.keep_outputs &&
             !p.from_caller)
             continue;
@@ -88,6 +88,7 @@ constexpr program build_graph(const Build& build, const job& task) {
     if (!p.failed()) insert_losses<Loss>(g, chosen.reduction);
     check_patterns(p, "frozen", chosen.frozen);
     check_patterns(p, "train_only", chosen.train_only);
+    if (!p.failed()) describe_ports(g, chosen);
     if (!p.failed()) settle_ports(g, task);
     return p;
 }

@@ -22,7 +22,9 @@ public:
         internals::at(g_) = {.kind = {}, .stage = stage::backward, .layout = layout_id::nhwc};
         const list<port> ports = p_.ports;
         for (const port& each : ports) seed(each);
+        prepare_moves();
         reverse_block(0);
+        for (const node& move : late_moves_) p_.nodes.add(move);
 
         bool any = false;
         for (const port& each : ports)
@@ -46,7 +48,11 @@ private:
 
     constexpr void seed(const port& from) {
         const tensor value{g_, from.tensor};
-        if (from.kind == port_kind::loss) contribute(from.tensor, reshape(g_.scalar(from.weight), value.shape()));
+        if (from.kind == port_kind::loss) {
+            tensor slope = g_.scalar(from.weight);
+            if (p_.loss_groups > 0) slope = slope * internals::control(g_, control::loss_factors, from.group);
+            contribute(from.tensor, reshape(slope, value.shape()));
+        }
         if (from.kind != port_kind::output || !p_.from_caller || value.element() != dtype::real) return;
         const int given = p_.add_tensor({.shape = value.shape(), .layout = p_.tensors[from.tensor].layout});
         p_.ports.add({port_kind::target, from.name, given});
@@ -65,14 +71,36 @@ private:
         internals::at(g_).stage = stage::backward;
     }
 
+    constexpr bool moves_late(const node& track) const { return readers_[track.operands[0].tensor] > 1; }
+
     /// A statistic that something else reads moves last, and in the order written, since a gradient may need its old
-    /// value.
+    /// value. A branch leaves the value and the share in variables, which are 0 if it is not taken.
+    constexpr void prepare_moves() {
+        for (const node& step : written_) {
+            if (step.stage == stage::forward || !moves_late(step)) continue;
+            node& move = late_moves_[late_moves_.add(step)];
+            if (std::exchange(move.block, 0) == 0) continue;
+            for (const int at : {1, 2}) {
+                const tensor variable = make_variable(g_, {p_.tensors[move.operands[at].tensor].shape}, 0);
+                store(variable, g_.scalar(0));
+                move.operands[at].tensor = variable.id();
+            }
+        }
+        next_move_ = late_moves_.size() - 1;
+    }
+
+    constexpr void put_off(const node& track) {
+        const node& move = late_moves_[next_move_--];
+        if (track.block == 0) return;
+        follow(track);
+        for (const int at : {1, 2}) store({g_, move.operands[at].tensor}, {g_, track.operands[at].tensor});
+    }
+
     constexpr void reverse_block(int block) {
-        list<int> moves;
         while (next_ >= 0 && written_[next_].block == block) {
             const node& step = written_[next_--];
-            if (step.stage != stage::forward && readers_[step.operands[0].tensor] > 1)
-                moves.add(next_ + 1);
+            if (step.stage != stage::forward && moves_late(step))
+                put_off(step);
             else if (step.stage != stage::forward)
                 p_.nodes.add(step);
             else if (step.op->control)
@@ -82,7 +110,6 @@ private:
             else
                 reverse(step);
         }
-        for (int at = moves.size() - 1; at >= 0; --at) p_.nodes.add(written_[moves[at]]);
     }
 
     constexpr void reverse(const node& forward) {
@@ -167,6 +194,8 @@ private:
     list<node> written_;
     int next_; ///< The last of those that is not yet reversed.
     list<int> gradients_;
+    list<node> late_moves_;
+    int next_move_ = -1;                   ///< The last of those that is not yet passed.
     list<outer_gradient> outer_gradients_; ///< Of the innermost If or While.
 };
 

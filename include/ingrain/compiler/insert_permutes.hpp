@@ -25,9 +25,13 @@ public:
         }
         for (node& step : written) lower(step);
         internals::at(g_) = {.kind = {}, .layout = compute};
-        for (port& each : p_.ports)
-            if (each.kind == port_kind::output && differs(p_.tensors[each.tensor].layout, chosen.output_layout))
-                each.tensor = read_twin(each.tensor, p_.tensors[each.tensor].shape.rank, chosen.output_layout);
+        for (port& each : p_.ports) {
+            const layout_id order = p_.tensors[each.tensor].layout;
+            if (each.kind != port_kind::output || !differs(order, chosen.output_layout)) continue;
+            const int rank = p_.tensors[each.tensor].shape.rank;
+            if (int& classes = each.meaning.class_axis; classes >= 0) classes = moved_axis(classes, rank, order);
+            each.tensor = read_twin(each.tensor, rank, chosen.output_layout);
+        }
     }
 
 private:

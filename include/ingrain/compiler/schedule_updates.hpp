@@ -1,5 +1,5 @@
 /// Adds the weight updates, and lays out the optimizer's region: each state slot for all weights in turn, then under
-/// the deferred schedule all gradients.
+/// the deferred schedule all gradients, and then those of each group of losses.
 #pragma once
 
 #include <ingrain/compiler/options.hpp>
@@ -19,7 +19,8 @@ public:
     }
 
     constexpr void run() {
-        p_.region_bytes[static_cast<int>(region::optimizer_state)] = p_.slot_bytes * (slots_ + (deferred_ ? 1 : 0));
+        p_.region_bytes[static_cast<int>(region::optimizer_state)] =
+            p_.slot_bytes * (slots_ + (deferred_ ? 1 : 0) + p_.loss_groups);
         const list<node> old = take_nodes(p_);
         // The parameters that become ready after each node, as linked lists.
         list<int> first(old.size(), -1), next(p_.parameters.size(), -1);
@@ -65,9 +66,7 @@ private:
         continue_from(g_, step);
         internals::at(g_).stage = when;
     }
-    constexpr tensor read(control which) {
-        return {g_, p_.add_tensor({.shape = {}, .storage = storage::control, .offset = static_cast<int>(which)})};
-    }
+    constexpr tensor read(control which) { return internals::control(g_, which); }
     constexpr int state(int index, int slot) {
         return p_.add_tensor({.shape = p_.tensors[p_.parameters[index].tensor].shape,
                               .storage = storage::optimizer_state,

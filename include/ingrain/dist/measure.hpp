@@ -36,14 +36,15 @@ public:
     }
 
     template <user_data... Columns, std::destructible... Extras>
-    status add(readings& totals, double loss, std::size_t /*samples*/, const std::tuple<Columns...>& data,
+    status add(readings& totals, double /*loss*/, std::size_t all_samples, const std::tuple<Columns...>& data,
                const Extras&... extras) {
+        local_.add_losses(totals, all_samples);
         // A rank without samples measures nothing, so the names come from elsewhere.
         readings named, own;
-        status outcome = local_.add(named, loss, 0, data);
+        status outcome;
         (add_name(named, extras), ...);
         if (const auto samples = static_cast<std::size_t>(trainer_.own_samples()); samples > 0)
-            outcome = local_.add(own, loss, samples, data, extras...);
+            outcome = local_.add_metrics(own, samples, data, extras...);
 
         sums_.clear();
         for (const reading& each : named) {

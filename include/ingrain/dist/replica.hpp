@@ -19,7 +19,8 @@ template <class Executors>
 class replica {
     using training = typename Executors::training;
     using scalar = typename Executors::scalar;
-    static constexpr bool averages = training::options.reduction == reduction::mean;
+    static constexpr bool averages = Executors::averages;
+    static constexpr std::size_t loss_count = Executors::loss_count;
     static_assert(!Executors::from_caller, "data-parallel training needs a loss; caller_gradients is not supported");
 
 public:
@@ -28,7 +29,7 @@ public:
     replica(mpi::communicator ranks, std::size_t bucket_bytes) : ranks_(ranks), exchange_(ranks, bucket_bytes) {
         isize count = 0;
         for (const placed_parameter& each : Executors::placed) count += moves(each) ? each.stored_size : 0;
-        statistics_.resize(static_cast<std::size_t>(count));
+        if (count > 0) statistics_.resize(static_cast<std::size_t>(count) + 1);
     }
 
     const mpi::communicator& ranks() const { return ranks_; }
@@ -41,16 +42,51 @@ public:
         return forward(own, call, data, {});
     }
 
-    template <user_data... Data> status accumulate(Executors& own, const std::tuple<Data...>& data, std::int64_t step) {
-        auto call = own.template start_call<training>();
+    /// With `updates_next`, no other batch follows before the update.
+    template <user_data... Data>
+    status accumulate(Executors& own, const std::tuple<Data...>& data, std::int64_t step, bool updates_next) {
         const random_stream masks = own.random_at(step);
         const auto rank = static_cast<std::uint64_t>(ranks_.rank());
-        call.draw_from(rank == 0 ? masks : masks.split(hash("rank")).split(rank));
-        if (status ran = forward(own, call, data, own.updates_.prepare(step)); !ran) return ran;
+        return own.add_batch(
+            rank == 0 ? masks : masks.split(hash("rank")).split(rank), updates_next && !own.accumulating(),
+            [&](runner<training>& call) { return forward(own, call, data, own.updates_.prepare(step)); },
+            // Every rank holds the sums of earlier batches, and one may add them in.
+            [&](runner<training>& call, bool keeps, double weight) {
+                return backward(own, call, keeps && rank == 0, weight);
+            },
+            [&](std::size_t loss) { return shares_[loss]; });
+    }
 
-        // Every rank holds the sums of earlier batches, and one may add them in.
-        const bool keeps = own.sum_.open() && rank == 0;
-        const double weight = own.sum_.add(all_samples_, averages) * (averages ? 1.0 * samples_ / all_samples_ : 1);
+private:
+    /// The ranks meet after it, so that a failure on one stops all before anything lasting has changed.
+    template <compiled_plan Plan, user_data... Data>
+    status forward(Executors& own, runner<Plan>& call, const std::tuple<Data...>& data, status outcome) {
+        const bool idle = std::apply([](const auto&... each) { return (holds_no_sample(each) && ...); }, data);
+        own.forget_results();
+        if (outcome && !idle) outcome = own.template run_losses<stage::forward>(call, data);
+        samples_ = outcome && !idle ? call.samples() : 0;
+
+        // Each loss, each divisor, and the samples.
+        std::array<double, 2 * loss_count + 1> sums{};
+        for (std::size_t at = 0; at < loss_count && samples_ > 0; ++at) {
+            sums[at] = static_cast<double>(own.loss(at)) * (averages ? own.divisor(at) : 1);
+            sums[loss_count + at] = own.divisor(at);
+        }
+        sums.back() = samples_;
+        if (status agreed = ranks_.agree(outcome, sums); !agreed) return agreed;
+        all_samples_ = static_cast<int>(sums.back());
+        if (all_samples_ == 0) return status(failure::wrong_shape, "no rank was given a sample");
+
+        for (std::size_t at = 0; at < loss_count; ++at) {
+            const double divisor = sums[loss_count + at], whole = divisor == 0 ? 1 : divisor;
+            shares_[at] = averages ? own.divisor(at) / whole : 1;
+            own.losses_[at] = static_cast<scalar>(sums[at] / (averages ? whole : 1));
+            own.divisors_[at] = divisor;
+        }
+        return {};
+    }
+
+    status backward(Executors& own, runner<training>& call, bool keeps, double weight) {
         std::byte* const state = own.memory_.template at<std::byte>(region::optimizer_state, 0);
         if (samples_ > 0) {
             call.set(control::keep_gradients, keeps ? 1 : 0);
@@ -61,32 +97,7 @@ public:
             for (const bucket& each : buckets()) std::fill_n(state + each.offset, each.bytes, std::byte{});
         }
         exchange_.finish(state);
-        average_statistics(own.memory_);
-        return {};
-    }
-
-private:
-    /// The ranks meet after it, so that a failure on one stops all before anything lasting has changed.
-    template <compiled_plan Plan, user_data... Data>
-    status forward(Executors& own, runner<Plan>& call, const std::tuple<Data...>& data, status outcome) {
-        const bool idle = std::apply([](const auto&... each) { return (holds_no_sample(each) && ...); }, data);
-        own.forget_results();
-        if (outcome && !idle) outcome = own.receive(call, data);
-        if (outcome && !idle) outcome = call.template run<stage::forward, stage::forward>(own.team_);
-        samples_ = outcome && !idle ? call.samples() : 0;
-
-        std::array<double, Executors::loss_count + 1> sums{};
-        for (std::size_t at = 0; at < Executors::loss_count && samples_ > 0; ++at)
-            sums[at] = static_cast<double>(call.loss(at)) * (averages ? samples_ : 1);
-        sums.back() = samples_;
-        if (status agreed = ranks_.agree(outcome, sums); !agreed) return agreed;
-        all_samples_ = static_cast<int>(sums.back());
-        if (all_samples_ == 0) return status(failure::wrong_shape, "no rank was given a sample");
-
-        if (samples_ > 0) own.outputs_.template note<Plan>(samples_);
-        for (std::size_t at = 0; at < Executors::loss_count; ++at)
-            own.losses_[at] = static_cast<scalar>(sums[at] / (averages ? all_samples_ : 1));
-        return {};
+        return statistics_.empty() ? status{} : average_statistics(own.memory_, call.refused_update());
     }
 
     static constexpr bool moves(const placed_parameter& each) {
@@ -94,7 +105,7 @@ private:
     }
 
     /// By samples, and in double, so that a float that is the same on every rank keeps its bits.
-    void average_statistics(const memory& regions) {
+    status average_statistics(const memory& regions, const status& moved) {
         const auto each_value = [&](auto visit) {
             double* sum = statistics_.data();
             for (const placed_parameter& each : Executors::placed)
@@ -102,13 +113,16 @@ private:
                     visit(regions.at<scalar>(each.home(), each.offset)[at], *sum++);
         };
         each_value([&](scalar value, double& sum) { sum = static_cast<double>(value) * samples_; });
+        statistics_.back() = moved ? 0 : 1;
         ranks_.add_up(statistics_);
         each_value([&](scalar& value, double sum) { value = static_cast<scalar>(sum / all_samples_); });
+        return statistics_.back() == 0 ? status{} : ranks_.agree(moved);
     }
 
     mpi::communicator ranks_;
     gradient_exchange<training> exchange_;
-    std::vector<double> statistics_;
+    std::vector<double> statistics_;          ///< And then how many ranks could not move theirs.
+    std::array<double, loss_count> shares_{}; ///< This rank's part of each loss.
     int samples_ = 0;
     int all_samples_ = 0;
 };

@@ -1,6 +1,7 @@
 /// Trains one model on every rank of an MPI job.
 #pragma once
 
+#include <ingrain/dist/batch_reductions.hpp>
 #include <ingrain/dist/replica.hpp>
 #include <ingrain/train/trainer.hpp>
 
@@ -19,6 +20,8 @@ namespace mpi {
 struct exchange_options {
     mpi::communicator ranks{};
     std::size_t bucket_bytes = std::size_t{1} << 20U; ///< Gradients are sent once this many are complete.
+    /// Lets a model reduce over the batch, as in a branch's condition, though each rank has only its share of that.
+    bool reduce_by_share = false;
 };
 
 /// A trainer whose `train`, `accumulate` and `evaluate` take this rank's share of a batch, which may be empty, and
@@ -44,6 +47,12 @@ public:
         int started = 0;
         MPI_Initialized(&started);
         if (started == 0) return status(failure::wrong_order, "MPI has not been started; make an mpi::session first");
+        if (!exchange.reduce_by_share && exchange.ranks.size() > 1)
+            if (const detail::message place = detail::first_batch_reduction<typename executors_type::recipe>();
+                !place.empty())
+                return status(
+                    failure::invalid_argument, place,
+                    " depends on the whole batch, of which a rank has only a share; if that will do, set .reduce_by_share");
         result<local_type> made = local_type::try_create(chosen);
         if (status agreed = exchange.ranks.agree(made); !agreed) return agreed;
         if (!exchange.ranks.all_same(local_type::memory_bytes, gradient_bytes, simd::lanes<simd::floats<arch::native>>,
@@ -65,14 +74,15 @@ public:
     /// How many samples of the last call were this rank's.
     int own_samples() const { return replica_.samples(); }
 
-    /// Gives every rank the parameters, the optimizer's settings and state, the step count and the seed of rank 0, and
-    /// discards accumulated gradients. Call it after loading a file there alone.
+    /// Gives every rank the parameters, the optimizer's settings, factors and state, the step count and the seed of
+    /// rank 0, and discards accumulated gradients. Call it after loading a file there alone.
     void broadcast() {
         executors_type& own = executors();
         for (const region each : {region::frozen_weights, region::trainable_weights, region::optimizer_state})
             if (each != region::frozen_weights || own.regions().image().empty())
                 ranks().broadcast(own.regions().whole(each, local_type::bytes(each)));
         if constexpr (std::is_trivially_copyable_v<Optimizer>) own.optimizer() = ranks().value_of(0, own.optimizer());
+        ranks().broadcast(std::as_writable_bytes(own.tunings()));
         own.reseed(ranks().value_of(0, own.seed()));
         own.discard_gradients();
         detail::trainer_access::steps(local()) = ranks().value_of(0, this->steps());
@@ -80,13 +90,14 @@ public:
 
     template <user_data... Data> scalar train(const Data&... data) { return try_train(data...).value(); }
     template <user_data... Data> result<scalar> try_train(const Data&... data) {
-        if (const result<scalar> learnt = try_accumulate(data...); !learnt) return status(learnt);
+        if (status learnt = replica_.accumulate(executors(), io(data...), this->steps() + 1, true); !learnt)
+            return learnt;
         return loss_after(this->try_update());
     }
 
     template <user_data... Data> scalar accumulate(const Data&... data) { return try_accumulate(data...).value(); }
     template <user_data... Data> result<scalar> try_accumulate(const Data&... data) {
-        return loss_after(replica_.accumulate(executors(), io(data...), this->steps() + 1));
+        return loss_after(replica_.accumulate(executors(), io(data...), this->steps() + 1, false));
     }
 
     template <user_data... Data> scalar evaluate(const Data&... data) { return try_evaluate(data...).value(); }

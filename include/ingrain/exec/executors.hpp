@@ -15,7 +15,8 @@ template <optimizer Optimizer> struct settings {
     /// Unless it is 0, gradients whose norm, all together, is larger are scaled down to it. Needs updates::deferred.
     double max_gradient_norm = 0;
     std::uint64_t seed = 0;
-    /// 0 is one for each core. More than options.max_threads are not started, nor any for a model too small to gain.
+    /// 0 is one for each core that the process may use. More than options.max_threads are not started, nor any for a
+    /// model too small to gain.
     int threads = 1;
     ingrain::buffers buffers{};
 };
@@ -43,6 +44,9 @@ class executors : public detail::training_base<detail::recipe<Model, Loss, Optim
 public:
     using base::input_count, base::placed, typename base::scalar;
     using settings_type = settings<Optimizer>;
+
+    static constexpr bool from_caller = std::same_as<Loss, caller_gradients>;
+    static constexpr bool deferred = Options.updates == updates::deferred || from_caller;
 
     static constexpr std::size_t target_count = ports<port_kind::target>.size();
     static constexpr std::size_t loss_count = ports<port_kind::loss>.size();
@@ -79,27 +83,38 @@ public:
     const Optimizer& optimizer() const { return updates_.settings; }
     status tune(std::string_view names, const tuning& factors) { return updates_.tune(placed, names, factors); }
 
+    /// The factors of `tune`, in the order of `placed`.
+    std::span<tuning> tunings() { return updates_.tunings; }
+    std::span<const tuning> tunings() const { return updates_.tunings; }
+    double max_gradient_norm() const { return max_norm_; }
+    /// It has an effect only if `deferred`.
+    void set_max_gradient_norm(double most) { max_norm_ = most; }
+
     /// The losses and outputs of io(inputs..., targets...), as in prediction and with no update.
     template <user_data... Data> status evaluate(const std::tuple<Data...>& data) {
         auto call = this->template start_call<typename base::evaluating>();
-        if (status received = receive(call, data); !received) return received;
-        if (status ran = call.template run<stage::forward, stage::forward>(team_); !ran) return ran;
-        note_results(call);
-        return {};
+        return run_losses<stage::forward>(call, data);
     }
 
     /// One step on io(inputs..., targets...).
     template <user_data... Data> status train(const std::tuple<Data...>& data, std::int64_t step) {
         if (status prepared = updates_.prepare(step); !prepared) return prepared;
-        if (status learnt = learn(data, step); !learnt) return learnt;
-        if constexpr (deferred) return apply_gradients();
-        return {};
+        if constexpr (deferred) {
+            if (status learnt = add_batch(data, step, !sum_.open()); !learnt) return learnt;
+            return apply_gradients();
+        } else {
+            auto call = this->template start_call<training>();
+            call.draw_from(random_at(step));
+            if (status ran = run_losses<stage::backward>(call, data); !ran) return ran;
+            input_gradients_.template note<training>(call.samples());
+            return {};
+        }
     }
 
-    /// Adds a batch's gradients to those since the last update, weighting it by its samples if the loss is a mean.
+    /// Adds a batch's gradients to those since the last update, weighting it by its divisor if the loss is a mean.
     template <user_data... Data> status accumulate(const std::tuple<Data...>& data, std::int64_t step) {
         static_assert(deferred, "accumulating gradients needs options{.updates = updates::deferred}");
-        return learn(data, step);
+        return add_batch(data, step, false);
     }
 
     /// As `execute`, but in training mode, and it keeps what `backward` needs.
@@ -130,7 +145,8 @@ public:
         if (status received = call.template receive<port_kind::target, 0>(data); !received) return received;
         waiting_samples_ = 0;
         call.draw_from(waiting_random_); // for a mask that is made again
-        if (status ran = run_gradients<stage::backward>(call); !ran) return ran;
+        const bool keeps = sum_.open();
+        if (status ran = run_backward(call, keeps, sum_.add(1, false)); !ran) return discarding(ran);
         if constexpr (delivers) return input_gradients_.template deliver<target_count>(memory_, data);
         return {};
     }
@@ -156,10 +172,7 @@ public:
     /// Of all those gradients together, before any clipping.
     double gradient_norm() const {
         static_assert(deferred, "gradients are kept only under options{.updates = updates::deferred}");
-        constexpr isize size = training::tables.slot_bytes;
-        const std::span<const scalar> sums(
-            memory_.template at<scalar>(region::optimizer_state, Optimizer::state_slots * size), size / sizeof(scalar));
-        return sum_.open() ? sum_.scale() * detail::euclidean_norm(sums) : last_norm_;
+        return sum_.open() ? sum_.scale() * detail::euclidean_norm<scalar>(gradient_sums()) : last_norm_;
     }
 
     /// A copy, from the last backward pass. `Index` counts the real inputs.
@@ -170,27 +183,39 @@ public:
     }
 
     /// One loss of the last step or evaluation, before its weight and before the update.
-    scalar loss(std::size_t index) const {
-        if (index >= loss_count)
-            status(failure::invalid_argument, "there is no loss ", index, "; the model has ", loss_count).check();
-        return losses_[index];
-    }
+    scalar loss(std::size_t index) const { return losses_[checked_loss(index)]; }
+    /// What it was a mean over: the total weight of its counted labels, or else the samples.
+    double divisor(std::size_t index) const { return divisors_[checked_loss(index)]; }
+    /// What it counts for in the total.
+    static constexpr double loss_weight(std::size_t index) { return ports<port_kind::loss>.at(index).weight; }
 
-    /// The weighted sum of those.
+    /// The weighted sum of the losses.
     scalar total_loss() const {
         double total = 0;
         for (std::size_t index = 0; index < loss_count; ++index)
-            total += ports<port_kind::loss>[index].weight * static_cast<double>(losses_[index]);
+            total += loss_weight(index) * static_cast<double>(losses_[index]);
         return static_cast<scalar>(total);
     }
 
 private:
     friend detail::replica<executors>;
 
-    static constexpr bool from_caller = std::same_as<Loss, caller_gradients>;
-    static constexpr bool deferred = Options.updates == updates::deferred || from_caller;
+    static constexpr bool averages = Options.reduction == reduction::mean;
+    static constexpr auto loss_groups = static_cast<std::size_t>(training::tables.loss_groups);
 
     executors() = default;
+
+    static std::size_t checked_loss(std::size_t index) {
+        if (index >= loss_count)
+            status(failure::invalid_argument, "there is no loss ", index, "; the model has ", loss_count).check();
+        return index;
+    }
+
+    std::span<scalar> gradient_sums() const {
+        constexpr isize size = training::tables.slot_bytes;
+        return {memory_.template at<scalar>(region::optimizer_state, Optimizer::state_slots * size),
+                size / sizeof(scalar)};
+    }
 
     detail::random_stream random_at(std::int64_t step) const {
         return detail::random_stream(seed_).split(static_cast<std::uint64_t>(step)).split(sum_.batches());
@@ -211,31 +236,68 @@ private:
         return {};
     }
 
-    template <detail::compiled_plan Plan> void note_results(const detail::runner<Plan>& call) {
-        for (std::size_t index = 0; index < loss_count; ++index) losses_[index] = call.loss(index);
-        outputs_.template note<Plan>(call.samples());
-    }
-
-    template <user_data... Data> status learn(const std::tuple<Data...>& data, std::int64_t step) {
-        auto call = this->template start_call<training>();
-        call.draw_from(random_at(step));
+    /// From the data to the end of a stage. Under the eager schedule the backward stage holds the updates.
+    template <stage Last, detail::compiled_plan Plan, user_data... Data>
+    status run_losses(detail::runner<Plan>& call, const std::tuple<Data...>& data) {
         if (status received = receive(call, data); !received) return received;
-        if (status ran = run_gradients<stage::forward>(call); !ran) return ran;
-        note_results(call);
+        if (status ran = call.template run<stage::forward, Last>(team_, updates_.rules.data()); !ran) return ran;
+        for (std::size_t index = 0; index < loss_count; ++index) {
+            losses_[index] = call.loss(index);
+            divisors_[index] = call.divisor(index);
+        }
+        outputs_.template note<Plan>(call.samples());
         return {};
     }
 
-    /// To the end of the backward pass, which under the eager schedule holds the updates.
-    template <stage First> status run_gradients(detail::runner<training>& call) {
-        detail::gradient_sum sum = sum_;
-        if constexpr (deferred) {
-            call.set(detail::control::keep_gradients, sum.open() ? 1 : 0);
-            call.set(detail::control::gradient_weight,
-                     sum.add(call.samples(), Options.reduction == reduction::mean && !from_caller));
-        }
-        if (status ran = call.template run<First, stage::backward>(team_, updates_.rules.data()); !ran) return ran;
-        sum_ = sum;
+    /// sums = (keeps ? sums : 0) + weight * gradients.
+    status run_backward(detail::runner<training>& call, bool keeps, double weight) {
+        call.set(detail::control::keep_gradients, keeps ? 1 : 0);
+        call.set(detail::control::gradient_weight, weight);
+        const status ran = call.template run<stage::backward, stage::backward>(team_);
         input_gradients_.template note<training>(call.samples());
+        return ran;
+    }
+
+    status discarding(const status& problem) {
+        sum_.close();
+        return problem;
+    }
+
+    template <user_data... Data> status add_batch(const std::tuple<Data...>& data, std::int64_t step, bool alone) {
+        return add_batch(
+            random_at(step), alone, [&](auto& call) { return run_losses<stage::forward>(call, data); },
+            [&](auto& call, bool keeps, double weight) { return run_backward(call, keeps, weight); },
+            [](std::size_t /*loss*/) { return 1.0; });
+    }
+
+    /// Adds a batch to the sums, or makes it `alone` the next update. `share(loss)` is this process's part of a mean.
+    template <std::invocable<detail::runner<training>&> Forward,
+              std::invocable<detail::runner<training>&, bool, double> Backward, std::invocable<std::size_t> Share>
+    status add_batch(const detail::random_stream& masks, bool alone, const Forward& run_forward,
+                     const Backward& run_gradients, const Share& share) {
+        const bool first = !sum_.open();
+        const std::size_t passes = loss_groups == 0 || alone ? 1 : loss_groups;
+        for (std::size_t pass = 0; pass < passes; ++pass) {
+            auto call = this->template start_call<training>();
+            call.draw_from(masks);
+            if (status ran = run_forward(call); !ran) return ran;
+            if constexpr (loss_groups == 0) {
+                const double weight = sum_.add(loss_count == 0 ? 1 : divisors_[0], averages) * share(0);
+                if (status ran = run_gradients(call, !first, weight); !ran) return discarding(ran);
+            } else {
+                const bool whole = pass + 1 == passes;
+                std::array<double, loss_groups> divisors{};
+                for (std::size_t index = 0; index < loss_count; ++index) {
+                    const auto group = static_cast<std::size_t>(ports<port_kind::loss>[index].group);
+                    divisors[group] = divisors_[index];
+                    call.set(detail::control::loss_factors, whole || group == pass ? share(index) : 0, group);
+                }
+                call.set(detail::control::tracks_statistics, whole ? 1 : 0);
+                if (status ran = run_gradients(call, false, 1); !ran) return discarding(ran);
+                if (!alone) means_.take(pass, first, divisors, gradient_sums());
+                if (whole) sum_.add(1, false);
+            }
+        }
         return {};
     }
 
@@ -243,9 +305,8 @@ private:
         last_norm_ = gradient_norm();
         sum_.close();
         if (!detail::is_finite(last_norm_))
-            return status(
-                failure::not_finite,
-                "a gradient is not finite, so all were discarded; check the data, or lower the learning rate");
+            return status(failure::not_finite, "the gradient of '", this->weights().spoilt_gradient(),
+                          "' is not finite, so all were discarded; check the data, or lower the learning rate");
         if (max_norm_ > 0) sum_.clip(last_norm_, max_norm_);
         waiting_samples_ = 0;
         outputs_.forget_unless(purpose::train);
@@ -256,11 +317,13 @@ private:
 
     detail::update_rules<Optimizer, scalar, placed.size()> updates_;
     detail::gradient_sum sum_;
+    [[no_unique_address]] detail::group_means<scalar, loss_groups> means_;
     double max_norm_ = 0;
     double last_norm_ = 0;
     std::uint64_t seed_ = 0;
     detail::random_stream waiting_random_{0};
     std::array<scalar, loss_count> losses_{};
+    std::array<double, loss_count> divisors_{};
 };
 
 } // namespace ingrain

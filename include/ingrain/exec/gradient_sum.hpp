@@ -3,6 +3,7 @@
 
 #include <ingrain/base/sizes.hpp>
 
+#include <array>
 #include <cmath>
 #include <concepts>
 #include <cstdint>
@@ -18,15 +19,13 @@ public:
     std::uint64_t batches() const { return batches_; }
     void close() { batches_ = 0; }
 
-    /// The weight of one more batch. With `average`, batches count by their samples.
-    double add(int samples, bool average) {
-        if (batches_++ == 0) {
-            first_samples_ = samples;
-            weights_ = 0;
-        }
-        const double weight = average ? samples / first_samples_ : 1;
+    /// The weight of one more batch. With `average`, batches count by what their loss is a mean over.
+    double add(double divisor, bool average) {
+        if (batches_++ == 0) weights_ = 0;
+        if (weights_ == 0) first_divisor_ = divisor;
+        const double weight = !average ? 1 : divisor == 0 ? 0 : divisor / first_divisor_;
         weights_ += weight;
-        scale_ = average ? 1 / weights_ : 1;
+        scale_ = average && weights_ != 0 ? 1 / weights_ : 1;
         return weight;
     }
 
@@ -39,9 +38,42 @@ public:
 
 private:
     std::uint64_t batches_ = 0;
-    double first_samples_ = 1;
+    double first_divisor_ = 1;
     double weights_ = 1;
     double scale_ = 1;
+};
+
+/// For losses that are means over different counts, such as a batch's labels and its samples. What a batch weighs in
+/// each is known only after the last, so each group of losses has a running mean of its gradients. A batch takes a pass
+/// for each group: every group but the last alone, and then all together, which leaves the last one's as a difference.
+template <std::floating_point Scalar, std::size_t Groups> class group_means {
+public:
+    /// `gradients` holds the result of this pass, and the groups' means follow it in memory. After the last pass it
+    /// holds the gradient of all batches so far.
+    void take(std::size_t pass, bool first_batch, const std::array<double, Groups>& divisors,
+              std::span<Scalar> gradients) {
+        constexpr std::size_t last = Groups - 1;
+        for (std::size_t group = 0; pass == 0 && group < Groups; ++group)
+            totals_[group] = divisors[group] + (first_batch ? 0 : totals_[group]);
+        const auto share = [&](std::size_t group) {
+            return totals_[group] == 0 ? 1 : divisors[group] / totals_[group];
+        };
+        const auto mean = [&](std::size_t group) { return gradients.data() + (group + 1) * gradients.size(); };
+        if (pass < last) blend(mean(pass), 1 - share(pass), gradients, share(pass));
+        blend(mean(last), pass == 0 ? 1 - share(last) : 1, gradients, pass < last ? -share(last) : share(last));
+        for (std::size_t group = 0; pass == last && !first_batch && group < Groups; ++group)
+            blend(gradients.data(), group == 0 ? 0 : 1, {mean(group), gradients.size()}, 1);
+    }
+
+private:
+    /// to = kept * to + added * from. What is not kept at all may be NaN.
+    static void blend(Scalar* to, double kept, std::span<const Scalar> from, double added) {
+        const auto old_part = static_cast<Scalar>(kept), new_part = static_cast<Scalar>(added);
+        for (std::size_t at = 0; at < from.size(); ++at)
+            to[at] = (kept == 0 ? 0 : old_part * to[at]) + new_part * from[at];
+    }
+
+    std::array<double, Groups> totals_{};
 };
 
 /// Of values that fill whole blocks of memory_alignment bytes. In double, where no float's square overflows.

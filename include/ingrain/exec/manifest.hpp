@@ -13,6 +13,7 @@ struct port_info {
     ingrain::shape shape; ///< At the largest batch, in the caller's layout.
     dtype element = dtype::real;
     layout_id layout = layout_id::none;
+    port_meaning meaning{};
 };
 
 struct parameter_info {
@@ -27,6 +28,7 @@ namespace detail {
 struct placed_port : port_info {
     isize offset = 0; ///< In the workspace.
     double weight = 1;
+    int group = 0;
 };
 
 struct placed_parameter : parameter_info {
@@ -78,9 +80,10 @@ template <compiled_plan Plan> class manifest {
             while (tables.ports[next].kind != Kind) ++next;
             const port& each = tables.ports[next++];
             const tensor_record& record = tables.tensors[each.tensor];
-            return placed_port{{name_of(each.name), record.shape, record.element, record.layout},
+            return placed_port{{name_of(each.name), record.shape, record.element, record.layout, each.meaning},
                                tables.tensors[record.base].offset,
-                               each.weight};
+                               each.weight,
+                               each.group};
         });
     }
 

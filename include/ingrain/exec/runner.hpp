@@ -1,6 +1,7 @@
 /// One call of a plan: data in, stages on all threads, results out.
 #pragma once
 
+#include <ingrain/base/finite.hpp>
 #include <ingrain/base/flush_to_zero.hpp>
 #include <ingrain/base/team.hpp>
 #include <ingrain/exec/executor.hpp>
@@ -8,9 +9,6 @@
 #include <ingrain/exec/user_data.hpp>
 
 namespace ingrain::detail {
-
-/// By its bits, so that it still works under a user's -ffast-math.
-constexpr bool is_finite(double value) { return (std::bit_cast<std::uint64_t>(value) >> 52U & 0x7ffU) != 0x7ffU; }
 
 template <compiled_plan Plan> class runner {
 public:
@@ -21,10 +19,14 @@ public:
     template <port_kind Kind, std::size_t At> using element = element_type<element_of<Kind, At>, scalar>;
 
     /// `samples` is 0 for a call that brings its own data.
-    runner(const memory& regions, step_time* times, int samples) : memory_(regions), times_(times), samples_(samples) {}
+    runner(const memory& regions, step_time* times, int samples) : memory_(regions), times_(times), samples_(samples) {
+        controls_.fill(1);
+    }
 
     int samples() const { return samples_ > 0 ? samples_ : 1; }
-    void set(control which, double value) { controls_[static_cast<std::size_t>(which)] = static_cast<scalar>(value); }
+    void set(control which, double value, std::size_t index = 0) {
+        controls_[static_cast<std::size_t>(which) + index] = static_cast<scalar>(value);
+    }
 
     void draw_from(const random_stream& stream) { random_ = stream; }
 
@@ -38,13 +40,24 @@ public:
                                                             : "target",
                                    port.name};
             if (status fits = check_shape(std::get<First + At>(data), label, port.shape, samples_); !fits) return fits;
-            return read_elements(std::get<First + At>(data), label, address_of<Kind, At>(),
-                                 port.shape.for_samples(samples_).size());
+            const isize size = port.shape.for_samples(samples_).size();
+            const status read = read_elements(std::get<First + At>(data), label, address_of<Kind, At>(), size);
+            if constexpr (ports<Kind>[At].meaning.probabilities)
+                if (read) return check_probabilities(label, address_of<Kind, At>(), size);
+            return read;
         });
     }
 
     scalar loss(std::size_t at) const {
         return *memory_.at<scalar>(region::workspace, ports<port_kind::loss>[at].offset);
+    }
+
+    /// What that loss is a mean over: its counted labels, or else the samples.
+    double divisor(std::size_t at) const {
+        for (const placed_port& each : ports<port_kind::divisor>)
+            if (each.name == ports<port_kind::loss>[at].name)
+                return static_cast<double>(*memory_.at<scalar>(region::workspace, each.offset));
+        return samples();
     }
 
     /// Runs the forward stage, the backward stage, both, or the update stage. After the forward stage it stops at a bad
@@ -57,7 +70,15 @@ public:
             threads.run<&work<First, Last>>(*this);
         else
             work<First, Last>(*this, {});
-        return First > stage::forward || healthy() ? status{} : complaint();
+        return First > stage::forward || healthy() ? refused_update() : complaint();
+    }
+
+    /// After the backward or the update stage.
+    status refused_update() const {
+        const std::string_view* const kept = fault_.not_finite.load();
+        return kept == nullptr ? status{}
+                               : status(failure::not_finite, "this step would make '", *kept,
+                                        "' NaN or infinite; check the data, or lower the learning rate");
     }
 
     /// After the forward stage: every thread runs pass(frame) in place of the backward stage.
@@ -103,6 +124,9 @@ private:
         if (fault_.raised.load() && fault_.what == nullptr)
             return status(failure::out_of_range, "while_loop at '", *fault_.layer,
                           "': its condition still holds after max_trips = ", fault_.limit);
+        if (fault_.raised.load() && fault_.limit == 0)
+            return status(failure::out_of_range, "integer arithmetic at or after '", *fault_.layer,
+                          "': a result is beyond 32 bits, or undefined, as after a division by zero");
         if (fault_.raised.load())
             return status(failure::out_of_range, "'", *fault_.layer, "': ", fault_.what, " ", fault_.value,
                           " at position ", fault_.position, " is out of range; expected 0 to ", fault_.limit - 1);
@@ -131,7 +155,8 @@ private:
     const memory& memory_;
     step_time* times_;
     int samples_;
-    std::array<scalar, static_cast<std::size_t>(control::count)> controls_{};
+    std::array<scalar, static_cast<std::size_t>(control::loss_factors) + std::size_t{Plan::tables.loss_groups}>
+        controls_{};
     random_stream random_{0};
     fault fault_;
     frame_of<Plan> frame_;

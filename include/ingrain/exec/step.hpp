@@ -32,6 +32,7 @@ struct step_facts {
     isize shared_scratch = 0;
     isize thread_scratch = 0;
     int updated = -1; ///< The parameter that it updates.
+    int changed = -1; ///< That, or the statistic that it moves.
     bool parallel = false;
     bool waits = false; ///< For the other threads, before it starts.
 };
@@ -53,8 +54,11 @@ template <tensor_tables Tables> constexpr step_facts facts_of(const Tables& tabl
             facts.operands[at] = {record.storage, record.offset, tables.bytes_of(record),
                                   tables.blocks[record.block].loops};
     }
-    for (const instruction& each : step.instructions)
-        if (each.op == id_of<ops::update>) facts.updated = tables.tensors[step.operands[each.result].tensor].parameter;
+    for (const instruction& each : step.instructions) {
+        if (lasting_results(each).bits != 0)
+            facts.changed = tables.tensors[step.operands[each.result].tensor].parameter;
+        if (each.op == id_of<ops::update>) facts.updated = facts.changed;
+    }
     facts.parallel = step.parallel;
     // An If or a While has its own steps, those of later blocks, just before it; and it meets the others itself.
     int before = rank - 1;
@@ -101,7 +105,9 @@ private:
     }
 
     static constexpr step_facts facts = facts_of(Plan::tables, Rank);
-    static constexpr std::string_view layer = manifest<Plan>::layer_of(Rank);
+    static constexpr std::string_view layer =
+        facts.changed < 0 ? manifest<Plan>::layer_of(Rank)
+                          : manifest<Plan>::parameters[static_cast<std::size_t>(facts.changed)].name;
 
     using scalar = typename Plan::scalar;
     using rule = std::conditional_t<(facts.updated >= 0), rule_of<typename Plan::optimizer_type, scalar>, no_rule>;

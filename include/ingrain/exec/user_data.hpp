@@ -119,6 +119,17 @@ status read_elements(const Data& data, const data_label& label, Element* target,
     });
 }
 
+/// The slack is for rounding in the caller's own arithmetic.
+template <std::floating_point Scalar>
+status check_probabilities(const data_label& label, const Scalar* values, isize count) {
+    constexpr auto slack = static_cast<Scalar>(1e-5);
+    for (isize at = 0; at < count; ++at)
+        if (values[at] < -slack || values[at] > 1 + slack)
+            return status(failure::out_of_range, label, " takes values from 0 to 1; the one at position ", at, " is ",
+                          values[at] < 0 ? "negative" : "larger");
+    return {};
+}
+
 template <number Element, user_data Data> void write_elements(const Element* source, isize count, Data& data) {
     with_elements(data, [&](auto target) {
         using value = std::remove_cvref_t<decltype(*target)>;

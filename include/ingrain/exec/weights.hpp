@@ -1,6 +1,7 @@
 /// Parameters by name, in PyTorch's order whatever order they are stored in.
 #pragma once
 
+#include <ingrain/base/finite.hpp>
 #include <ingrain/base/random.hpp>
 #include <ingrain/exec/memory.hpp>
 #include <ingrain/exec/user_data.hpp>
@@ -18,10 +19,10 @@ public:
         for (const placed_parameter& each : table_) {
             if (memory_.read_only(each)) continue;
             const random_stream stream = random_stream(seed).split(hash(each.name));
-            Scalar* const stored = values_of(each);
-            std::fill_n(stored, each.stored_size, Scalar{});
+            Scalar* const packed = values_of(each);
+            std::fill_n(packed, each.stored_size, Scalar{});
             for (isize at = 0; at < each.shape.size(); ++at)
-                stored[each.packing.position(at)] =
+                packed[each.packing.position(at)] =
                     static_cast<Scalar>(first_value(each.start, stream, static_cast<std::size_t>(at), listed));
         }
     }
@@ -40,6 +41,15 @@ public:
             *found,
             found->gradient_offset < 0 ? nullptr : memory_.at<Scalar>(region::optimizer_state, found->gradient_offset),
             scale);
+    }
+
+    /// The last parameter whose kept gradient is not finite. The cause lies just after it.
+    std::string_view spoilt_gradient() const {
+        for (std::size_t index = table_.size(); index-- > 0;)
+            for (isize at = 0; table_[index].gradient_offset >= 0 && at < table_[index].stored_size; ++at)
+                if (!is_finite(memory_.at<Scalar>(region::optimizer_state, table_[index].gradient_offset)[at]))
+                    return table_[index].name;
+        return {};
     }
 
     template <user_data Data> status assign(std::string_view label, const Data& data) const {
@@ -63,9 +73,14 @@ public:
     /// A parameter's values, or one slot of the optimizer's state for it, in PyTorch's order.
     std::vector<Scalar> copy(const placed_parameter& each, int slot = own_values) const {
         std::vector<Scalar> plain(static_cast<std::size_t>(each.shape.size()));
-        const Scalar* const stored = values_of(each, slot);
-        for (isize at = 0; Scalar & value : plain) value = stored[each.packing.position(at++)];
+        const Scalar* const packed = values_of(each, slot);
+        for (isize at = 0; Scalar & value : plain) value = packed[each.packing.position(at++)];
         return plain;
+    }
+
+    /// The same as they are stored: in any order, and with zeros for padding.
+    std::span<const Scalar> stored(const placed_parameter& each, int slot = own_values) const {
+        return {values_of(each, slot), static_cast<std::size_t>(each.stored_size)};
     }
 
     /// Whether store() may be called. A read-only parameter takes only the values that it has, so that a trainer on an
@@ -80,9 +95,9 @@ public:
     /// The inverse of copy().
     void store(const placed_parameter& each, std::span<const Scalar> plain, int slot = own_values) const {
         if (memory_.read_only(each)) return accepts(each, plain).check();
-        Scalar* const stored = values_of(each, slot);
-        std::fill_n(stored, each.stored_size, Scalar{});
-        for (isize at = 0; const Scalar value : plain) stored[each.packing.position(at++)] = value;
+        Scalar* const packed = values_of(each, slot);
+        std::fill_n(packed, each.stored_size, Scalar{});
+        for (isize at = 0; const Scalar value : plain) packed[each.packing.position(at++)] = value;
     }
 
 private:
@@ -101,11 +116,11 @@ private:
                       table_.empty() ? "none" : "", known, table_.size() > most ? ", ..." : "");
     }
 
-    static array<Scalar> unpacked(const placed_parameter& each, const Scalar* stored, Scalar scale) {
+    static array<Scalar> unpacked(const placed_parameter& each, const Scalar* packed, Scalar scale) {
         auto copy = array<Scalar>::from_shape(
             std::vector<std::size_t>(each.shape.extents, each.shape.extents + each.shape.rank));
         for (isize at = 0; at < each.shape.size(); ++at)
-            copy.data()[at] = stored == nullptr ? 0 : scale * stored[each.packing.position(at)];
+            copy.data()[at] = packed == nullptr ? 0 : scale * packed[each.packing.position(at)];
         return copy;
     }
 

@@ -68,6 +68,8 @@ struct freezing {
 struct internals {
     static constexpr program& tables(graph& g);
     static constexpr cursor& at(graph& g);
+    /// A number that each call sets.
+    static constexpr tensor control(graph& g, detail::control which, int index = 0);
 
     /// Adds a node whose output is a tensor that exists already.
     template <operation Op>
@@ -158,9 +160,7 @@ public:
                            {.shape = {}, .element = element, .storage = detail::storage::literal, .literal = value})};
     }
     /// The number of samples in the current call, as a real scalar.
-    constexpr tensor sample_count() {
-        return {*this, tables_.add_tensor({.shape = {}, .storage = detail::storage::control, .offset = 0})};
-    }
+    constexpr tensor sample_count() { return detail::internals::control(*this, detail::control::samples); }
 
     /// False in the graph that predicts and evaluates.
     constexpr bool training() const { return tables_.training; }
@@ -339,6 +339,10 @@ constexpr layout_id tensor::layout() const {
 
 constexpr detail::program& detail::internals::tables(graph& g) { return g.tables_; }
 constexpr detail::cursor& detail::internals::at(graph& g) { return g.at_; }
+constexpr tensor detail::internals::control(graph& g, detail::control which, int index) {
+    return {
+        g, g.tables_.add_tensor({.shape = {}, .storage = storage::control, .offset = static_cast<int>(which) + index})};
+}
 
 template <operation Op>
 constexpr void detail::internals::overwrite(tensor target, const tensor_list& inputs, const attributes& options) {

@@ -6,6 +6,7 @@
 #include <ingrain/ir/packing.hpp>
 
 #include <iterator>
+#include <limits>
 
 namespace ingrain {
 
@@ -13,8 +14,16 @@ namespace ingrain {
 enum class region : std::uint8_t { frozen_weights, trainable_weights, optimizer_state, workspace };
 
 /// The ways into and out of a model.
-/// Under `caller_gradients` the targets are the gradients of the outputs.
-enum class port_kind : std::uint8_t { input, target, output, loss, input_gradient };
+/// Under `caller_gradients` the targets are the gradients of the outputs. A divisor is what the loss of its name takes
+/// a mean over, where that is not the samples.
+enum class port_kind : std::uint8_t { input, target, output, loss, input_gradient, divisor };
+
+/// What the values of an output or a target stand for.
+struct port_meaning {
+    bool probabilities = false;                    ///< Each is from 0 to 1. A target that is not is refused.
+    int class_axis = -1;                           ///< Of an output.
+    int ignored = std::numeric_limits<int>::min(); ///< The label that a target's loss passes over.
+};
 
 enum class parameter_kind : std::uint8_t {
     weight,    ///< The optimizer changes it, unless it is frozen.
@@ -29,8 +38,15 @@ inline constexpr int region_count = 4;
 /// Where a tensor lives: in a region, in the code, or among the numbers that each call sets.
 enum class storage : std::uint8_t { frozen_weights, trainable_weights, optimizer_state, workspace, literal, control };
 
-/// The scalars in storage::control.
-enum class control : std::uint8_t { samples, keep_gradients, gradient_weight, gradient_scale, count };
+/// The scalars in storage::control. From `loss_factors` on there is one for each group of losses.
+enum class control : std::uint8_t {
+    samples,
+    keep_gradients,
+    gradient_weight,
+    gradient_scale,
+    tracks_statistics,
+    loss_factors
+};
 
 struct tensor_record {
     ingrain::shape shape;
@@ -65,6 +81,8 @@ struct port {
     int name = 0;
     int tensor = 0;
     double weight = 1; ///< Of a loss in the total.
+    int group = 0;     ///< Of a loss.
+    port_meaning meaning{};
 };
 
 inline constexpr int max_nested_loops = 4;
@@ -97,6 +115,7 @@ struct program_facts {
     isize region_bytes[region_count]{};
     isize slot_bytes = 0;  ///< Of one value for each weight that has a gradient.
     isize least_bytes = 0; ///< If no plan is within the budget: the least that one takes.
+    int loss_groups = 0;   ///< Unless one sum of gradients serves all losses: how many there must be.
     bool threaded = false;
     std::uint32_t random_masks = 0;
     small_list<std::string_view, 16> backends;

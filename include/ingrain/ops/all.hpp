@@ -27,6 +27,7 @@
 #include <ingrain/ops/reduce.hpp>
 #include <ingrain/ops/reshape.hpp>
 #include <ingrain/ops/resize.hpp>
+#include <ingrain/ops/rounding.hpp>
 #include <ingrain/ops/signals.hpp>
 #include <ingrain/ops/softmax.hpp>
 #include <ingrain/ops/standardize.hpp>
@@ -41,13 +42,14 @@ using library_operations =
     type_list<ops::sigmoid, ops::tanh, ops::silu, ops::gelu, ops::gelu_tanh, ops::elu, ops::softplus, ops::copy,
               ops::neg, ops::add, ops::sub, ops::mul, ops::div, ops::square, ops::less, ops::less_equal, ops::equal,
               ops::where, ops::maximum, ops::minimum, ops::clip, ops::concat, ops::split, ops::conv2d,
-              ops::depthwise_conv2d, ops::logistic_loss, ops::dense, ops::random_mask, ops::exp, ops::log, ops::sqrt,
-              ops::erf, ops::abs, ops::pow, ops::stop_gradient, ops::gather, ops::arange, ops::matmul, ops::pad,
-              ops::permute, ops::repack, ops::pick, ops::max_pool2d, ops::avg_pool2d, ops::relu, ops::relu6, ops::prelu,
-              ops::hard_sigmoid, ops::hard_swish, ops::sum, ops::mean, ops::max, ops::min, ops::reshape, ops::resize,
-              ops::softmax, ops::log_softmax, ops::moments, ops::inverse_rms, ops::gradient_moments, ops::rescale,
-              ops::standardize, ops::standardize_gradient, ops::transpose, ops::slice, ops::conv_transpose2d,
-              ops::update, ops::store, ops::load, ops::put_step, ops::take_step, ops::if_else, ops::while_loop,
-              ops::repeat, ops::accumulate, ops::track>;
+              ops::depthwise_conv2d, ops::logistic_loss, ops::bernoulli_loss, ops::counted, ops::weighted_mean,
+              ops::dense, ops::random_mask, ops::exp, ops::log, ops::sqrt, ops::erf, ops::abs, ops::pow,
+              ops::stop_gradient, ops::gather, ops::arange, ops::matmul, ops::pad, ops::permute, ops::repack, ops::pick,
+              ops::max_pool2d, ops::avg_pool2d, ops::relu, ops::relu6, ops::prelu, ops::hard_sigmoid, ops::hard_swish,
+              ops::sum, ops::mean, ops::max, ops::min, ops::reshape, ops::resize, ops::softmax, ops::log_softmax,
+              ops::moments, ops::inverse_rms, ops::gradient_moments, ops::rescale, ops::standardize,
+              ops::standardize_gradient, ops::transpose, ops::slice, ops::conv_transpose2d, ops::update, ops::store,
+              ops::load, ops::put_step, ops::take_step, ops::if_else, ops::while_loop, ops::repeat, ops::accumulate,
+              ops::track, ops::floor, ops::fmod, ops::round_to_float16, ops::round_to_bfloat16>;
 
 } // namespace ingrain::detail

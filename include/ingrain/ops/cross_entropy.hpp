@@ -1,16 +1,17 @@
 /// Losses for classification.
 #pragma once
 
-#include <ingrain/ops/activations.hpp>
 #include <ingrain/ops/losses.hpp>
-#include <ingrain/ops/pick.hpp>
-#include <ingrain/ops/softmax.hpp>
+#include <ingrain/ops/output_range.hpp>
 
 namespace ingrain {
 
+/// The label that PyTorch and Hugging Face give to padding.
+inline constexpr int padding_label = -100;
+
 struct cross_entropy_options {
     real_attribute label_smoothing{}; ///< The share of the target that is spread over all classes.
-    int ignored = no_label;           ///< An integer label that adds nothing, and does not count in a mean.
+    int ignored = padding_label;      ///< An integer label that adds nothing, and does not count in a mean.
     /// Makes the constant `output.class_weights` [classes], of ones, to be given its values with set_parameter.
     bool class_weights = false;
 };
@@ -27,41 +28,52 @@ struct logistic_loss : differentiable_elementwise<keeps::inputs, 2> {
     static auto backward(auto x, auto t, auto dy) { return std::array{(simd::sigmoid(x) - t) * dy, -x * dy}; }
 };
 
+/// -(t * log(p) + (1 - t) * log(1 - p)), with PyTorch's bounds on the logarithms and the slope.
+struct bernoulli_loss : differentiable_elementwise<keeps::inputs> {
+    static constexpr std::string_view name = "bernoulli_loss";
+    static auto forward(auto p, auto t) {
+        const auto one = simd::one_like(p);
+        return -simd::fma(t, bounded_log(p), (one - t) * bounded_log(one - p));
+    }
+    static auto backward(auto p, auto t, auto dy) {
+        return (p - t) / simd::max(p * (simd::one_like(p) - p), simd::like(p, 1e-12)) * dy;
+    }
+
+private:
+    static auto bounded_log(auto p) {
+        return simd::max(simd::log(simd::max(p, simd::zero_like(p))), simd::like(p, -100));
+    }
+};
+
+/// 1 for a label that counts, and 0 for the ignored one.
+struct counted : elementwise {
+    static constexpr std::string_view name = "counted";
+    static auto forward(auto label, auto ignored) { return detail::truth<decltype(label)>(label != ignored); }
+};
+
 } // namespace ops
 
 template <> struct registry<id_of<ops::logistic_loss>> : registered<ops::logistic_loss> {};
+template <> struct registry<id_of<ops::bernoulli_loss>> : registered<ops::bernoulli_loss> {};
+template <> struct registry<id_of<ops::counted>> : registered<ops::counted> {};
 
 namespace detail {
-
-/// The node that made x, or one with no operation.
-constexpr node producer_of(tensor x) {
-    const list<node>& nodes = internals::tables(x.graph()).nodes;
-    for (int at = nodes.size() - 1; at >= 0; --at)
-        if (nodes[at].tensor_of(role::output, 0) == x.id()) return nodes[at];
-    return {};
-}
-
-constexpr int class_axis(tensor y) {
-    return channel_axis(y.rank(), internals::tables(y.graph()).tensors[y.id()].layout);
-}
 
 struct class_scores {
     tensor log_probabilities;
     int axis = 0;
 };
 
-/// Classes lie along the channels of an image and the last axis of anything else. A final softmax is looked through:
-/// its logarithm comes from its input, where nothing has underflowed.
+/// A final softmax is looked through: its logarithm comes from its input, where nothing has underflowed. Other
+/// probabilities, such as a mean of softmaxes, are scaled to add up to 1. Anything else is logits.
 constexpr class_scores scores_of(tensor y) {
-    const node last = producer_of(y);
-    const op_id op = last.operands.empty() ? 0 : last.op->id;
-    if (op == id_of<ops::log_softmax>) return {y, last.options.as<int>()};
-    if (op == id_of<ops::softmax>)
-        return {log_softmax({y.graph(), last.tensor_of(role::input, 0)}, last.options.as<int>()),
-                last.options.as<int>()};
-    const int axis = class_axis(y);
+    const producer last(y);
+    if (last.is<ops::log_softmax>()) return {y, last.options<int>()};
+    if (last.is<ops::softmax>()) return {log_softmax(last.input(), last.options<int>()), last.options<int>()};
+    const value_range range = range_of(y);
+    const int axis = class_axis(y, range);
     y.graph().require(y.extent(axis) > 1, "output ", y.shape(), " has one class; it needs a score for each");
-    return {log_softmax(y, axis), axis};
+    return {log_softmax(range.class_shares() ? log(maximum(y, 1e-30)) : y, axis), axis};
 }
 
 /// Each class's weight, in a shape that broadcasts against the scores; absent unless the options ask for it.
@@ -84,16 +96,15 @@ constexpr tensor labelled_cross_entropy(const prediction& output, const cross_en
     const tensor labels = g.target(output.name, {without_axis(scores.shape(), of_y.axis), dtype::integer});
     const pick_options choice{of_y.axis, options.ignored};
     const tensor counted =
-        options.ignored == no_label ? tensor{} : cast(not_equal(labels, options.ignored), dtype::real);
+        options.ignored == no_label ? tensor{} : map<ops::counted>({labels, g.scalar(options.ignored, dtype::integer)});
 
     tensor gain = pick(scores, labels, choice);
     if (const double smoothing = options.label_smoothing; smoothing != 0) {
         const tensor spread = mean(scores, {.axes = of_y.axis}) * smoothing;
         gain = gain * (1 - smoothing) + (counted ? where(counted, spread, 0.0) : spread);
     }
-    if (output.reduction != reduction::mean || (!weights && !counted)) return output.reduce(-gain);
-    const tensor total = sum(weights ? pick(broadcast_to(weights, scores.shape()), labels, choice) : counted);
-    return sum(-gain) / where(equal(total, 0.0), 1.0, total);
+    if (weights) return output.reduce(-gain, pick(broadcast_to(weights, scores.shape()), labels, choice));
+    return counted ? output.reduce(-gain, counted) : output.reduce(-gain);
 }
 
 } // namespace detail
@@ -109,13 +120,15 @@ struct cross_entropy : cross_entropy_with<cross_entropy_options{}> {};
 /// -sum(target * log(softmax(y))). Targets are one-hot or soft, in the output's shape.
 template <cross_entropy_options Options> struct soft_cross_entropy_with {
     static constexpr tensor of(const prediction& output) {
-        output.value.graph().require(Options.ignored == no_label, "only integer labels can be ignored");
+        output.value.graph().require(Options.ignored == no_label || Options.ignored == padding_label,
+                                     "only integer labels can be ignored");
         const detail::class_scores scores = detail::scores_of(output.value);
-        tensor target = output.target();
+        tensor target = output.probability_target();
         if (const double smoothing = Options.label_smoothing; smoothing != 0)
             target = target * (1 - smoothing) + smoothing / target.extent(scores.axis);
         if (const tensor weights = detail::class_weights(output, scores, Options)) target = target * weights;
-        return output.reduce(-sum(target * scores.log_probabilities, {.axes = scores.axis}));
+        // A class that the target rules out may have a score of minus infinity.
+        return output.reduce(-sum(target * where(target, scores.log_probabilities, 0.0), {.axes = scores.axis}));
     }
 };
 
@@ -124,18 +137,21 @@ struct soft_cross_entropy : soft_cross_entropy_with<cross_entropy_options{}> {};
 /// -sum(target * log(max(y, 1e-20))), for an output that holds probabilities but is no softmax: onert's form.
 struct probability_cross_entropy {
     static constexpr tensor of(const prediction& output) {
-        return output.reduce(
-            -sum(output.target() * log(maximum(output.value, 1e-20)), {.axes = detail::class_axis(output.value)}));
+        return output.reduce(-sum(output.probability_target() * log(maximum(output.value, 1e-20)),
+                                  {.axes = detail::class_axis(output.value)}));
     }
 };
 
-/// The output is logits, or a sigmoid that is looked through. Targets are from 0 to 1, in the output's shape.
+/// The output is logits, a sigmoid that is looked through, or other probabilities. Targets are from 0 to 1, in the
+/// output's shape.
 struct binary_cross_entropy {
     static constexpr tensor of(const prediction& output) {
-        const detail::node last = detail::producer_of(output.value);
-        const bool squashed = !last.operands.empty() && last.op->id == id_of<ops::sigmoid>;
-        const tensor logits = squashed ? tensor{output.value.graph(), last.tensor_of(role::input, 0)} : output.value;
-        return output.reduce(map<ops::logistic_loss>({logits, output.target()}));
+        const tensor y = output.value, target = output.probability_target();
+        if (const detail::producer last(detail::before_reshapes(y)); last.is<ops::sigmoid>())
+            return output.reduce(
+                map<ops::logistic_loss>({detail::in_layout_of(y, reshape(last.input(), y.shape())), target}));
+        return output.reduce(detail::range_of(y).probabilities() ? map<ops::bernoulli_loss>({y, target})
+                                                                 : map<ops::logistic_loss>({y, target}));
     }
 };
 

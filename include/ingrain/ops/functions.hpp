@@ -2,30 +2,46 @@
 #pragma once
 
 #include <ingrain/base/simd_math.hpp>
-#include <ingrain/ops/comparisons.hpp>
+#include <ingrain/ops/permute.hpp>
+#include <ingrain/ops/producers.hpp>
 
 #include <array>
 #include <numbers>
 
 namespace ingrain {
+namespace detail {
+
+/// dx, or 0 where dy is: a value that a guard has passed over gets no gradient, though its slope be infinite or NaN.
+template <simd::value Value> INGRAIN_INLINE Value unless_zero(Value dy, Value dx) {
+    return simd::select(dy == simd::zero_like(dy), dy, dx);
+}
+
+constexpr void derive_root(derivation& d);
+
+} // namespace detail
+
 namespace ops {
 
 struct exp : differentiable_elementwise<keeps::output> {
     static constexpr std::string_view name = "exp";
     static auto forward(auto x) { return simd::exp(x); }
-    static auto backward(auto y, auto dy) { return y * dy; }
+    static auto backward(auto y, auto dy) { return detail::unless_zero(dy, y * dy); }
 };
 
 struct log : differentiable_elementwise<keeps::inputs> {
     static constexpr std::string_view name = "log";
     static auto forward(auto x) { return simd::log(x); }
-    static auto backward(auto x, auto dy) { return dy / x; }
+    static auto backward(auto x, auto dy) { return detail::unless_zero(dy, dy / x); }
 };
 
 struct sqrt : differentiable_elementwise<keeps::output> {
     static constexpr std::string_view name = "sqrt";
     static auto forward(auto x) { return simd::sqrt(x); }
-    static auto backward(auto y, auto dy) { return dy / (y + y); }
+    static auto backward(auto y, auto dy) { return detail::unless_zero(dy, dy / (y + y)); }
+    static constexpr void derive(derivation& d) {
+        differentiable_elementwise::derive(d);
+        detail::derive_root(d);
+    }
 };
 
 struct erf : differentiable_elementwise<keeps::inputs> {
@@ -51,8 +67,13 @@ struct pow : differentiable_elementwise<keeps::inputs, 2> {
     static auto forward(auto x, auto n) { return simd::pow(x, n); }
     static auto backward(auto x, auto n, auto dy) {
         const auto zero = simd::zero_like(x);
-        return std::array{simd::select(n == zero, zero, n * simd::pow(x, n - simd::one_like(n)) * dy),
-                          simd::select((x == zero) && (n >= zero), zero, simd::pow(x, n) * simd::log(x) * dy)};
+        const auto of_base = simd::select(n == zero, zero, n * simd::pow(x, n - simd::one_like(n)) * dy);
+        const auto of_exponent = simd::select((x == zero) && (n >= zero), zero, simd::pow(x, n) * simd::log(x) * dy);
+        return std::array{detail::unless_zero(dy, of_base), detail::unless_zero(dy, of_exponent)};
+    }
+    static constexpr void derive(derivation& d) {
+        differentiable_elementwise::derive(d);
+        if (const double power = detail::record_of(d.input(1)).literal; 0 < power && power < 1) detail::derive_root(d);
     }
 };
 
@@ -71,6 +92,28 @@ template <> struct registry<id_of<ops::erf>> : registered<ops::erf> {};
 template <> struct registry<id_of<ops::abs>> : registered<ops::abs> {};
 template <> struct registry<id_of<ops::pow>> : registered<ops::pow> {};
 template <> struct registry<id_of<ops::stop_gradient>> : registered<ops::stop_gradient> {};
+
+namespace detail {
+
+/// Whether x adds up squares or higher powers, as a variance or a norm does before its root.
+constexpr bool is_sum_of_powers(tensor x) {
+    const producer last(x);
+    if (last.is<ops::square>()) return true;
+    if (last.is<ops::pow>()) return record_of(last.input(1)).literal > 1;
+    if (last.is<ops::sum, ops::mean, ops::reshape, ops::copy, ops::permute>()) return is_sum_of_powers(last.input());
+    if (!last.is<ops::add, ops::mul, ops::div, ops::maximum>()) return false;
+    const tensor a = last.input(0), b = last.input(1);
+    if (!record_of(b).needs_gradient) return is_sum_of_powers(a);
+    if (last.is<ops::mul>()) return a.id() == b.id() || is_sum_of_powers(a) || is_sum_of_powers(b);
+    return last.is<ops::add>() && is_sum_of_powers(b) && (!record_of(a).needs_gradient || is_sum_of_powers(a));
+}
+
+/// A norm or a standard deviation has slope 0 at 0, as in PyTorch. The root of anything else has an infinite one.
+constexpr void derive_root(derivation& d) {
+    if (d.wanted(0) && is_sum_of_powers(d.input(0))) d.set(0, where(d.output(), d.input_gradient(0), 0.0));
+}
+
+} // namespace detail
 
 constexpr tensor exp(tensor x) { return map<ops::exp>({x}); }
 constexpr tensor log(tensor x) { return map<ops::log>({x}); }

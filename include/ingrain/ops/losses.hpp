@@ -13,6 +13,21 @@ enum class reduction : std::uint8_t {
     sum_of_sample_means, ///< The mean within each sample, summed over samples: what onert calls "sum".
 };
 
+namespace ops {
+
+/// y = sum / weight, or 0 if the weight is. The weight gets no gradient.
+struct weighted_mean : elementwise {
+    static constexpr std::string_view name = "weighted_mean";
+    static auto forward(auto sum, auto weight) {
+        return simd::select(weight == simd::zero_like(weight), weight, sum / weight);
+    }
+    static constexpr void derive(derivation& d) { d.set(0, map<weighted_mean>({d.output_gradient(), d.input(1)})); }
+};
+
+} // namespace ops
+
+template <> struct registry<id_of<ops::weighted_mean>> : registered<ops::weighted_mean> {};
+
 /// What a loss is attached to.
 struct prediction {
     tensor value;
@@ -23,6 +38,19 @@ struct prediction {
     constexpr tensor target() const {
         const layout_id order = detail::internals::tables(value.graph()).tensors[value.id()].layout;
         return value.graph().target(name, {value.shape()}, order);
+    }
+    /// The same, for values from 0 to 1. A call with any other fails.
+    constexpr tensor probability_target() const {
+        const tensor made = target();
+        if (made) detail::internals::tables(value.graph()).ports.back().meaning.probabilities = true;
+        return made;
+    }
+
+    /// For losses that have been multiplied by `weights`, as by 0 where a label is ignored: a mean divides by their
+    /// sum.
+    constexpr tensor reduce(tensor losses, tensor weights) const {
+        if (reduction != reduction::mean) return reduce(losses);
+        return map<ops::weighted_mean>({sum(losses), sum(cast(weights, dtype::real))});
     }
     constexpr tensor reduce(tensor losses) const {
         if (reduction == reduction::sum) return sum(losses);

@@ -15,6 +15,8 @@ struct batch_norm_options {
     bool affine = true; ///< Whether it has a weight and a bias.
     /// Trains on the running statistics and leaves them alone, as it also does when the options freeze them.
     bool keep_statistics = false;
+    /// Normalises by the batch's statistics in prediction too, and where the running ones are kept or frozen.
+    bool always_by_batch = false;
 };
 
 struct layer_norm_options {
@@ -93,7 +95,8 @@ constexpr tensor batch_norm(tensor x, const name& label, const batch_norm_option
     const auto [weight, bias] = detail::make_affine(g, label, each, options.affine, true);
     const tensor mean = g.parameter({label, ".running_mean"}, each, init::zeros, parameter_kind::statistic);
     const tensor variance = g.parameter({label, ".running_var"}, each, init::ones, parameter_kind::statistic);
-    if (!g.training() || options.keep_statistics || g.is_frozen(mean) || g.is_frozen(variance))
+    const bool tracks = g.training() && !options.keep_statistics && !g.is_frozen(mean) && !g.is_frozen(variance);
+    if (!tracks && !options.always_by_batch)
         return map<ops::rescale>(
             {x, spread(mean), spread(1.0 / sqrt(variance + options.epsilon)), spread(weight), spread(bias)});
 
@@ -101,8 +104,12 @@ constexpr tensor batch_norm(tensor x, const name& label, const batch_norm_option
     for (int axis = 0, channels = detail::channel_axis(x), rank = x.rank(); axis < rank; ++axis)
         to.append(axis == channels ? each[0] : 1);
     const tensor_list own = detail::moments_of(x, to, options.epsilon);
-    track(mean, own[0], options.momentum);
-    track(variance, own[2], options.momentum);
+    if (tracks) track(mean, own[0], options.momentum);
+    // One value says nothing about a variance.
+    if (tracks && x.shape().for_samples(1).size() > each[0])
+        track(variance, own[2], options.momentum);
+    else if (tracks && x.shape().batched)
+        track(variance, own[2], where(g.sample_count() > 1, options.momentum, 0.0));
     return g.apply<ops::standardize>({x, own[0], own[1], spread(weight), spread(bias)}, x.type());
 }
 

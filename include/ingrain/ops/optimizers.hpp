@@ -4,7 +4,9 @@
 #include <ingrain/base/simd_scale.hpp>
 #include <ingrain/ops/update.hpp>
 
+#include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace ingrain {
 namespace detail {
@@ -65,13 +67,18 @@ template <rule_of_scalars Rule, std::convertible_to<double>... Values> constexpr
     return {static_cast<decltype(Rule::rate)>(values)...};
 }
 
+/// So that an epsilon of 0 makes no 0 / 0 of a gradient of 0, such as that of a packed weight's padding.
+template <std::floating_point Scalar> constexpr double nonzero(double epsilon) {
+    return std::max<double>(epsilon, std::numeric_limits<Scalar>::min());
+}
+
 template <std::floating_point Scalar>
 adam_rule<Scalar> adam_at(std::int64_t step, double rate, double beta1, double beta2, double epsilon,
                           bool correct_epsilon, double coupled_decay, double decoupled_decay) {
     const double root = std::sqrt(1 - whole_power(beta2, step));
     return rounded<adam_rule<Scalar>>(rate * root / (1 - whole_power(beta1, step)), coupled_decay,
                                       1 - rate * decoupled_decay, beta1, 1 - beta1, beta2, 1 - beta2,
-                                      correct_epsilon ? epsilon * root : epsilon);
+                                      nonzero<Scalar>(correct_epsilon ? epsilon * root : epsilon));
 }
 
 /// Each comparison is one that NaN fails.
@@ -186,8 +193,9 @@ struct rmsprop {
         return detail::settings_problem({learning_rate, epsilon, weight_decay}, {alpha});
     }
     template <std::floating_point Scalar> auto at(std::int64_t /*step*/, const tuning& own) const {
-        return detail::rounded<detail::rmsprop_rule<Scalar>>(
-            learning_rate * own.learning_rate, weight_decay * own.weight_decay, alpha, 1 - alpha, epsilon);
+        return detail::rounded<detail::rmsprop_rule<Scalar>>(learning_rate * own.learning_rate,
+                                                             weight_decay * own.weight_decay, alpha, 1 - alpha,
+                                                             detail::nonzero<Scalar>(epsilon));
     }
 };
 

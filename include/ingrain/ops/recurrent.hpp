@@ -18,6 +18,8 @@ struct recurrent_options {
     bool bidirectional = false;
     bool bias = true;
     double dropout = 0; ///< Between layers.
+    /// For one layer and direction of a larger stack: what its parameters' names end in, such as "_l1_reverse".
+    std::string_view ending{};
     /// The states to start from, in the shape of those returned. Zeros if absent.
     tensor hidden{};
     tensor cell{};
@@ -66,8 +68,9 @@ constexpr scanned<tensor_list> run_cell(tensor x, const tensor_list& initial, co
                                         const recurrent_options& options, int layer, bool reverse) {
     const int rows = Cell::gates * options.units;
     const auto make = [&](std::string_view kind, const shape& extents) {
-        return x.graph().parameter({label, ".", kind, "_l", layer, reverse ? "_reverse" : ""}, extents,
-                                   init::fan_in(options.units));
+        const name ending =
+            options.ending.empty() ? name{"_l", layer, reverse ? "_reverse" : ""} : name{options.ending};
+        return x.graph().parameter({label, ".", kind, ending}, extents, init::fan_in(options.units));
     };
     const tensor weight_x = make("weight_ih", {rows, x.extent(-1)}),
                  weight_h = make("weight_hh", {rows, options.units});

@@ -1,6 +1,7 @@
 /// Softmax and its logarithm. Both subtract the largest value first, so that exp cannot overflow.
 #pragma once
 
+#include <ingrain/base/simd.hpp>
 #include <ingrain/ops/axes.hpp>
 
 namespace ingrain {
@@ -11,6 +12,9 @@ struct softmax : detail::along_one_axis {
     static constexpr std::string_view name = "softmax";
     static constexpr bool logarithm = false;
     static constexpr void derive(derivation& d) { d.by_kernel({0}, {.outputs = {0}}); }
+
+    /// y as the gradient reads it. A line of minus infinity gives NaN, which masked attention then replaces by 0.
+    static auto kept(auto y) { return simd::select(simd::is_nan(y), simd::zero_like(y), y); }
 };
 
 /// y = x - log(sum(exp(x))) along an axis; dx = dy - exp(y) * sum(dy).

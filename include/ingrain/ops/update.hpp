@@ -42,12 +42,11 @@ struct accumulate : elementwise {
     }
 };
 
-/// statistic += share * (value - statistic), where the value is finite.
+/// statistic += share * (value - statistic), in a call that tracks statistics.
 struct track : elementwise {
     static constexpr std::string_view name = "track";
-    static auto forward(auto statistic, auto value, auto share) {
-        const auto zero = simd::zero_like(value);
-        return simd::select(value * zero == zero, simd::fma(share, value - statistic, statistic), statistic);
+    static auto forward(auto statistic, auto value, auto share, auto tracks) {
+        return simd::fma(share * tracks, value - statistic, statistic);
     }
 };
 
@@ -58,8 +57,8 @@ template <> struct registry<id_of<ops::accumulate>> : registered<ops::accumulate
 template <> struct registry<id_of<ops::track>> : registered<ops::track> {};
 
 /// Moves a parameter of kind `statistic` towards a value of its size, in each training step. That happens in the
-/// backward pass, so a step that is refused leaves it alone.
-constexpr void track(tensor statistic, tensor value, double share) {
+/// backward pass, so a step that is refused leaves it alone. `share` is one number.
+constexpr void track(tensor statistic, tensor value, tensor share) {
     graph& g = statistic.graph();
     const graph::layer scope(g, "track");
     detail::program& p = detail::internals::tables(g);
@@ -71,12 +70,25 @@ constexpr void track(tensor statistic, tensor value, double share) {
         !g.require(p.blocks[at.block].loops == 0,
                    "running statistics cannot move inside a loop; freeze them, or use layer_norm"))
         return;
-    const tensor_list inputs{statistic, reshape(value, statistic.shape()), g.scalar(share)};
+    const tensor_list inputs{statistic, reshape(value, statistic.shape()), share,
+                             detail::internals::control(g, detail::control::tracks_statistics)};
     at.stage = stage::backward;
     detail::internals::overwrite<ops::track>(statistic, inputs);
 }
+constexpr void track(tensor statistic, tensor value, double share) {
+    track(statistic, value, statistic.graph().scalar(share));
+}
 
 namespace detail {
+
+/// The operands of an instruction that outlast the call: a weight with its state, or a statistic.
+constexpr positions lasting_results(const instruction& step) {
+    positions lasting;
+    if (step.op == id_of<ops::track>) lasting = {step.result};
+    for (int at = 1; step.op == id_of<ops::update> && at < step.argument_count; ++at)
+        lasting.bits |= positions{step.arguments[at]}.bits;
+    return lasting;
+}
 
 constexpr bool updates_weight(const node& step) {
     for (const instruction& each : step.instructions)

@@ -29,7 +29,7 @@ result<readings> evaluate_first(std::size_t samples, Trainer& trainer, Data& dat
 
 } // namespace detail
 
-/// "loss", which is the mean of the batches' losses weighted by their samples; "NAME.loss" for each loss, if there are
+/// "loss", which for a mean is what one batch of all the data would give; "NAME.loss" for each loss, if there are
 /// several; and each metric. Changes nothing in the trainer that lasts.
 template <any_trainer Trainer, dataset Data, metric... Metrics>
 result<readings> try_evaluate(Trainer& trainer, Data&& data, const Metrics&... metrics) {

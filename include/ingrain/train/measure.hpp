@@ -71,16 +71,37 @@ public:
         return outcome;
     }
 
-    /// Adds the last call, which was on this batch. Metrics are left out if it kept no outputs.
+    /// Adds the last call, which was on this batch.
     template <user_data... Columns, std::destructible... Extras>
-    status add(readings& totals, double loss, std::size_t samples, [[maybe_unused]] const std::tuple<Columns...>& data,
+    status add(readings& totals, double /*loss*/, std::size_t samples, const std::tuple<Columns...>& data,
                const Extras&... extras) {
-        const auto count = static_cast<double>(samples);
-        totals.add("loss", {loss * count, count});
-        if constexpr (model::loss_count > 1)
-            for (std::size_t at = 0; at < model::loss_count; ++at)
-                totals.add(name{model::loss_info(at).name, ".loss"},
-                           {static_cast<double>(trainer_.loss(at)) * count, count});
+        add_losses(totals, samples);
+        return add_metrics(totals, samples, data, extras...);
+    }
+
+    /// Each loss counts by what it was a mean over, so the readings do not depend on how the data is cut into batches.
+    void add_losses(readings& totals, [[maybe_unused]] std::size_t samples) const {
+        const auto part = [&](std::size_t at, double weight) {
+            return tally{weight * static_cast<double>(trainer_.loss(at)) * trainer_.divisor(at), trainer_.divisor(at)};
+        };
+        if constexpr (model::loss_count == 1) {
+            totals.add("loss", part(0, model::loss_weight(0)));
+        } else {
+            totals.add("loss", {0, static_cast<double>(samples)});
+            double total = 0;
+            for (std::size_t at = 0; at < model::loss_count; ++at) {
+                const name label{model::loss_info(at).name, ".loss"};
+                if (const tally so_far = totals.add(label, part(at, 1)); so_far.count > 0)
+                    total += model::loss_weight(at) * so_far.mean();
+            }
+            totals.set_mean("loss", total);
+        }
+    }
+
+    /// They are left out if the call kept no outputs.
+    template <user_data... Columns, std::destructible... Extras>
+    status add_metrics([[maybe_unused]] readings& totals, [[maybe_unused]] std::size_t samples,
+                       [[maybe_unused]] const std::tuple<Columns...>& data, const Extras&... extras) {
         status outcome;
         static_cast<void>(((outcome = add_one(totals, static_cast<int>(samples), data, extras)).ok() && ...));
         return outcome;
@@ -123,7 +144,10 @@ private:
                 },
                 data);
             const port_info port = model::output_info(found.output);
-            result<tally> part = extra.measure({output_, target_, port.shape.for_samples(samples), port.layout});
+            const port_meaning meaning{port.meaning.probabilities, port.meaning.class_axis,
+                                       model::target_info(found.target).meaning.ignored};
+            result<tally> part =
+                extra.measure({output_, target_, port.shape.for_samples(samples), port.layout, meaning});
             if (!part) return within(reading_name(extra), part);
             totals.add(reading_name(extra), part.value());
         }

@@ -1,10 +1,11 @@
 /// Metrics: what `fit` and `evaluate` measure besides the loss.
 #pragma once
 
-#include <ingrain/ir/layout.hpp>
+#include <ingrain/ir/program.hpp>
 #include <ingrain/train/readings.hpp>
 
 #include <cmath>
+#include <optional>
 #include <span>
 
 namespace ingrain {
@@ -15,6 +16,7 @@ struct comparison {
     std::span<const double> target;
     ingrain::shape shape; ///< Of the output, for the samples of this batch.
     layout_id layout = layout_id::none;
+    port_meaning meaning{}; ///< Of the output, with the target's ignored label.
 };
 
 /// `output` and `target` name what a metric compares. An empty `output` is the model's only one; an empty `target` is
@@ -37,11 +39,12 @@ struct class_line {
 
     double operator[](isize at) const { return first[at * stride]; }
 
+    /// -1 if none is positive.
     isize highest() const {
         isize best = 0;
         for (isize at = 1; at < classes; ++at)
             if ((*this)[at] > (*this)[best]) best = at;
-        return best;
+        return (*this)[best] > 0 ? best : -1;
     }
     /// How many classes come before `label`. A tie goes to the first, and a NaN never helps.
     isize rank_of(isize label) const {
@@ -67,8 +70,9 @@ result<tally> mean_over_elements(const comparison& compared, const Term& term) {
 
 } // namespace detail
 
-/// How often the right class is among the `top` highest scores. Classes lie along the channels of an image and the
-/// last axis of anything else. Targets are labels, one-hot or soft; a label that is no class is not counted.
+/// How often the right class is among the `top` highest scores. Classes lie where a cross-entropy takes them to.
+/// Targets are labels, one-hot or soft. Not counted are the loss's ignored label, any other that is no class, and a
+/// row with no positive value.
 struct accuracy {
     int top = 1;
     std::string_view output{};
@@ -79,7 +83,8 @@ struct accuracy {
     }
 
     result<tally> measure(const comparison& compared) const {
-        const int axis = detail::channel_axis(compared.shape.rank, compared.layout);
+        const int axis = compared.meaning.class_axis >= 0 ? compared.meaning.class_axis
+                                                          : detail::channel_axis(compared.shape.rank, compared.layout);
         const isize classes = compared.shape[axis], stride = compared.shape.size(axis + 1);
         const isize places = compared.shape.size() / classes;
         const bool labels = std::ssize(compared.target) == places;
@@ -98,7 +103,7 @@ struct accuracy {
             };
             const double label = labels ? compared.target[static_cast<std::size_t>(place)]
                                         : static_cast<double>(line(compared.target).highest());
-            if (!(label >= 0) || label >= static_cast<double>(classes)) continue;
+            if (!(label >= 0) || label >= static_cast<double>(classes) || label == compared.meaning.ignored) continue;
             total.sum += line(compared.output).rank_of(static_cast<isize>(label)) < top ? 1 : 0;
             total.count += 1;
         }
@@ -106,16 +111,17 @@ struct accuracy {
     }
 };
 
-/// How often output > threshold agrees with target > 0.5. The default suits logits; use 0.5 for probabilities.
+/// How often output > threshold agrees with target > 0.5.
 struct binary_accuracy {
-    double threshold = 0;
+    std::optional<double> threshold{}; ///< By default 0.5 for probabilities, and 0 for logits.
     std::string_view output{};
     std::string_view target{};
 
     static std::string_view name() { return "binary_accuracy"; }
     result<tally> measure(const comparison& compared) const {
+        const double limit = threshold.value_or(compared.meaning.probabilities ? 0.5 : 0);
         return detail::mean_over_elements(
-            compared, [&](double y, double wanted) { return (wanted > 0.5 ? y > threshold : y <= threshold) ? 1 : 0; });
+            compared, [&](double y, double wanted) { return (wanted > 0.5 ? y > limit : y <= limit) ? 1 : 0; });
     }
 };
 

@@ -29,11 +29,19 @@ struct reading {
 /// In the order in which they were first added.
 class readings {
 public:
-    void add(std::string_view label, const tally& part) {
+    /// Returns the total so far.
+    tally add(std::string_view label, const tally& part) {
         const std::size_t at = index_of(label);
         if (at == all_.size()) all_.push_back({std::string(label), {}});
         all_[at].total.sum += part.sum;
         all_[at].total.count += part.count;
+        return all_[at].total;
+    }
+
+    /// For a mean that follows from others. Its count stays.
+    void set_mean(std::string_view label, double mean) {
+        tally& total = all_.at(index_of(label)).total;
+        total.sum = mean * total.count;
     }
 
     bool contains(std::string_view label) const { return index_of(label) < all_.size(); }

@@ -7,7 +7,8 @@
 namespace ingrain {
 
 /// Owns a model's weights, optimizer state, workspace and threads. Move-only; one thread calls it at a time.
-/// A call that fails changes no weight, no optimizer state and no step count.
+/// A call that fails changes no weight, no optimizer state and no step count. The exception is an update that would
+/// not be finite, which is found while the others are being made: those stay.
 template <model Model, loss_function Loss, optimizer Optimizer, options Options = options{},
           backend_choice Backend = backend::cpu<>, layout_tag Layout = layout::nhwc>
 class trainer : detail::checked<detail::mistake_in<detail::recipe<Model, Loss, Optimizer, Options, Backend, Layout>>>,
@@ -104,6 +105,8 @@ public:
 
     /// One loss of the last step or evaluation, before its weight.
     scalar loss(std::size_t index) const { return executors_.loss(index); }
+    /// What it was a mean over: the total weight of its counted labels, or else the samples.
+    double divisor(std::size_t index) const { return executors_.divisor(index); }
     /// How many updates there have been.
     std::int64_t steps() const { return steps_; }
     /// Its settings may change between steps.

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <ingrain/backend/cpu/cpu.hpp>
+#include <ingrain/base/finite.hpp>
+#include <ingrain/base/simd_shuffle.hpp>
 #include <ingrain/ops/update.hpp>
 
 namespace ingrain::detail::cpu {
@@ -11,6 +13,7 @@ namespace ingrain::detail::cpu {
 struct traffic {
     positions loaded;
     positions stored;
+    positions lasting; ///< Weights, their state and statistics, which are stored only if they are finite.
 };
 
 /// `computed` is the position of a value that the kernel itself supplies, or -1.
@@ -23,6 +26,7 @@ constexpr traffic traffic_of(const signature& s, int computed) {
             touched |= positions{step.arguments[at]}.bits;
         }
         known |= positions{step.result}.bits;
+        result.lasting.bits |= lasting_results(step).bits;
     }
     for (int at = 0; at < s.operands.count; ++at)
         if (writes(s.operands[at].access)) result.stored.bits |= positions{at}.bits & (known | touched);
@@ -42,6 +46,15 @@ INGRAIN_INLINE void execute(const Call& c, Value* values, std::integer_sequence<
     else
         values[Step.result] =
             simd::settled(evaluate<operation_of<Step.op>, Step.gradient_of>(values[Step.arguments[At]]...));
+}
+
+/// Of the values at these positions. It is finite only if they all are.
+template <unsigned Positions, simd::value Value> INGRAIN_INLINE Value sum_of(const Value* values) {
+    constexpr unsigned others = Positions & (Positions - 1);
+    if constexpr (others == 0)
+        return values[std::countr_zero(Positions)];
+    else
+        return values[std::countr_zero(Positions)] + sum_of<others>(values);
 }
 
 /// `locate.operator()<Position>()` gives each operand's place; `count` lanes are valid.
@@ -64,10 +77,23 @@ INGRAIN_INLINE void run_instructions(const Call& c, [[maybe_unused]] Value compu
         constexpr instruction step = Call::signature.instructions[At];
         execute<step>(c, values, std::make_integer_sequence<int, step.argument_count>{});
     });
-    for_each_index<operands>([&]<int At>() INGRAIN_INLINE_LAMBDA {
-        if constexpr (flow.stored.has(At))
-            simd::store(operand_data<At>(c) + locate.template operator()<At>().offset, values[At], count);
-    });
+    const auto store = [&]<unsigned Chosen>() INGRAIN_INLINE_LAMBDA {
+        for_each_index<operands>([&]<int At>() INGRAIN_INLINE_LAMBDA {
+            if constexpr ((Chosen >> At & 1U) != 0) {
+                if constexpr (Call::signature.operands[At].element == dtype::integer)
+                    if (!simd::fits<std::int32_t>(values[At])) c.refuse_integer();
+                simd::store(operand_data<At>(c) + locate.template operator()<At>().offset, values[At], count);
+            }
+        });
+    };
+    if constexpr (constexpr unsigned passing = flow.stored.bits & ~flow.lasting.bits; passing != 0)
+        store.template operator()<passing>();
+    if constexpr (flow.lasting.bits != 0) {
+        if (is_finite(simd::first_lanes(sum_of<flow.lasting.bits>(values), count, simd::splat<Value>(0)))) [[likely]]
+            store.template operator()<flow.lasting.bits>();
+        else
+            c.refuse_update();
+    }
 }
 
 /// How a kernel that allows fusion delivers `count` lanes of its result, which start at element `row + column`.

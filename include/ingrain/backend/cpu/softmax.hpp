@@ -41,13 +41,15 @@ struct trainable_op<Op, backend::cpu<Arch>, Layout> {
         const float* const y = output<0>(c).data;
         const float* const dy = output_gradient<0>(c).data;
         float* const dx = input_gradient<0>(c).data;
+        const auto result_at = [y](isize at, isize count)
+                                   INGRAIN_INLINE_LAMBDA { return Op::kept(simd::load<value>(y + at, count)); };
         for_each_line(c, [=](const auto line) INGRAIN_INLINE_LAMBDA {
             const value total = line.sum([=](isize at, isize count) INGRAIN_INLINE_LAMBDA {
                 const value above = simd::load<value>(dy + at, count);
-                return Op::logarithm ? above : simd::settled(above * simd::load<value>(y + at, count));
+                return Op::logarithm ? above : simd::settled(above * result_at(at, count));
             });
             line.each([=](isize at, isize count) INGRAIN_INLINE_LAMBDA {
-                const value result = simd::load<value>(y + at, count), above = simd::load<value>(dy + at, count);
+                const value result = result_at(at, count), above = simd::load<value>(dy + at, count);
                 simd::store(dx + at,
                             Op::logarithm ? simd::fma(simd::exp(result), -total, above) : result * (above - total),
                             count);

@@ -29,7 +29,8 @@ template <std::floating_point Scalar>
 INGRAIN_NOINLINE void softmax_gradient(bool logarithm, int axis, view<const Scalar> output, view<const Scalar> above,
                                        view<Scalar> below) {
     const auto [outer, extent, inner] = split_at(output.shape, axis);
-    auto y = as_xtensor(output, outer, extent, inner);
+    auto stored = as_xtensor(output, outer, extent, inner);
+    const auto y = [&](isize o, isize k, isize i) { return ops::softmax::kept(stored(o, k, i)); };
     auto dy = as_xtensor(above, outer, extent, inner);
     auto dx = as_xtensor(below, outer, extent, inner);
     for (isize o = 0; o < outer; ++o)
