@@ -87,7 +87,7 @@ inline value compacted(value x) {
 
 /// Keeps x from training, if it is a constant.
 inline void pin(const value& x) {
-    if (x.is_constant()) static_cast<void>(x.numbers());
+    if (x.is_constant()) static_cast<void>(x.numbers_at());
 }
 
 /// Whether x is a constant of one repeated number.
@@ -105,7 +105,7 @@ inline bool is_uniform(const value& x) {
 /// One sample's share of a constant that holds the same for each sample of the file's batch.
 inline value one_sample(const value& x, batch_place batch) {
     const std::int64_t samples = x.in().batch;
-    if (samples == 1 || x.extent(batch.axis) == 1) return x;
+    if (samples == 1 || batch.axis < 0 || x.extent(batch.axis) == 1) return x;
     dims kept, copies;
     for (const std::int64_t index : counting(x.extent(batch.axis))) {
         const std::int64_t first = index - index / batch.step % samples * batch.step;
@@ -113,8 +113,16 @@ inline value one_sample(const value& x, batch_place batch) {
         copies.push_back(first);
     }
     const value alike = taken(x, batch.axis, copies);
-    if (*alike.origins != *x.origins && alike.numbers() != x.numbers())
-        unsupported("a constant that differs between the samples of a batch");
+    if (x.counts_samples()) refuse_batch_size();
+    description& model = x.in().model;
+    const bool real = x.element == dtype::real;
+    for (std::size_t index = 0; index < x.origins->size(); ++index) {
+        const auto [copy, original] = repetition{(*x.origins)[index], (*alike.origins)[index]};
+        if (copy == original) continue;
+        if (real ? model.reals[copy] != model.reals[original] : model.integers[copy] != model.integers[original])
+            unsupported("a constant that differs between the samples of a batch");
+        if (real) model.repetitions.push_back({copy, original});
+    }
     return taken(x, batch.axis, kept);
 }
 

@@ -1,99 +1,10 @@
 /// Elementwise operations: folded if all their operands are constant, and otherwise called.
 #pragma once
 
+#include <ingrain/io/import/folding.hpp>
 #include <ingrain/io/import/learnt_constants.hpp>
 
 namespace ingrain::detail::importing {
-
-inline value cast(const value& x, dtype element) {
-    if (x.element == element) return x;
-    if (x.is_constant()) return x.in().reals(x.shape, x.numbers(), element);
-    value y = x;
-    y.source = x.in().emit(INGRAIN_CALL(cast, x.source, element));
-    y.element = element;
-    return y;
-}
-
-struct elementwise_rule {
-    enum class gives : std::uint8_t { alike, real, boolean };
-
-    std::string_view function;
-    std::string_view code;                           ///< Its arguments, or all of it if it has an operator.
-    tensor (*build)(const tensor_list& x) = nullptr; ///< Null if ingrain has no such builder.
-    double (*fold)(const double* x) = nullptr;       ///< Null if it is called even on constants.
-    gives result = gives::real;
-};
-
-inline const elementwise_rule& find_elementwise(std::string_view function) {
-    using enum elementwise_rule::gives;
-    // clang-format off
-#define INGRAIN_BUILD(f, ...) [](const tensor_list& x) { return ingrain::f(__VA_ARGS__); }
-#define INGRAIN_FOLD(formula) [](const double* x) -> double { return formula; }
-#define INGRAIN_UNARY(f) #f, "$0", INGRAIN_BUILD(f, x[0])
-#define INGRAIN_BINARY(f, code) #f, code, INGRAIN_BUILD(f, x[0], x[1])
-    static constexpr elementwise_rule rules[] = {
-        {INGRAIN_BINARY(add, "(#0 + #1)"), INGRAIN_FOLD(x[0] + x[1]), alike},
-        {INGRAIN_BINARY(sub, "(#0 - #1)"), INGRAIN_FOLD(x[0] - x[1]), alike},
-        {INGRAIN_BINARY(mul, "(#0 * #1)"), INGRAIN_FOLD(x[0] * x[1]), alike},
-        {INGRAIN_BINARY(div, "(#0 / #1)"), INGRAIN_FOLD(x[0] / x[1])},
-        {INGRAIN_BINARY(maximum, "#0, #1"), INGRAIN_FOLD(std::max(x[0], x[1])), alike},
-        {INGRAIN_BINARY(minimum, "#0, #1"), INGRAIN_FOLD(std::min(x[0], x[1])), alike},
-        {INGRAIN_BINARY(less, "#0, #1"), INGRAIN_FOLD(x[0] < x[1]), boolean},
-        {INGRAIN_BINARY(less_equal, "#0, #1"), INGRAIN_FOLD(x[0] <= x[1]), boolean},
-        {INGRAIN_BINARY(greater, "#0, #1"), INGRAIN_FOLD(x[0] > x[1]), boolean},
-        {INGRAIN_BINARY(greater_equal, "#0, #1"), INGRAIN_FOLD(x[0] >= x[1]), boolean},
-        {INGRAIN_BINARY(equal, "#0, #1"), INGRAIN_FOLD(x[0] == x[1]), boolean},
-        {INGRAIN_BINARY(not_equal, "#0, #1"), INGRAIN_FOLD(x[0] != x[1]), boolean},
-        {INGRAIN_BINARY(logical_and, "$0, $1"), INGRAIN_FOLD(x[0] != 0 && x[1] != 0), boolean},
-        {INGRAIN_BINARY(logical_or, "$0, $1"), INGRAIN_FOLD(x[0] != 0 || x[1] != 0), boolean},
-        {INGRAIN_BINARY(pow, "$0, $1"), INGRAIN_FOLD(std::pow(x[0], x[1]))},
-        {INGRAIN_BINARY(prelu, "$0, $1")},
-        {INGRAIN_UNARY(logical_not), INGRAIN_FOLD(x[0] == 0), boolean},
-        {INGRAIN_UNARY(neg), INGRAIN_FOLD(-x[0]), alike},
-        {INGRAIN_UNARY(abs), INGRAIN_FOLD(std::abs(x[0])), alike},
-        {INGRAIN_UNARY(square), INGRAIN_FOLD(x[0] * x[0]), alike},
-        {INGRAIN_UNARY(sqrt), INGRAIN_FOLD(std::sqrt(x[0]))},
-        {INGRAIN_UNARY(exp), INGRAIN_FOLD(std::exp(x[0]))},
-        {INGRAIN_UNARY(log), INGRAIN_FOLD(std::log(x[0]))},
-        {INGRAIN_UNARY(erf)}, {INGRAIN_UNARY(tanh)}, {INGRAIN_UNARY(sigmoid)}, {INGRAIN_UNARY(softplus)},
-        {INGRAIN_UNARY(relu)}, {INGRAIN_UNARY(relu6)}, {INGRAIN_UNARY(hard_sigmoid)}, {INGRAIN_UNARY(hard_swish)},
-        {INGRAIN_UNARY(silu)}, {INGRAIN_UNARY(gelu)}, {INGRAIN_UNARY(gelu_tanh)},
-        {"where", "$0, $1, #2", INGRAIN_BUILD(where, x[0], x[1], x[2]), INGRAIN_FOLD(x[0] != 0 ? x[1] : x[2]), alike},
-        {"clip", "$0, #1, #2", INGRAIN_BUILD(clip, x[0], x[1], x[2]),
-         INGRAIN_FOLD(std::min(std::max(x[0], x[1]), x[2])), alike},
-        {"sin", "$0", nullptr, INGRAIN_FOLD(std::sin(x[0]))},
-        {"cos", "$0", nullptr, INGRAIN_FOLD(std::cos(x[0]))},
-        {"floor", "$0", nullptr, INGRAIN_FOLD(std::floor(x[0])), alike},
-        {"round", "$0", nullptr, INGRAIN_FOLD(std::nearbyint(x[0])), alike},
-        {"floor_div", "$0, $1", nullptr, INGRAIN_FOLD(std::floor(x[0] / x[1])), alike},
-        {"trunc_div", "$0, $1", nullptr, INGRAIN_FOLD(std::trunc(x[0] / x[1])), alike},
-    };
-#undef INGRAIN_BUILD
-#undef INGRAIN_FOLD
-#undef INGRAIN_UNARY
-#undef INGRAIN_BINARY
-    // clang-format on
-    const auto* const found = std::ranges::find(rules, function, &elementwise_rule::function);
-    if (found == std::end(rules)) unsupported("ingrain has no ", function);
-    return *found;
-}
-
-inline value folded(const elementwise_rule& rule, const values& operands, const dims& extents) {
-    using enum elementwise_rule::gives;
-    std::vector<std::vector<double>> columns;
-    dtype element = rule.result == real ? dtype::real : dtype::boolean;
-    for (const value& x : operands) {
-        columns.push_back(spread(x, extents).numbers());
-        if (rule.result == alike) element = std::min(element, x.element);
-    }
-    std::vector<double> numbers = columns.front();
-    for (std::size_t index = 0; index < numbers.size(); ++index) {
-        double row[3]{};
-        for (std::size_t column = 0; column < columns.size(); ++column) row[column] = columns[column][index];
-        numbers[index] = rule.fold(row);
-    }
-    return operands.front().in().reals(extents, numbers, element);
-}
 
 inline value called(const elementwise_rule& rule, values operands, const dims& extents) {
     importer& in = operands.front().in();
@@ -128,6 +39,7 @@ inline value called(const elementwise_rule& rule, values operands, const dims& e
 }
 
 inline value composed(std::string_view function, const values& x);
+inline value prepared(std::string_view function, const values& operands, std::size_t index);
 
 /// `function` is the name of a builder, or one of those in `composed`.
 inline value elementwise(std::string_view function, const values& operands) {
@@ -137,10 +49,14 @@ inline value elementwise(std::string_view function, const values& operands) {
     const auto expected = 1 + std::ranges::count(rule.code, ',') + (rule.code.starts_with('(') ? 1 : 0);
     require(std::ssize(operands) == expected, "it has ", operands.size(), " operands; expected ", expected);
     dims extents;
+    for (const value& x : operands)
+        for (const value& other : operands) require_batch_fits(x, other.shape);
     for (const value& x : operands) extents = broadcast_shape(extents, x.shape);
     if (rule.fold != nullptr && std::ranges::all_of(operands, &value::is_constant))
         return folded(rule, operands, extents);
-    return called(rule, operands, extents);
+    values inputs;
+    while (inputs.size() < operands.size()) inputs.push_back(prepared(function, operands, inputs.size()));
+    return called(rule, inputs, extents);
 }
 
 template <class Operand>
@@ -165,13 +81,84 @@ template <operand A, operands_of<A> B> value operator*(const A& a, const B& b) {
 template <operand A, operands_of<A> B> value operator/(const A& a, const B& b) { return binary("div", a, b); }
 
 inline bool is_number(const value& x, double number) {
-    return x.is_constant() && x.size() == 1 && x.number() == number;
+    return x.is_constant() && x.size() == 1 && !x.counts_samples() && !is_recorded_parameter(x) && x.number() == number;
 }
 
-/// Rounds reals towards zero. One that no integer can hold has no fraction.
-inline value truncated(const value& x) {
-    return elementwise(
-        "where", {binary("less", elementwise("abs", {x}), 0x1p31), cast(cast(x, dtype::integer), dtype::real), x});
+/// The number of samples in the call.
+inline value sample_count(importer& in) {
+    in.model.mixes_samples = true;
+    const auto apply = [](bindings& known, const call& /*self*/) -> tensor_list { return known.g.sample_count(); };
+    return {&in, {}, dtype::real, nullptr, in.emit({"g.sample_count()", apply})};
+}
+
+/// Of a value that is sized by the batch: the one axis that the samples can lie along.
+inline int axis_for_batch(const value& x) {
+    if (std::ranges::count(x.shape, stand_in_batch) != 1) refuse_batch_size();
+    return position_of(x.shape, stand_in_batch);
+}
+
+/// A constant that counts samples, computed from their number in each call. It must be one number, linear in theirs.
+inline value counted_in_call(const value& x) {
+    const auto only = [&x](double other_batches::* which) {
+        const std::vector<double> all = x.numbers_at(which);
+        if (std::ranges::count(all, all.front()) != std::ssize(all)) refuse_batch_size();
+        return all.front();
+    };
+    const double present = only(nullptr), one = only(&other_batches::at_one);
+    const double slope = (only(&other_batches::at_many) - one) / (other_batches::many - 1), offset = one - slope;
+    if (!(std::abs(slope * stand_in_batch + offset - present) <= 1e-6 * std::abs(present)) ||
+        x.element == dtype::boolean || (x.element == dtype::integer && slope != std::trunc(slope)))
+        refuse_batch_size();
+    value y = cast(sample_count(x.in()), x.element);
+    if (slope != 1) y = y * slope;
+    if (offset != 0) y = y + offset;
+    if (x.sized_by_batch) return for_each_sample(y, x.shape, axis_for_batch(x));
+    if (x.size() > 1) refuse_batch_size();
+    return reshape(y, x.shape);
+}
+
+/// x for the samples that take the present branch or trip, and a harmless number for the others.
+inline value if_taken(const value& x, double otherwise) {
+    const value& taken = x.in().taken;
+    return taken && x.batched ? elementwise("where", {taken, x, x.in().scalar(otherwise, x.element)}) : x;
+}
+
+/// An operand as the call needs it.
+inline value prepared(std::string_view function, const values& operands, std::size_t index) {
+    const value& x = operands[index];
+    if (x.counts_samples()) return counted_in_call(x);
+    // What a sample does not use must not fail, nor spoil a gradient by being infinite.
+    if (is_among(function, {"sqrt", "log", "exp", "div", "pow", "fmod", "integer_div", "integer_pow"}))
+        return if_taken(x, 1);
+    if (!x.is_constant() || x.element != dtype::integer || x.size() != 1) return x;
+    // An integer beyond 32 bits can still be compared with, or be a bound that is never reached.
+    const double number = x.number(), held = std::clamp(number, -0x1p31, 0x1p31 - 1);
+    if (number == held) return x;
+    if (find_elementwise(function).result == elementwise_rule::gives::boolean) return cast(x, dtype::real);
+    const bool unreached =
+        function == (number > 0 ? "minimum" : "maximum") || (function == "clip" && index == (number > 0 ? 2U : 1U));
+    return unreached ? x.in().reals(x.shape, {held}, x.element) : x;
+}
+
+/// 1 where the remainder of a quotient that is cut towards zero has another sign than the divisor.
+inline value cut_upwards(const value& remainder, const value& divisor) {
+    const value opposed = binary("not_equal", binary("less", remainder, 0.0), binary("less", divisor, 0.0));
+    return binary("logical_and", binary("not_equal", remainder, 0.0), opposed);
+}
+
+/// It has the sign of b.
+inline value floor_mod(const value& a, const value& b) {
+    const value remainder = binary("fmod", a, b);
+    return remainder + elementwise("where", {cut_upwards(remainder, b), b, b.in().scalar(0, b.element)});
+}
+
+inline value floor_div(const value& a, const value& b) {
+    if (a.element != dtype::real)
+        return binary("integer_div", a, b) - cast(cut_upwards(binary("fmod", a, b), b), dtype::integer);
+    // A quotient just below a whole number is rounded up to it, which leaves nearly all of b.
+    const value quotient = a / b, whole = elementwise("floor", {quotient});
+    const value much_left = binary("greater", floor_mod(a, b) / b, 0.5);
+    return whole - cast(binary("logical_and", binary("equal", quotient, whole), much_left), dtype::real);
 }
 
 /// What is made of other functions, or has a cheaper form for these operands; otherwise nothing.
@@ -180,7 +167,8 @@ inline value composed(std::string_view function, const values& x) {
     const value& b = x.back();
     const auto is = [&](std::string_view wanted, std::size_t count) { return function == wanted && x.size() == count; };
     const bool constant = a.is_constant() && b.is_constant();
-    if (is("add", 2) && !constant) return a.is_constant() ? with_bias(b, a) : with_bias(a, b);
+    if (is("add", 2) && !constant && !a.counts_samples() && !b.counts_samples())
+        return a.is_constant() ? with_bias(b, a) : with_bias(a, b);
     if (is("pow", 2) && b.rank() <= a.rank() && a.element == dtype::real) {
         if (is_number(b, 0.5)) return elementwise("sqrt", {a});
         if (is_number(b, 2)) return elementwise("square", {a});
@@ -195,16 +183,15 @@ inline value composed(std::string_view function, const values& x) {
     }
     if (is("sign", 1)) return cast(binary("greater", a, 0.0), a.element) - cast(binary("less", a, 0.0), a.element);
     if (is("ceil", 1)) return 0.0 - elementwise("floor", {0.0 - a});
-    if (is("floor_mod", 2)) return a - elementwise("floor_div", x) * b;
-    if (is("trunc_mod", 2)) return a - elementwise("trunc_div", x) * b;
-    if (constant) return {};
-    if (is("floor", 1)) {
-        if (a.element != dtype::real) return a;
-        const value cut = truncated(a);
-        return cut - cast(binary("less", a, cut), a.element);
-    }
-    if (is("floor_div", 2)) return cast(elementwise("floor", {a / b}), a.element);
-    if (is("trunc_div", 2)) return cast(a.element == dtype::real ? truncated(a / b) : a / b, a.element);
+    if (is("floor_mod", 2)) return floor_mod(a, b);
+    if (is("floor_div", 2)) return floor_div(a, b);
+    if (a.element == dtype::real) return {};
+    if (is("floor", 1)) return a;
+    if (is("div", 2) && b.element != dtype::real) return elementwise("integer_div", x);
+    if (is("pow", 2)) return elementwise("integer_pow", x);
+    if (is("relu", 1)) return binary("maximum", a, 0.0);
+    if (is("relu6", 1)) return binary("minimum", binary("maximum", a, 0.0), 6.0);
+    if (is("prelu", 2)) return binary("maximum", a, 0.0) + binary("minimum", a, 0.0) * b;
     return {};
 }
 

@@ -1,64 +1,11 @@
 /// What a front end reads a file into. It speaks in the file's own shapes and axes, at the batch that the file fixes or
-/// else at a batch of 1.
+/// else at one that stands in for any.
 #pragma once
 
 #include <ingrain/base/random.hpp>
-#include <ingrain/io/import/description.hpp>
-
-#include <memory>
+#include <ingrain/io/import/value.hpp>
 
 namespace ingrain::detail::importing {
-
-class importer;
-
-/// Where the samples lie in a tensor of the file: along `axis`, at a distance of `step`.
-struct batch_place {
-    int axis = -1; ///< With one sample, a reshape can leave it open.
-    std::int64_t step = 1;
-
-    friend bool operator==(const batch_place&, const batch_place&) = default;
-};
-
-/// A tensor of the file: a constant, or a view of a variable. Reshapes and transposes change the view and call nothing,
-/// so those that an exporter puts around its operators cancel. The default one is an absent operand.
-struct value {
-    importer* owner = nullptr;
-    dims shape;
-    dtype element = dtype::real;
-    /// Of a constant: where each element lies. Moving elements moves these, so a weight keeps its way back to the file.
-    std::shared_ptr<const places> origins{};
-    variable source{};
-    dims order{};         ///< The axes, outermost first, as the variable holds each sample.
-    bool batched = false; ///< Whether it depends on the samples, each by itself.
-    batch_place batch{};
-
-    explicit operator bool() const { return owner != nullptr; }
-    bool is_constant() const { return origins != nullptr; }
-    /// False after an operator that is not supported.
-    bool is_known() const { return is_constant() || source != variable::absent; }
-
-    importer& in() const {
-        require(owner != nullptr, "an operand is missing");
-        return *owner;
-    }
-    int rank() const { return static_cast<int>(shape.size()); }
-    std::int64_t size() const { return count_of(shape); }
-    /// Negative axes count from the end.
-    int axis(std::int64_t index) const {
-        require(-rank() <= index && index < rank(), "shape ", shape, " has no axis ", index);
-        return static_cast<int>(index < 0 ? index + rank() : index);
-    }
-    std::int64_t extent(std::int64_t index) const { return shape[at(axis(index))]; }
-
-    dims integers() const;
-    std::vector<double> numbers() const;
-    double number() const {
-        require(size() == 1, "an operand is ", shape, " where one number is expected");
-        return numbers().front();
-    }
-};
-
-using values = std::vector<value>;
 
 /// The stored tensors of a dense layer, and the axis of each along which its outputs lie.
 struct head_tensors {
@@ -90,6 +37,9 @@ public:
         : options(std::move(chosen)), replaced_(std::move(replaced)) {}
     importer(const importer&) = delete;
     importer& operator=(const importer&) = delete;
+
+    /// Forgets all that has been read.
+    void restart() { *this = importer(options, replaced_); }
 
     /// A real tensor in the file, which may train and which write-back then replaces.
     value stored(std::string_view label, dims extents, std::vector<float> numbers, int place) {
@@ -135,8 +85,11 @@ public:
         if (depth == 0) current = model.operators++;
         if (std::ranges::any_of(inputs, [](const value& x) { return x && !x.is_known(); })) return unknown(results);
         try {
+            const int before = batch_extents_read;
             values made = rule();
             require(made.size() >= results, "it has ", results, " outputs; expected ", made.size());
+            if (batch_extents_read != before || std::ranges::any_of(inputs, &value::sized_by_batch))
+                for (value& y : made) y.sized_by_batch = !y.batched && std::ranges::any_of(y.shape, could_hold_batch);
             return made;
         } catch (const shortfall& problem) {
             lacks(printable(type) + " (" + problem.cause + ")");
@@ -175,13 +128,18 @@ public:
         return types;
     }
 
-    /// Adds a call with one result, unless the same call has been made where its result can be seen.
-    variable emit(call made) {
-        variable& result = scope.made[{made.code, made.inputs}];
-        if (result != variable::absent) return result;
-        result = add_variable({infer(made).front(), {}, -1, follows_learning(made.inputs)});
+    /// Adds a call with one result.
+    variable emit_anew(call made) {
+        const variable result = add_variable({infer(made).front(), {}, -1, follows_learning(made.inputs)});
         made.results = {result};
         add_call(std::move(made));
+        return result;
+    }
+
+    /// The same, unless the same call has been made where its result can be seen.
+    variable emit(call made) {
+        variable& result = scope.made[{made.code, made.inputs}];
+        if (result == variable::absent) result = emit_anew(std::move(made));
         return result;
     }
 
@@ -204,9 +162,16 @@ public:
         std::map<std::pair<std::string, variables>, variable> made;
     };
 
-    const import_options options;
+    import_options options;
     description model;
     std::int64_t batch = 1;
+    bool batch_may_vary = true; ///< False once the file has proved sound only at a batch of 1.
+    bool dynamic_batch = false; ///< Whether `batch` stands in for any.
+    batch_numbers by_batch;
+    int batch_extents_read = 0; ///< How often value::extents has handed out one that counts samples.
+    bool has_batch_norm = false;
+    /// In a branch or a trip that is computed for all samples but is only some's: whether it is this sample's.
+    value taken;
     open_body scope;
     int depth = 0;   ///< Of the branches and loops around the scope.
     int current = 0; ///< The operator of the main graph that is being read.
@@ -221,6 +186,8 @@ public:
     std::map<variable, activation_call> activation_calls;
 
 private:
+    importer& operator=(importer&&) = default;
+
     value consecutive(dims extents, dtype element, std::size_t first, std::size_t count) {
         require(std::cmp_equal(count, count_of(extents)), "a constant is ", extents, " but has ", count, " values");
         require(first + count <= at(most_file_bytes), "its constants have over ", most_file_bytes, " elements");
@@ -244,23 +211,41 @@ private:
     int calls_ = 0;
 };
 
-inline std::vector<double> value::numbers() const {
+inline bool value::counts_samples() const {
+    if (!is_constant() || in().by_batch.empty()) return false;
+    return std::ranges::any_of(*origins, [this](auto origin) { return in().by_batch.find(element, origin); });
+}
+
+inline std::vector<double> value::numbers_at(double other_batches::* which) const {
     importer& from = in();
     if (!is_constant()) unsupported("an operand that must be constant is computed from the inputs");
     from.spend(size());
     std::vector<double> all;
     for (const std::uint32_t origin : *origins) {
         if (element == dtype::real) from.pinned[origin] = 1;
-        all.push_back(element == dtype::real ? from.model.reals[origin]
-                                             : static_cast<double>(from.model.integers[origin]));
+        const other_batches* const others = which == nullptr ? nullptr : from.by_batch.find(element, origin);
+        all.push_back(others != nullptr        ? others->*which
+                      : element == dtype::real ? from.model.reals[origin]
+                                               : static_cast<double>(from.model.integers[origin]));
     }
     return all;
 }
 
-inline dims value::integers() const {
+inline std::vector<double> value::numbers() const {
+    if (counts_samples()) refuse_batch_size();
+    return numbers_at();
+}
+
+inline dims value::extents() const {
+    if (counts_samples()) ++in().batch_extents_read;
     dims all;
-    for (const double number : numbers()) all.push_back(importer::cut(number));
+    for (const double number : numbers_at()) all.push_back(importer::cut(number));
     return all;
+}
+
+inline dims value::integers() const {
+    if (counts_samples()) refuse_batch_size();
+    return extents();
 }
 
 } // namespace ingrain::detail::importing

@@ -31,7 +31,14 @@ inline variables norm_parameters(const values& parts, const dims& extents) {
     return made;
 }
 
-/// Whether it keeps its statistics is up to the import options.
+/// Of a normalisation, which is as good as learnt, since what scales or shifts it are its parameters.
+inline variable emit_norm(importer& in, call plain) {
+    const variable made = plain.makes.empty() ? in.emit(std::move(plain)) : in.emit_anew(std::move(plain));
+    in.model.records[at(static_cast<int>(made))].learnt = true;
+    return made;
+}
+
+/// Unless the file has it in training mode, whether it keeps its statistics is up to the import options.
 inline value batch_norm(const value& x, const value& weight, const value& bias, const value& mean,
                         const value& variance, std::int64_t channels, batch_norm_options options) {
     importer& in = x.in();
@@ -41,13 +48,29 @@ inline value batch_norm(const value& x, const value& weight, const value& bias, 
     require_own_sample(x, axis);
     const frame axes(x, channels_last(x, axis), {axis});
     const variable input = axes.operand(x);
+    in.has_batch_norm = true;
     const variables made = norm_parameters({weight, bias, mean, variance}, {x.extent(axis)});
+    options.affine = true;
+    if (options.always_by_batch) {
+        in.model.mixes_samples = true;
+        call layer = INGRAIN_CALL(batch_norm, input, own_label{}, options);
+        require_parameters(in, layer.makes = made);
+        return axes.result(emit_norm(in, std::move(layer)));
+    }
     const variable widened = in.emit(INGRAIN_CALL(add, made[3], literal(in.scalar(options.epsilon))));
     const variable centred = in.emit(INGRAIN_CALL(sub, input, made[2]));
     const variable scaled = in.emit(INGRAIN_CALL(div, centred, in.emit(INGRAIN_CALL(sqrt, widened))));
     options.keep_statistics = !in.options.update_statistics;
-    options.affine = true;
     return axes.result(affine(in, scaled, made, INGRAIN_CALL(batch_norm, input, own_label{}, options)));
+}
+
+/// Each call draws its own mask.
+inline value dropout(const value& x, double rate) {
+    require(0 <= rate && rate < 1, "its ratio must be at least 0 and below 1");
+    if (rate == 0) return x;
+    const frame axes(x);
+    const variable input = axes.operand(x, {parameter_kind::weight, "matrix", "weight"});
+    return axes.result(x.in().emit_anew(INGRAIN_CALL(dropout, input, rate)));
 }
 
 /// The frame of an operation along all axes from `first` on.
@@ -56,13 +79,6 @@ inline frame trailing_frame(const value& x, int first) {
     if (x.batch.axis >= first) require_own_sample(x, x.batch.axis);
     const dims busy(all.begin() + first, all.end()), order = order_of(x);
     return {x, std::equal(busy.rbegin(), busy.rend(), order.rbegin()) ? order : all, busy};
-}
-
-/// Of a normalisation, which is as good as learnt, since what scales or shifts it are its parameters.
-inline variable emit_norm(importer& in, call plain) {
-    const variable made = in.emit(std::move(plain));
-    in.model.records[at(static_cast<int>(made))].learnt = true;
-    return made;
 }
 
 inline value layer_norm(const value& x, const value& weight, const value& bias, std::int64_t from, double epsilon) {

@@ -25,12 +25,12 @@ inline bool fix_extents(input_declaration& input, const input_shape& given, bool
     for (std::size_t axis = 0; axis < input.axis_names.size() && given.extents.size() == 1; ++axis) {
         if (given.name.empty() || input.axis_names[axis] != given.name) continue;
         named = true;
-        if (axis > 0 && input.shape[axis] < 0) input.shape[axis] = given.extents.front();
+        if (axis > 0 && input.shape[axis] <= 0) input.shape[axis] = given.extents.front();
     }
     if (named || (given.name.empty() ? !same_position : given.name != input.name)) return named;
     bool fits = given.extents.size() == input.shape.size();
     for (std::size_t axis = 1; fits && axis < input.shape.size(); ++axis)
-        fits = input.shape[axis] < 0 ? given.extents[axis] > 0 : given.extents[axis] == input.shape[axis];
+        fits = input.shape[axis] <= 0 ? given.extents[axis] > 0 : given.extents[axis] == input.shape[axis];
     require(fits, "input ", in_quotes(input.name), " is ", input.shape, ", so it cannot have the shape ",
             given.extents);
     for (std::size_t axis = 1; axis < input.shape.size(); ++axis) input.shape[axis] = given.extents[axis];
@@ -40,7 +40,9 @@ inline bool fix_extents(input_declaration& input, const input_shape& given, bool
 inline void require_fixed(const input_declaration& input) {
     for (std::size_t axis = 1; axis < input.shape.size(); ++axis) {
         const bool named = axis < input.axis_names.size() && !input.axis_names[axis].empty();
-        require(input.shape[axis] >= 0, "input ", in_quotes(input.name), " has a dynamic dimension, ",
+        require(input.shape[axis] != 0, "input ", in_quotes(input.name), " has no elements: its axis ", axis,
+                " is empty");
+        require(input.shape[axis] > 0, "input ", in_quotes(input.name), " has a dynamic dimension, ",
                 named ? in_quotes(input.axis_names[axis]) + " on " : "", "axis ", axis,
                 "; only the batch may vary, so fix it with --shape or import_options::shapes");
     }
@@ -59,16 +61,18 @@ inline values declare_inputs(importer& in, std::vector<input_declaration> inputs
     const auto is_open = [](const input_declaration& input) { return !input.shape.empty() && input.shape[0] < 0; };
     const auto first = std::ranges::find_if(inputs, [](const auto& input) { return input.shape.size() > 1; });
     const bool open = std::ranges::any_of(inputs, is_open), lacks_batch = !open && first == inputs.end();
-    if (!open && !lacks_batch) in.batch = std::max<std::int64_t>(first->shape[0], 1);
+    const std::int64_t fixed_batch = open || lacks_batch ? 1 : std::max<std::int64_t>(first->shape[0], 1);
+    in.dynamic_batch = open && in.batch_may_vary;
+    in.batch = in.dynamic_batch ? stand_in_batch : fixed_batch;
 
     values made;
     for (input_declaration& input : inputs) {
         require_fixed(input);
         const bool varies = is_open(input);
-        if (varies) input.shape[0] = 1;
+        if (varies) input.shape[0] = in.batch;
         value x{&in, input.shape, input.element, nullptr, {}, counting(std::ssize(input.shape))};
-        x.batched = x.rank() > 0 && (lacks_batch || x.extent(0) == in.batch);
-        if (x.batched && (varies || in.batch > 1)) x.batch.axis = 0;
+        x.batched = x.rank() > 0 && (varies || lacks_batch || x.extent(0) == fixed_batch);
+        if (x.batched && (varies || fixed_batch > 1)) x.batch.axis = 0;
         require(x.size() > 0, "input ", in_quotes(input.name), " is ", x.shape, ", which has no elements");
         const shape extents = shape_from(frame(x).extents(sample_shape(x)), x.batched);
         x.source = in.add_variable({{extents.for_samples(1), x.element}});

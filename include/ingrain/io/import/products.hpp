@@ -1,7 +1,7 @@
 /// Dense layers and matrix products.
 #pragma once
 
-#include <ingrain/io/import/movement.hpp>
+#include <ingrain/io/import/padding.hpp>
 
 namespace ingrain::detail::importing {
 
@@ -30,9 +30,7 @@ inline value dense(const value& x, const value& weight, const value& bias) {
             " and its input ", x.shape);
     if (x.rank() > 1 && x.in().batch > 1 && x.extent(0) == x.in().batch && is_uniform(x)) {
         // The first state of a recurrent cell, written out for each sample of the file's batch.
-        const value like{x.owner, x.shape, x.element, nullptr, {}, counting(x.rank()), true, {0, 1}};
-        const frame each(like, {x.rank() - 1});
-        return dense(each.result(each.whole_operand(x, sample_shape(like))), weight, bias);
+        return dense(for_each_sample(x, x.shape, 0), weight, bias);
     }
     const int last = x.rank() - 1;
     require_own_sample(x, last);
@@ -58,6 +56,7 @@ inline value stacked_product(const value& a, const value& b) {
     require_own_sample(b, rows);
     if (a.batched && b.batched && std::max(a.batch.axis, b.batch.axis) >= rows)
         unsupported("it multiplies samples with each other");
+    for (const value* x : {&a, &b}) require_batch_fits(*x, x == &a ? b.shape : a.shape, rows);
     dims extents = broadcast_shape({a.shape.begin(), a.shape.end() - 2}, {b.shape.begin(), b.shape.end() - 2});
     extents.insert(extents.end(), {a.extent(rows), b.extent(columns)});
     const value whole = outline({a, b}, extents);

@@ -49,6 +49,7 @@ inline values recurrent(cell_kind kind, const recurrent_operands& given) {
     const auto turned = [&given](const value& x) {
         return given.reverse ? slice(x, 1, -1, -most_elements - 1, -1) : x;
     };
+    for (const int axis : {1, 2}) require_own_sample(given.x, axis);
     const value x = turned(given.x);
     const frame axes(x, counting(3), {1, 2});
     if (x.batched && (axes.hidden == 0 || x.batch.axis > 0)) unsupported("several sequences in each sample");
@@ -56,14 +57,15 @@ inline values recurrent(cell_kind kind, const recurrent_operands& given) {
     const std::string_view family = has_cell ? "lstm" : "gru";
     call made{};
     made.makes = recurrent_parameters(family, given, {rows});
+    require_parameters(in, made.makes);
     const recurrent_options options{.units = narrow(units), .bias = made.makes.size() > 2};
     made.code = "ig::" + std::string(family) + "($0, @, {.units = " + spell(options.units) +
                 (options.bias ? "" : ", .bias = false");
     made.inputs = {axes.operand(x)};
     const dims last{sample_shape(x)[0], 1, units};
     for (const value* state : {&given.hidden, &given.cell}) {
-        const bool zero =
-            !*state || (state->is_constant() && std::ranges::count(state->numbers(), 0.0) == state->size());
+        const bool zero = !*state || (state->is_constant() && !is_recorded_parameter(*state) &&
+                                      std::ranges::count(state->numbers(), 0.0) == state->size());
         if (!zero) made.code += state == &given.hidden ? ", .hidden = $1" : ", .cell = $2";
         made.inputs.push_back(zero ? variable::absent : axes.whole_operand(unsqueeze(*state, {1}), last));
     }

@@ -1,13 +1,14 @@
 /// Reductions and softmax.
 #pragma once
 
-#include <ingrain/io/import/movement.hpp>
+#include <ingrain/io/import/padding.hpp>
 
 namespace ingrain::detail::importing {
 
 /// Along one axis, by halves.
 inline value combined(std::string_view function, value x, int axis) {
-    require(x.extent(axis) > 0, "it reduces an empty tensor");
+    if (x.extent(axis) == 0) unsupported("an axis without elements");
+    require_own_sample(x, axis);
     while (x.extent(axis) > 1) {
         const std::int64_t half = x.extent(axis) / 2;
         const values parts = split(x, axis, {half, half, x.extent(axis) % 2});
@@ -38,10 +39,27 @@ inline value reduced(std::string_view function, const value& x, const dims& alon
                                                        : INGRAIN_CALL(min, input, options));
     in.model.records[at(static_cast<int>(made))].learnt = true;
     if (joins_samples) {
+        in.model.mixes_samples = true;
         axes.batched = false;
         axes.batch = {};
     }
     return cast(axes.result(made, sample), x.element);
+}
+
+/// The sum, max or min of integers along the batch, which only reals can be reduced along. They go digit by digit.
+inline value across_samples(std::string_view function, const value& x) {
+    const auto by_reals = [&](const value& digits) { return reduced(function, digits, {x.batch.axis}, true); };
+    constexpr double base = 256;
+    if (function != "sum") {
+        const value high = binary("integer_div", x, base), best = by_reals(high);
+        const value loser = x.in().scalar(function == "max" ? -base : base, dtype::integer);
+        return best * base +
+               by_reals(elementwise("where", {binary("equal", high, best), binary("fmod", x, base), loser}));
+    }
+    value total = by_reals(binary("integer_div", x, 0x1p24));
+    for (const double unit : {0x1p16, 0x1p8, 1.0})
+        total = total * base + by_reals(binary("fmod", binary("integer_div", x, unit), base));
+    return total;
 }
 
 /// `function` is sum, mean, max, min or prod. No axes means none.
@@ -50,7 +68,7 @@ inline value reduce(std::string_view function, const value& x, dims along, bool 
     std::ranges::sort(along);
     along.erase(std::unique(along.begin(), along.end()), along.end());
     if (along.empty()) return x;
-    if (!x.is_constant() && function != "prod") {
+    if (!x.is_constant() && x.element != dtype::integer && function != "prod") {
         const value y = reduced(function, x, along, keep);
         return keep ? y : squeeze(y, along);
     }
@@ -59,19 +77,43 @@ inline value reduce(std::string_view function, const value& x, dims along, bool 
                                       : function == "min" ? "minimum"
                                                           : "add";
     value y = x;
-    for (const std::int64_t axis : along) y = combined(pairwise, y, static_cast<int>(axis));
-    if (function == "mean") y = cast(y * static_cast<double>(y.size()) / static_cast<double>(x.size()), x.element);
+    if (x.sized_by_batch && std::ranges::any_of(in_order(x.shape, along), could_hold_batch)) refuse_batch_size();
+    const bool joins_samples = function != "prod" && std::ranges::count(along, x.batch.axis) > 0;
+    for (const std::int64_t axis : along)
+        if (!joins_samples || axis != x.batch.axis) y = combined(pairwise, y, static_cast<int>(axis));
+    if (joins_samples) y = across_samples(function == "mean" ? "sum" : function, y);
+    if (function == "mean") {
+        const value terms = x.in().scalar(static_cast<double>(count_of(in_order(sample_shape(x), along))), x.element);
+        y = y / (joins_samples ? terms * cast(sample_count(x.in()), x.element) : terms);
+    }
     return keep ? y : squeeze(y, along);
 }
 
-/// The first index of the max or the min.
+/// x with a number that loses the search for its max or min in place of each NaN. A search that starts from the first
+/// element keeps that if it is NaN, so with `first_wins` that one wins.
+inline value without_nan(std::string_view function, const value& x, std::int64_t along, bool first_wins) {
+    if (x.element != dtype::real) return x;
+    importer& in = x.in();
+    const double sign = function == "max" ? 1 : -1;
+    const value number = binary("equal", x, x);
+    const value y = elementwise("where", {number, x, in.scalar(-sign * std::numeric_limits<double>::infinity())});
+    if (!first_wins) return y;
+    const value later = binary("greater", indices_along(x, x.axis(along), x.extent(along)), 0.0);
+    return elementwise(
+        "where", {binary("logical_or", number, later), y, in.scalar(sign * std::numeric_limits<double>::infinity())});
+}
+
+/// The first index of the max or the min. x has no NaN.
 inline value arg_extreme(std::string_view function, const value& x, std::int64_t along, bool keep) {
     importer& in = x.in();
     const int axis = x.axis(along);
     require_own_sample(x, axis);
     const value count = in.integers({}, {x.extent(axis)}), indices = indices_along(x, axis, x.extent(axis));
     const value wins = binary("equal", x, reduce(function, x, {axis}, true));
-    return reduce("min", elementwise("where", {wins, indices, count}), {axis}, keep);
+    const value candidates = elementwise("where", {wins, indices, count});
+    // Reals reduce faster, and hold all but the largest indices.
+    const dtype element = x.extent(axis) <= 1 << 24 ? dtype::real : dtype::integer;
+    return cast(reduce("min", cast(candidates, element), {axis}, keep), dtype::integer);
 }
 
 inline call activation(final_activation kind, variable x, int axis) {

@@ -28,12 +28,13 @@ inline std::string literal_of(std::string_view raw) {
 inline std::string spell(int number) { return std::to_string(number); }
 inline std::string spell(bool truth) { return truth ? "true" : "false"; }
 
-/// A number that came from a float has a float's digits.
+/// A number that came from a float has a float's digits, unless it may be an integer, which needs all of its own.
 inline std::string spell(double number) {
     if (std::isnan(number)) return "std::numeric_limits<double>::quiet_NaN()";
     if (std::isinf(number)) return std::string(number < 0 ? "-" : "") + "std::numeric_limits<double>::infinity()";
     char digits[32];
-    const bool single = std::abs(number) < 1e38 && static_cast<float>(number) == number;
+    const bool single = std::abs(number) < 1e38 && static_cast<float>(number) == number &&
+                        (std::abs(number) <= 0x1p24 || std::abs(number) > 0x1p31);
     const std::string code(digits, single ? std::to_chars(digits, std::end(digits), static_cast<float>(number)).ptr
                                           : std::to_chars(digits, std::end(digits), number).ptr);
     return code.find_first_of(".e") == std::string::npos ? code + ".0" : code;
@@ -125,7 +126,8 @@ inline std::string spell(const slice_options& o) {
     return fields(o) INGRAIN_FIELD(axis) INGRAIN_FIELD(start) INGRAIN_FIELD(stop) INGRAIN_FIELD(step);
 }
 inline std::string spell(const batch_norm_options& o) {
-    return fields(o) INGRAIN_FIELD(momentum) INGRAIN_FIELD(epsilon) INGRAIN_FIELD(keep_statistics);
+    return fields(o) INGRAIN_FIELD(momentum) INGRAIN_FIELD(epsilon) INGRAIN_FIELD(keep_statistics)
+        INGRAIN_FIELD(always_by_batch);
 }
 inline std::string spell(const layer_norm_options& o) {
     return fields(o) INGRAIN_FIELD(axes) INGRAIN_FIELD(epsilon) INGRAIN_FIELD(affine) INGRAIN_FIELD(bias);

@@ -64,6 +64,12 @@ inline variable weight_of(const value& x, const usage& use) {
     return arranged(x, counting(x.rank()), x.shape, use);
 }
 
+/// For a layer that can only make its own parameters, and so takes none that are computed.
+inline void require_parameters(const importer& in, const variables& all) {
+    if (std::ranges::any_of(all, [&in](variable each) { return in.model[each].parameter < 0; }))
+        unsupported("weights that are inputs, computed, or part of another layer's");
+}
+
 /// Where the samples of x lie once it has this shape.
 inline batch_place batch_after_reshape(const value& x, const dims& extents) {
     if (x.batch.axis < 0) return {};
@@ -136,11 +142,14 @@ struct frame {
 
     /// One sample's share of an operand that has the frame's rank.
     value share(const value& x) const {
-        if (x.batched && in->batch > 1 && x.batch != batch) unsupported("operands whose batches lie along other axes");
-        if (x.batched || !batched || in->batch == 1) return x;
+        if (x.batch.axis >= 0 && in->batch > 1 && x.batch != batch)
+            unsupported("operands whose batches lie along other axes");
+        if (x.batched || !batched || in->batch == 1 || batch.axis < 0) return x;
+        if (x.sized_by_batch && !could_hold_batch(x.extent(batch.axis))) refuse_batch_size();
         if (x.is_constant()) return one_sample(x, batch);
-        if (x.extent(batch.axis) > 1) unsupported("an operand that may differ between the samples of a batch");
-        return x;
+        if (x.extent(batch.axis) == 1) return x;
+        require(!x.sized_by_batch, "it computes the same for each sample"); // Which reading it at a batch of 1 does.
+        unsupported("an operand that may differ between the samples of a batch");
     }
 
     variable operand(const value& x, const usage& use = {}) const {
@@ -152,7 +161,7 @@ struct frame {
     variable broadcast_operand(const value& x, const usage& use) const {
         if (x.batched) return operand(x);
         const value part = x.is_constant() ? compacted(share(x)) : share(x);
-        if (use.kind == parameter_kind::constant && is_uniform(part)) {
+        if (use.kind == parameter_kind::constant && is_uniform(part) && !is_recorded_parameter(part)) {
             pin(part);
             return literal(strided(part, {}, {}));
         }
@@ -189,6 +198,21 @@ inline void require_own_sample(const value& x, int axis) {
     if (x.batch.axis == axis) unsupported("it works along the batch");
 }
 
+/// For broadcasting x against a shape, over its axes before `end`. A dynamic batch fits another extent at one size.
+inline void require_batch_fits(const value& x, const dims& other, int end = max_rank) {
+    const std::int64_t facing = x.batch.axis + std::ssize(other) - x.rank();
+    if (!x.in().dynamic_batch || x.batch.axis < 0 || x.batch.axis >= end || facing < 0) return;
+    if (other[at(facing)] != 1 && !could_hold_batch(other[at(facing)]))
+        unsupported("it broadcasts the dynamic first axis against a fixed one");
+}
+
+/// A batched value of this shape, with the samples along `axis`. x is not batched, and is the same for each sample.
+inline value for_each_sample(const value& x, const dims& extents, int axis) {
+    const value like{x.owner, extents, x.element, nullptr, {}, counting(std::ssize(extents)), true, {axis, 1}};
+    const frame each(like, {like.rank() - 1});
+    return each.result(each.whole_operand(with_rank(x, like.rank()), sample_shape(like)), sample_shape(like));
+}
+
 /// A value of the given shape that is batched as `parts` are, and lies as the largest of them does.
 inline value outline(const values& parts, const dims& extents) {
     const auto weight = [](const value& x) { return std::tuple{x.batched, !x.is_constant(), x.size()}; };
@@ -196,6 +220,7 @@ inline value outline(const values& parts, const dims& extents) {
     made.order = order_of(made);
     made.origins = nullptr;
     made.shape = extents;
+    made.sized_by_batch = false;
     for (const value& part : parts)
         if (made.batch.axis < 0) made.batch = part.batch;
     return made;

@@ -40,10 +40,11 @@ inline value depthwise_conv(const node& n) {
 
 /// Its operands are the result's shape, the filters, the image and the bias.
 inline value transpose_conv(const node& n) {
-    const dims wanted = integers_in(n[0], 4);
+    require(n[0].shape == dims{4}, "the shape of its result has ", n[0].size(), " extents; expected 4");
+    const dims wanted = integers_in(slice(n[0], 0, 1, 3), 2);
     conv_transpose2d_options options{.stride = n.size_at(1)};
     const auto fit = [&](int axis, int stride, int& before, int& after, int& extra) {
-        const std::int64_t surplus = (n[2].extent(axis) - 1) * stride + n[1].extent(axis) - wanted[at(axis)];
+        const std::int64_t surplus = (n[2].extent(axis) - 1) * stride + n[1].extent(axis) - wanted[at(axis - 1)];
         before = n.border().automatic ? narrow(std::max<std::int64_t>(surplus, 0) / 2) : 0;
         after = std::max(narrow(surplus) - before, 0);
         extra = std::max(-narrow(surplus), 0);
@@ -77,8 +78,12 @@ inline value l2_normalization(const node& n) {
     return n.activated(n[0] / elementwise("sqrt", {binary("maximum", squares, least * least)}), 0);
 }
 
+/// Of three axes, the channels are the second. The scale or the shift may be one number for all of them.
 inline value instance_norm(const node& n) {
-    return n.activated(group_norm(n[0], n[1], n[2], n[0].extent(-1), n.real(0), layout_id::nhwc), 1);
+    const layout_id order = n[0].rank() == 3 ? layout_id::nchw : layout_id::nhwc;
+    const std::int64_t channels = n[0].extent(order == layout_id::nchw ? 1 : -1);
+    const auto each = [channels](const value& x) { return broadcast_to(reshape(x, {-1}), {channels}); };
+    return n.activated(group_norm(n[0], each(n[1]), each(n[2]), channels, n.real(0), order), 1);
 }
 
 inline value root_mean_square_norm(const node& n) {

@@ -7,8 +7,8 @@ namespace ingrain::detail::lite::rules {
 
 inline value reshaped(const node& n) {
     const bool in_operand = n.optional(1) && n[1].rank() == 1 && n[1].element == dtype::integer;
-    const dims extents = in_operand ? n[1].integers() : n.options.list(0);
-    return reshape(n[0], !in_operand && extents == dims{0} ? dims{} : extents);
+    if (in_operand) return shaped_by(n[1], reshape(n[0], n[1].extents()));
+    return reshape(n[0], n.options.list(0) == dims{0} ? dims{} : n.options.list(0));
 }
 
 inline value packed(const node& n) {
@@ -38,12 +38,31 @@ inline values split_unevenly(const node& n) {
     return split(n[0], axis, extents);
 }
 
-/// Entry `index` of a list that may be computed.
-inline value entry_of(const value& list, std::int64_t index) { return reshape(slice(list, 0, index, index + 1), {}); }
+/// One of the `count` entries of a list, as a bound for an axis of x.
+inline std::int64_t bound_in(const value& list, std::int64_t count, std::int64_t entry, const value& x,
+                             std::int64_t axis) {
+    require(list.size() == count, "an operand is ", list.shape, " where ", count, " numbers are expected");
+    return std::clamp<std::int64_t>(bound_for(x, axis, entry_of(reshape(list, {count}), entry)), -0x7fffffff,
+                                    0x7fffffff);
+}
+
+inline value broadcast_extents(const node& n) {
+    const dims extents = broadcast_shape(n[0].extents(), n[1].extents());
+    const auto widened = [&](const value& list) {
+        return pad(reshape(list, {-1}), {std::ssize(extents) - list.size()}, {0}, 1);
+    };
+    const value first = widened(n[0]), second = widened(n[1]);
+    const value empty = binary("equal", first * second, 0.0);
+    return elementwise("where", {empty, n.in.scalar(0, first.element), elementwise("maximum", {first, second})});
+}
+
+inline value zeros_like(const node& n) { return expanded(n.in.scalar(0, n[0].element), shape_of(n[0])); }
 
 inline value sliced(const node& n) {
     value x = n[0];
-    const dims starts = integers_in(n[1], x.rank()), sizes = integers_in(n[2], x.rank());
+    const dims starts = integers_in(n[1], x.rank());
+    dims sizes;
+    for (int axis = 0; axis < x.rank(); ++axis) sizes.push_back(bound_in(n[2], x.rank(), axis, x, axis));
     for (int axis = 0; axis < x.rank(); ++axis) {
         const std::int64_t start = starts[at(axis)], size = sizes[at(axis)];
         require(start >= 0 && size >= -1 && start + std::max<std::int64_t>(size, 0) <= x.extent(axis), "it takes ",
@@ -73,7 +92,8 @@ inline value strided_slice(const node& n) {
             const std::int64_t step = steps[at(entry)], far = step > 0 ? most_elements : -most_elements - 1;
             const std::int64_t start = has(open_start, entry) ? (step > 0 ? 0 : -1) : integer_in(entry_of(n[1], entry));
             const std::int64_t stop =
-                has(open_stop, entry) ? far : integer_in(entry_of(n[2], entry)) + (n.options.flag(offset) ? start : 0);
+                has(open_stop, entry) ? far
+                                      : bound_in(n[2], count, entry, x, axis) + (n.options.flag(offset) ? start : 0);
             x = slice(x, axis++, start, stop, step);
         }
     }
@@ -108,8 +128,8 @@ inline value gathered(const node& n) {
     require_own_sample(x, axis);
     const std::int64_t groups = count_of(dims(x.shape.begin(), x.shape.begin() + shared));
     const value entries = reshape(x, {groups, -1, 1, x.extent(axis), product_from(x.shape, axis + 1)});
-    const value chosen =
-        binary("equal", reshape(indices, {groups, 1, -1, 1, 1}), indices_along(entries, 3, x.extent(axis)));
+    const value chosen = binary("equal", reshape(within(indices, x.extent(axis)), {groups, 1, -1, 1, 1}),
+                                indices_along(entries, 3, x.extent(axis)));
     dims extents = x.shape;
     extents.insert(extents.erase(extents.begin() + axis), indices.shape.begin() + shared, indices.shape.end());
     return reshape(reduce("sum", elementwise("where", {chosen, entries, n.in.scalar(0, x.element)}), {3}, false),

@@ -29,7 +29,7 @@ struct node {
         switch (const auto which = options.number<std::uint8_t>(slot)) {
         case 0: return y;
         case 1: return elementwise("relu", {y});
-        case 2: return elementwise("clip", {y, in.scalar(-1), in.scalar(1)});
+        case 2: return elementwise("clip", {y, in.scalar(-1, y.element), in.scalar(1, y.element)});
         case 3: return elementwise("relu6", {y});
         case 4: return elementwise("tanh", {y});
         default: unsupported("fused activation ", which);

@@ -10,8 +10,15 @@ namespace rules {
 inline value mapped(const node& n) { return elementwise(n.function, n.inputs); }
 inline value arithmetic(const node& n) { return n.activated(mapped(n), 0); }
 
-inline value divided(const node& n) {
-    return n.activated(elementwise(n[0].element == dtype::real ? "div" : "trunc_div", n.inputs), 0);
+inline value converted(const node& n) {
+    const element_type to = type_of(n.outputs[0]);
+    const std::optional<stored_type> narrow_type = to == element_type::uint8   ? std::optional(stored_type::u8)
+                                                   : to == element_type::int8  ? std::optional(stored_type::i8)
+                                                   : to == element_type::int16 ? std::optional(stored_type::i16)
+                                                                               : std::nullopt;
+    value x = n[0];
+    x.narrow_type.reset();
+    return importing::converted(x, element_of(n.outputs[0]), narrow_type);
 }
 
 inline value summed(const node& n) {
@@ -32,7 +39,12 @@ inline value selected(const node& n) {
 }
 
 inline value reduced(const node& n) { return reduce(n.function, n[0], n[1].integers(), n.options.flag(0)); }
-inline value extreme(const node& n) { return arg_extreme(n.function, n[0], integer_in(n[1]), false); }
+
+/// LiteRT starts from the first element only along the last axis.
+inline value extreme(const node& n) {
+    const int axis = n[0].axis(integer_in(n[1]));
+    return arg_extreme(n.function, without_nan(n.function, n[0], axis, axis == n[0].rank() - 1), axis, false);
+}
 
 /// A constant has been widened already, and a quantised activation refused.
 inline value widened(const node& n) { return n[0]; }
@@ -75,9 +87,9 @@ inline std::span<const operator_rule> operator_rules() {
         {"AVERAGE_POOL_2D", rules::pool, "mean"},
         {"BATCH_MATMUL", batch_matmul},
         {"BATCH_TO_SPACE_ND", batch_to_space},
-        {"BROADCAST_ARGS", INGRAIN_RULE(shape_of({&n.in, broadcast_shape(n[0].integers(), n[1].integers())}))},
-        {"BROADCAST_TO", INGRAIN_RULE(broadcast_to(n[0], n[1].integers()))},
-        {"CAST", INGRAIN_RULE(cast(n[0], element_of(n.outputs[0])))},
+        {"BROADCAST_ARGS", broadcast_extents},
+        {"BROADCAST_TO", INGRAIN_RULE(expanded(n[0], n[1]))},
+        {"CAST", rules::converted},
         {"CEIL", mapped, "ceil"},
         {"CONCATENATION", INGRAIN_RULE(n.activated(concat(n.inputs, n.integer(0)), 1))},
         {"CONV_2D", conv},
@@ -85,14 +97,14 @@ inline std::span<const operator_rule> operator_rules() {
         {"DEPTHWISE_CONV_2D", depthwise_conv},
         {"DEPTH_TO_SPACE", blocks_moved, "to_space"},
         {"DEQUANTIZE", widened},
-        {"DIV", divided},
+        {"DIV", rules::arithmetic, "div"},
         {"DYNAMIC_UPDATE_SLICE", updated},
         {"ELU", INGRAIN_RULE(binary("elu", n[0], 1.0))},
         {"EMBEDDING_LOOKUP", INGRAIN_RULE(gather(n[1], n[0], 0))},
         {"EQUAL", mapped, "equal"},
         {"EXP", mapped, "exp"},
         {"EXPAND_DIMS", INGRAIN_RULE(unsqueeze(n[0], {integer_in(n[1])}))},
-        {"FILL", INGRAIN_RULE(broadcast_to(reshape(n[1], {}), n[0].integers()))},
+        {"FILL", INGRAIN_RULE(expanded(reshape(n[1], {}), n[0]))},
         {"FLOOR", mapped, "floor"},
         {"FLOOR_DIV", mapped, "floor_div"},
         {"FLOOR_MOD", mapped, "floor_mod"},
@@ -166,13 +178,13 @@ inline std::span<const operator_rule> operator_rules() {
         {"SUB", rules::arithmetic, "sub"},
         {"SUM", rules::reduced, "sum"},
         {"TANH", mapped, "tanh"},
-        {"TILE", INGRAIN_RULE(tile(n[0], n[1].integers()))},
+        {"TILE", INGRAIN_RULE(tile(n[0], n[1]))},
         {"TRANSPOSE", INGRAIN_RULE(transpose(n[0], n[1].integers()))},
         {"TRANSPOSE_CONV", transpose_conv},
         {"UNIDIRECTIONAL_SEQUENCE_LSTM", sequence_lstm},
         {"UNPACK", nullptr, {}, unpacked},
         {"WHILE", nullptr, {}, looped},
-        {"ZEROS_LIKE", INGRAIN_RULE(broadcast_to(n.in.scalar(0, n[0].element), n[0].shape))},
+        {"ZEROS_LIKE", rules::zeros_like},
     };
 #undef INGRAIN_RULE
     // clang-format on

@@ -21,7 +21,8 @@ public:
         const values results = run(0, declare_inputs(in_, inputs));
         const dims outputs = main.list(slot::subgraph::outputs);
         for (std::size_t index = 0; index < outputs.size(); ++index)
-            declare_output(file_.tensor({0, narrow(outputs[index])}).text(slot::tensor::name), results[index]);
+            declare_output(file_.tensor({0, narrow(outputs[index])}).text(slot::tensor::name),
+                           as_output(results[index]));
     }
 
 private:
@@ -151,7 +152,7 @@ private:
             return false;
         if (entry.list(slot::node::outputs).front() != result) return true;
         const auto update = [&]() -> values {
-            return {replaced(known[list], known[item], 0, rules::entry_of(known[count], 0))};
+            return {replaced(known[list], known[item], 0, entry_of(known[count], 0))};
         };
         known[result] = in_.operation("CONCATENATION", {}, has(item) ? values{} : in_.unknown(1), 1, update).front();
         return true;
@@ -193,7 +194,7 @@ private:
         }
         for (std::size_t index = 0; index < outputs.size(); ++index) {
             known[narrow(outputs[index])] = results[index];
-            file_.shapes[{op.first, narrow(outputs[index])}] = results[index].shape;
+            file_.shapes[{op.first, narrow(outputs[index])}] = declared_shape(results[index]);
         }
         if (!supported || results.empty() || !results.front().is_known()) list_lacking_in_bodies(type, n);
     }
@@ -251,7 +252,7 @@ private:
 
 inline bool is_lite(byte_span bytes) { return has_identifier(bytes, "TFL3") || has_identifier(bytes, "CIR0"); }
 
-inline void read_lite(importer& in, const std::shared_ptr<const file_bytes>& bytes) {
+inline void read_once(importer& in, const std::shared_ptr<const file_bytes>& bytes) {
     const auto file = std::make_shared<source_file>(source_file{bytes});
     file->verify();
     in.model.format = file->is_circle() ? "circle" : "tflite";
@@ -260,6 +261,10 @@ inline void read_lite(importer& in, const std::shared_ptr<const file_bytes>& byt
     in.model.write = [file](const description& model, const std::string& path) {
         return write_file(path, writer(*file, model).bytes(), model.files.rights());
     };
+}
+
+inline void read_lite(importer& in, const std::shared_ptr<const file_bytes>& bytes) {
+    read_at_any_batch(in, [&] { read_once(in, bytes); });
 }
 
 } // namespace ingrain::detail::lite

@@ -39,10 +39,9 @@ inline outcome read_is_infinite(const node_call& n) {
     return binary("equal", n[0], above ? infinity : -infinity);
 }
 
-/// The file is a model that predicts, so its dropout does nothing.
-inline outcome read_dropout(const node_call& n) {
-    if (n.optional(2) && n[2].number() != 0) unsupported("training mode");
-    return n[0];
+inline outcome read_cast(const node_call& n) {
+    const auto type = static_cast<data_type>(n.integer("to"));
+    return converted(n[0], element_of(type), narrow_type_of(type));
 }
 
 inline rules elementwise_rules() {
@@ -51,15 +50,13 @@ inline rules elementwise_rules() {
         {"Abs", known_as<"abs">},
         {"Add", known_as<"add">},
         {"And", known_as<"logical_and">},
-        {"Cast", [](call n) -> outcome { return cast(n[0], element_of(static_cast<data_type>(n.integer("to")))); }},
-        {"CastLike", [](call n) -> outcome { return cast(n[0], n[1].element); }},
+        {"Cast", read_cast},
+        {"CastLike", [](call n) -> outcome { return converted(n[0], n[1].element, n[1].narrow_type); }},
         {"Ceil", known_as<"ceil">},
         {"Celu", [](call n) -> outcome { return exponential_unit(n[0] / n.real("alpha", 1), 1) * n.real("alpha", 1); }},
         {"Clip", [](call n) -> outcome { return clipped(n[0], n.optional(1), n.optional(2)); }},
         {"Cos", known_as<"cos">},
-        {"Div",
-         [](call n) -> outcome { return elementwise(n[0].element == dtype::real ? "div" : "trunc_div", n.inputs); }},
-        {"Dropout", read_dropout},
+        {"Div", known_as<"div">},
         {"Elu", [](call n) -> outcome { return exponential_unit(n[0], n.real("alpha", 1)); }},
         {"Equal", known_as<"equal">},
         {"Erf", known_as<"erf">},
@@ -84,18 +81,15 @@ inline rules elementwise_rules() {
          [](call n) -> outcome { return of_any_number<"add">(n).front() / static_cast<double>(n.inputs.size()); }},
         {"Min", of_any_number<"minimum">},
         {"Mish", [](call n) -> outcome { return n[0] * elementwise("tanh", {elementwise("softplus", n.inputs)}); }},
-        {"Mod", [](call n) -> outcome { return elementwise(n.flag("fmod") ? "trunc_mod" : "floor_mod", n.inputs); }},
+        {"Mod", [](call n) -> outcome { return elementwise(n.flag("fmod") ? "fmod" : "floor_mod", n.inputs); }},
         {"Mul", known_as<"mul">},
         {"Neg", known_as<"neg">},
         {"Not", known_as<"logical_not">},
         {"Or", known_as<"logical_or">},
         {"PRelu", known_as<"prelu">},
-        {"Pow", [](call n) -> outcome { return cast(elementwise("pow", n.inputs), n[0].element); }},
+        {"Pow", known_as<"pow">},
         {"Reciprocal", [](call n) -> outcome { return 1.0 / n[0]; }},
-        {"Relu",
-         [](call n) -> outcome {
-             return n[0].element == dtype::real ? elementwise("relu", n.inputs) : binary("maximum", n[0], 0.0);
-         }},
+        {"Relu", known_as<"relu">},
         {"Round", known_as<"round">},
         {"Selu",
          [](call n) -> outcome {

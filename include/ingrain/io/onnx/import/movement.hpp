@@ -24,10 +24,10 @@ inline dims moving(const value& x, std::int64_t from, std::int64_t to) {
 }
 
 inline outcome read_reshape(const node_call& n) {
-    dims extents = n[1].integers();
+    dims extents = n[1].extents();
     for (std::size_t axis = 0; axis < extents.size() && !n.flag("allowzero"); ++axis)
         if (extents[axis] == 0) extents[axis] = n[0].extent(static_cast<std::int64_t>(axis));
-    return reshape(n[0], extents);
+    return shaped_by(n[1], reshape(n[0], extents));
 }
 
 /// x as a matrix whose rows begin at an axis, which may be one past the last.
@@ -42,16 +42,18 @@ inline outcome read_transpose(const node_call& n) {
 }
 
 inline outcome read_slice(const node_call& n) {
-    const dims starts = n[1].integers(), stops = n[2].integers();
+    const dims starts = n[1].integers();
+    const value stops = reshape(n[2], {-1});
     const dims along = n.optional(3) ? n[3].integers() : counting(std::ssize(starts));
     const dims steps = n.optional(4) ? n[4].integers() : dims(starts.size(), 1);
-    require(stops.size() == starts.size() && along.size() == starts.size() && steps.size() == starts.size(),
+    require(stops.size() == std::ssize(starts) && along.size() == starts.size() && steps.size() == starts.size(),
             "its lists differ in length");
     value y = n[0];
     for (std::size_t index = 0; index < starts.size(); ++index) {
         // Unlike Python, ONNX starts a backward slice from before the first element at the first.
-        const std::int64_t start = std::max(starts[index], -y.extent(along[index]));
-        y = slice(y, along[index], start, stops[index], steps[index]);
+        const std::int64_t start = steps[index] < 0 ? std::max(starts[index], -y.extent(along[index])) : starts[index];
+        const std::int64_t stop = bound_for(y, along[index], entry_of(stops, static_cast<std::int64_t>(index)));
+        y = slice(y, along[index], start, stop, steps[index]);
     }
     return y;
 }
@@ -92,30 +94,17 @@ inline outcome read_pad(const node_call& n) {
                                         : border::wrap);
 }
 
-/// At a fixed batch, PyTorch writes x[samples, positions] as constant indices into the rows of all samples together.
-inline outcome read_gather(const node_call& n) {
-    const value &x = n[0], &indices = n[1];
-    const std::int64_t samples = n.in.batch, rows = x.batch.step;
-    if (samples > 1 && x.axis(n.integer("axis", 0)) == 0 && x.batch.axis == 0 && x.extent(0) == samples * rows &&
-        indices.is_constant() && indices.rank() > 0 && indices.extent(0) == samples) {
-        const value own = indices - positions_along(n.in, samples, indices.rank() - 1) * static_cast<double>(rows);
-        dims extents = x.shape;
-        extents.front() = rows;
-        extents.insert(extents.begin(), samples);
-        return gather(reshape(x, extents), squeeze(one_sample(own, {0, 1}), {0}), 1);
-    }
-    return gather(x, indices, n.integer("axis", 0));
-}
-
 /// Each element is the sum of all along the axis, with zeros in place of all but one.
 inline outcome read_gather_elements(const node_call& n) {
     value x = n[0];
     const int axis = x.axis(n.integer("axis", 0));
     require(n[1].rank() == x.rank(), "its indices are ", n[1].shape, " and its input ", x.shape);
+    require_own_sample(x, axis);
     for (int other = 0; other < x.rank(); ++other)
         if (other != axis) x = slice(x, other, 0, n[1].extent(other));
-    const value chosen = binary("equal", unsqueeze(from_start(n[1], x.extent(axis)), {axis + 1}),
-                                positions_along(n.in, x.extent(axis), x.rank() - axis - 1));
+    const value chosen =
+        binary("equal", unsqueeze(within(from_start(n[1], x.extent(axis)), x.extent(axis)), {axis + 1}),
+               positions_along(n.in, x.extent(axis), x.rank() - axis - 1));
     return reduce("sum", elementwise("where", {chosen, unsqueeze(x, {axis}), n.in.scalar(0, x.element)}), {axis + 1},
                   false);
 }
@@ -126,7 +115,8 @@ inline std::pair<value, value> with_flat_indices(const value& x, const value& in
     require(1 <= depth && depth <= x.rank(), "its indices are ", indices.shape, " and its input ", x.shape);
     value flat;
     for (const std::int64_t axis : counting(depth)) {
-        const value index = from_start(gather(indices, x.in().integers({}, {axis}), -1), x.extent(axis));
+        value index = from_start(gather(indices, x.in().integers({}, {axis}), -1), x.extent(axis));
+        if (axis > 0) index = within(index, x.extent(axis));
         flat = flat ? flat * static_cast<double>(x.extent(axis)) + index : index;
     }
     dims extents(x.shape.begin() + depth - 1, x.shape.end());
@@ -145,9 +135,11 @@ inline outcome read_gather_nd(const node_call& n) {
 inline outcome read_scatter_nd(const node_call& n) {
     if (n.text("reduction", "none") != "none") unsupported("a reduction");
     const auto [rows, flat] = with_flat_indices(n[0], n[1]);
-    const dims indices = flat.integers();
+    const dims indices = flat.extents();
+    const bool through_batch = n[1].extent(-1) > 1 || (n[2].batch.axis == 0 && flat.size() == rows.extent(0));
     const std::int64_t samples =
-        (n[0].batched || n[2].batched) && n[0].batch.axis <= 0 && n[1].extent(-1) > 1 ? n.in.batch : 1;
+        (n[0].batched || n[2].batched) && n[0].batch.axis <= 0 && through_batch ? n.in.batch : 1;
+    if (samples == 1 && flat.counts_samples()) refuse_batch_size();
     const std::int64_t kept = rows.extent(0) / samples, written = std::ssize(indices) / samples;
     n.in.spend(kept);
     dims sources = counting(kept);
@@ -206,7 +198,7 @@ inline outcome read_constant_of_shape(const node_call& n) {
     const value fill = given == nullptr || !given->tensor
                            ? n.in.scalar(0)
                            : n.in.reals({}, given->tensor->values<double>(), element_of(given->tensor->type));
-    return broadcast_to(fill, n[0].integers());
+    return expanded(fill, n[0]);
 }
 
 inline rules movement_rules() {
@@ -215,9 +207,9 @@ inline rules movement_rules() {
         {"Concat", [](call n) -> outcome { return concat(n.inputs, n.integer("axis")); }},
         {"ConstantOfShape", read_constant_of_shape},
         {"DepthToSpace", read_depth_to_space},
-        {"Expand", [](call n) -> outcome { return broadcast_to(n[0], n[1].integers()); }},
+        {"Expand", [](call n) -> outcome { return expanded(n[0], n[1]); }},
         {"Flatten", [](call n) -> outcome { return as_matrix(n[0], n.integer("axis", 1)); }},
-        {"Gather", read_gather},
+        {"Gather", [](call n) -> outcome { return gather(n[0], n[1], n.integer("axis", 0)); }},
         {"GatherElements", read_gather_elements},
         {"GatherND", read_gather_nd},
         {"OneHot", read_one_hot},
@@ -227,12 +219,12 @@ inline rules movement_rules() {
         {"ScatterND", read_scatter_nd},
         {"Shape",
          [](call n) -> outcome { return slice(shape_of(n[0]), 0, n.integer("start", 0), n.integer("end", max_rank)); }},
-        {"Size", [](call n) -> outcome { return n.in.integers({}, {n[0].size()}); }},
+        {"Size", [](call n) -> outcome { return size_along(n[0], counting(n[0].rank())); }},
         {"Slice", read_slice},
         {"SpaceToDepth", read_space_to_depth},
         {"Split", read_split},
         {"Squeeze", [](call n) -> outcome { return squeeze(n[0], n.list("axes", 1)); }},
-        {"Tile", [](call n) -> outcome { return tile(n[0], n[1].integers()); }},
+        {"Tile", [](call n) -> outcome { return tile(n[0], n[1]); }},
         {"Transpose", read_transpose},
         {"Trilu", read_triangle},
         {"Unsqueeze", [](call n) -> outcome { return unsqueeze(n[0], n.list("axes", 1)); }},

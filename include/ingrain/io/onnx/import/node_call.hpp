@@ -19,6 +19,11 @@ inline dtype element_of(data_type type) {
     return onnx::is_real(type) ? dtype::real : type == data_type::boolean ? dtype::boolean : dtype::integer;
 }
 
+inline std::optional<stored_type> narrow_type_of(data_type type) {
+    return onnx::width_of(type) == 0 || type == data_type::boolean ? std::nullopt
+                                                                   : if_narrow(onnx::format_of(type)->type);
+}
+
 struct node_call {
     importer& in;
     scope& names;
@@ -82,6 +87,23 @@ private:
         return (found->*member).front();
     }
 };
+
+/// A result of the node, in the narrow type of its operands if they have one. Arithmetic on such integers wraps around.
+inline value in_operands_type(const node_call& n, value y) {
+    const std::string_view type = n.node.type;
+    if (!y.is_known() || is_among(type, {"Cast", "CastLike", "Constant", "If", "Loop", "Scan"})) return y;
+    y.narrow_type.reset();
+    if (is_among(type, {"ArgMax", "ArgMin", "OneHot", "Shape", "Size"})) return y;
+    for (const value& x : std::span(n.inputs).first(type == "Pow" ? 1 : n.inputs.size())) {
+        if (!x.narrow_type || x.element != y.element) continue;
+        if (y.element == dtype::integer &&
+            is_among(type, {"Abs", "Add", "CumSum", "Div", "Mul", "Neg", "Pow", "ReduceProd", "ReduceSum", "Sub"}))
+            y = narrowed(y, *x.narrow_type);
+        y.narrow_type = x.narrow_type;
+        break;
+    }
+    return y;
+}
 
 /// A node's outputs, as one value or several.
 struct outcome : values {

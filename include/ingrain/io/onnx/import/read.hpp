@@ -49,22 +49,26 @@ inline rules all_rules() {
 /// Old files list their initializers among the inputs.
 inline void read_inputs(importer& in, const graph_proto& graph, scope& names) {
     std::vector<input_declaration> declared;
-    std::vector<std::string_view> labels;
+    std::vector<const onnx::value_info*> ports;
     for (const onnx::value_info& input : graph.inputs) {
         if (names.tensor_named(input.name) != nullptr) continue;
-        require(onnx::width_of(input.type) > 0, "input ", in_quotes(input.name), " is no tensor of numbers");
+        require(input.type != data_type::undefined, "input ", in_quotes(input.name), " is no tensor");
+        if (onnx::width_of(input.type) == 0) unsupported("inputs of element type ", static_cast<int>(input.type));
         require(input.has_shape, "input ", in_quotes(input.name), " has no shape");
         input_declaration& each = declared.emplace_back(input_declaration{input.name, {}, element_of(input.type)});
         for (const onnx::dimension& axis : input.dims) {
-            each.shape.push_back(axis.extent > 0 ? axis.extent : -1);
+            each.shape.push_back(axis.extent == 0 && each.shape.empty() ? -1 : axis.extent);
             each.axis_names.push_back(axis.symbol);
         }
-        labels.push_back(input.name);
+        ports.push_back(&input);
     }
-    for (std::size_t index = 0; const value& x : declare_inputs(in, declared)) names.define(labels[index++], x);
+    for (std::size_t index = 0; value x : declare_inputs(in, declared)) {
+        x.narrow_type = narrow_type_of(ports[index]->type);
+        names.define(ports[index++]->name, x);
+    }
 }
 
-inline void read_onnx(importer& in, const std::string& path, const std::shared_ptr<const file_bytes>& bytes) {
+inline void read_once(importer& in, const std::string& path, const std::shared_ptr<const file_bytes>& bytes) {
     onnx::decoder decoding(path, onnx::share(bytes));
     const auto from = std::make_shared<source>(source{decoding.model()});
     const graph_proto& graph = from->file.graph;
@@ -82,7 +86,11 @@ inline void read_onnx(importer& in, const std::string& path, const std::shared_p
         all.functions[{each.signature.domain, each.signature.type, each.signature.overload}] = &each;
     scope names(all);
     read_inputs(in, graph, names);
-    for (std::size_t index = 0; const value& y : names.run()) declare_output(graph.outputs[index++].name, y);
+    for (std::size_t index = 0; const value& y : names.run()) declare_output(graph.outputs[index++].name, as_output(y));
+}
+
+inline void read_onnx(importer& in, const std::string& path, const std::shared_ptr<const file_bytes>& bytes) {
+    read_at_any_batch(in, [&] { read_once(in, path, bytes); });
 }
 
 } // namespace ingrain::detail::importing::from_onnx

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/io/onnx/import/movement.hpp>
+#include <ingrain/io/onnx/import/scope.hpp>
 
 namespace ingrain::detail::importing::from_onnx {
 
@@ -24,23 +25,33 @@ inline value root_of(const value& squares) {
                        {binary("maximum", cast(squares, dtype::real), double{std::numeric_limits<float>::min()})});
 }
 
+inline outcome read_length(const node_call& n) {
+    const value squares = sum_of(n, "square");
+    return squares.element == dtype::real ? root_of(squares) : elementwise("pow", {squares, n.in.scalar(0.5)});
+}
+
+/// The largest element is taken out first, unless it is infinite.
 inline outcome read_log_sum_exp(const node_call& n) {
-    const value largest = reduce_as(n, "max", n[0], true);
+    const value peak = reduce_as(n, "max", cast(n[0], dtype::real), true);
+    const value finite = binary("less", elementwise("abs", {peak}), std::numeric_limits<double>::infinity());
+    const value largest = elementwise("where", {finite, peak, n.in.scalar(0)});
     const value rest = elementwise("log", {reduce_as(n, "sum", elementwise("exp", {n[0] - largest}))});
-    return rest + reshape(largest, rest.shape);
+    return cast(rest + reshape(largest, rest.shape), n[0].element);
 }
 
 template <name Function> outcome index_of(const node_call& n) {
     const std::int64_t axis = n.integer("axis", 0), extent = n[0].extent(axis);
     const bool keep = n.flag("keepdims", true);
-    if (!n.flag("select_last_index")) return arg_extreme(Function, n[0], axis, keep);
-    return static_cast<double>(extent - 1) - arg_extreme(Function, slice(n[0], axis, -1, -extent - 1, -1), axis, keep);
+    const value x = without_nan(Function, n[0], axis, true);
+    if (!n.flag("select_last_index")) return arg_extreme(Function, x, axis, keep);
+    return static_cast<double>(extent - 1) - arg_extreme(Function, slice(x, axis, -1, -extent - 1, -1), axis, keep);
 }
 
 /// Each round adds the sums that end twice as far back.
 inline outcome read_running_sum(const node_call& n) {
     value y = n[0];
     const std::size_t axis = at(y.axis(importer::cut(n[1].number())));
+    require_own_sample(y, static_cast<int>(axis));
     const auto shifted = [&](std::int64_t distance) {
         dims before(y.shape.size()), after = before;
         after[axis] = -(before[axis] = n.flag("reverse") ? -distance : distance);
@@ -59,11 +70,22 @@ template <value (*Normalise)(const value&, std::int64_t)> outcome read_softmax(c
     return reshape(Normalise(as_matrix(x, axis), 1), x.shape);
 }
 
+inline bool from_pytorch(const node_call& n) { return n.names.shared.from.file.producer == "pytorch"; }
+
+/// Before opset 14, it is in training mode if it has outputs for its statistics.
 inline outcome read_batch_norm(const node_call& n) {
-    if (n.flag("training_mode")) unsupported("training mode");
+    const bool training = n.opset >= 14 ? n.flag("training_mode")
+                                        : std::ssize(n.node.outputs) - std::ranges::count(n.node.outputs, "") > 1;
     // ONNX's momentum is the share that the old statistics keep.
     const double momentum = static_cast<float>(std::round((1 - n.real("momentum", 0.9F)) * 1e6) / 1e6);
-    return batch_norm(n[0], n[1], n[2], n[3], n[4], 1, {.momentum = momentum, .epsilon = n.real("epsilon", 1e-5F)});
+    return batch_norm(n[0], n[1], n[2], n[3], n[4], 1,
+                      {.momentum = momentum, .epsilon = n.real("epsilon", 1e-5F), .always_by_batch = training});
+}
+
+/// Before opset 12 nothing marks training mode, but PyTorch writes a Dropout in no other.
+inline outcome read_dropout(const node_call& n) {
+    if (n.opset < 12) return from_pytorch(n) ? dropout(n[0], n.real("ratio", 0.5F)) : n[0];
+    return n.optional(2) && n[2].number() != 0 ? dropout(n[0], n.optional(1) ? n[1].number() : 0.5) : n[0];
 }
 
 /// PyTorch writes a norm without parameters, and the first part of a group norm, with nameless ones and zeros.
@@ -72,7 +94,12 @@ inline outcome read_instance_norm(const node_call& n) {
         return n[index].element == dtype::real && is_uniform(n[index]) &&
                n.in.model.reals[n[index].origins->front()] == number;
     };
-    const bool plain = is_all(1, 1) && is_all(2, 0) && !n.node.inputs[1].ends_with("weight");
+    const std::string& label = n.node.inputs[1];
+    const bool nameless = label.starts_with("val_") || label.starts_with("onnx::") || label.starts_with("repeat") ||
+                          label.find('/') != std::string::npos ||
+                          label.find_first_not_of("0123456789") == std::string::npos;
+    const bool plain = is_all(1, 1) && is_all(2, 0) &&
+                       (n.in.claims[n[1].origins->front()] == importer::computed_here || (from_pytorch(n) && nameless));
     return group_norm(n[0], plain ? value{} : n[1], plain ? value{} : n[2], n[0].extent(1), n.real("epsilon", 1e-5F),
                       layout_id::nchw);
 }
@@ -101,6 +128,7 @@ inline rules reduction_rules() {
         {"ArgMin", index_of<"min">},
         {"BatchNormalization", read_batch_norm},
         {"CumSum", read_running_sum},
+        {"Dropout", read_dropout},
         {"GroupNormalization", read_group_norm},
         {"InstanceNormalization", read_instance_norm},
         {"LayerNormalization",
@@ -112,8 +140,9 @@ inline rules reduction_rules() {
         {"RMSNormalization",
          [](call n) -> outcome { return rms_norm(n[0], n[1], n.integer("axis", -1), n.real("epsilon", 1e-5F)); }},
         {"ReduceL1", [](call n) -> outcome { return sum_of(n, "abs"); }},
-        {"ReduceL2", [](call n) -> outcome { return cast(root_of(sum_of(n, "square")), n[0].element); }},
-        {"ReduceLogSum", [](call n) -> outcome { return elementwise("log", {reduce_as(n, "sum", n[0])}); }},
+        {"ReduceL2", read_length},
+        {"ReduceLogSum",
+         [](call n) -> outcome { return cast(elementwise("log", {reduce_as(n, "sum", n[0])}), n[0].element); }},
         {"ReduceLogSumExp", read_log_sum_exp},
         {"ReduceMax", reduction_by<"max">},
         {"ReduceMean", reduction_by<"mean">},

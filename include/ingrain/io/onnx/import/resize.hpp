@@ -78,12 +78,15 @@ inline outcome read_resize(const node_call& n) {
     if (mode != "nearest" && mode != "linear") unsupported("mode ", in_quotes(mode));
     const bool sized = n.optional(3) && n[3].size() > 0;
     if (sized && n.text("keep_aspect_ratio_policy", "stretch") != "stretch") unsupported("keeping the aspect ratio");
-    const std::vector<double> given = n[sized ? 3 : 2].numbers();
+    const std::vector<double> given = sized ? n[3].numbers_at() : n[2].numbers();
     const dims along = n.list("axes", counting(x.rank()));
     require(given.size() == along.size(), "it has ", given.size(), " sizes or scales for ", along.size(), " axes");
 
     std::map<int, resized_axis> changes;
     for (std::size_t index = 0; index < along.size(); ++index) {
+        if (sized && x.axis(along[index]) != x.batch.axis &&
+            entry_of(n[3], static_cast<std::int64_t>(index)).counts_samples())
+            refuse_batch_size();
         const auto cells = static_cast<float>(x.extent(along[index])), wanted = static_cast<float>(given[index]);
         resized_axis change(n, x.extent(along[index]), importer::cut(sized ? wanted : cells * wanted),
                             sized ? wanted / cells : wanted);

@@ -57,7 +57,7 @@ public:
         for (const onnx::value_info& output : graph_.outputs) results.push_back(find(output.name));
         for (const auto* const listed : {&graph_.inputs, &graph_.outputs, &graph_.hints})
             for (const onnx::value_info& each : *listed)
-                if (known_.contains(each.name)) shared.from.shapes[&each] = known_.at(each.name).shape;
+                if (known_.contains(each.name)) shared.from.shapes[&each] = declared_shape(known_.at(each.name));
         return results;
     }
 
@@ -122,8 +122,11 @@ private:
         const std::size_t wanted = plan_.results_of(node);
         node_call n{in, *this, node, {}, wanted, opset_, caller_, signature_};
         in.spend(4 * std::ssize(node.inputs) + std::ssize(node.outputs) + std::ssize(node.attributes));
-        for (const std::string& input : node.inputs)
+        for (const std::string& input : node.inputs) {
             n.inputs.push_back(input.empty() ? value{} : find(input, &node, n.inputs.size()));
+            if (const tensor_proto* const stored = tensor_named(input))
+                n.inputs.back().narrow_type = narrow_type_of(stored->type);
+        }
 
         const onnx::function_proto* const function = shared.function_for(node);
         bool asked = false;
@@ -133,6 +136,8 @@ private:
                 asked = true;
                 values made = shared.has_rule(node) ? shared.operators[node.type](n) : call(n, *function);
                 if (made.size() < wanted) unsupported("output ", made.size());
+                if (shared.has_rule(node))
+                    for (value& y : made) y = in_operands_type(n, y);
                 return made;
             });
         }
