@@ -258,6 +258,7 @@ inline void read_once(importer& in, const std::shared_ptr<const file_bytes>& byt
     in.model.format = file->is_circle() ? "circle" : "tflite";
     in.model.training = file->training();
     reader(in, *file).read();
+    if (in.model.lacking.empty()) check_new_head(*file, in.model);
     in.model.write = [file](const description& model, const std::string& path) {
         return write_file(path, writer(*file, model).bytes(), model.files.rights());
     };

@@ -27,7 +27,7 @@ struct quantization {
     enum { min, max, scales, zeros, details_type, details, axis };
 };
 struct node {
-    enum { code, inputs, outputs, options_type, options };
+    enum { code, inputs, outputs, options_type, options, large_options_offset = 9 };
     static constexpr std::string_view kinds = "4oo1oo1oo881o4";
 };
 struct buffer {

@@ -12,11 +12,13 @@ namespace ingrain::detail::lite {
 /// A subgraph, and a tensor or an operator in it.
 using address = std::pair<int, int>;
 
+/// An operator, and a position among its inputs.
+using operand = std::pair<int, int>;
+
 /// Where a stored tensor goes.
 struct destination {
     address tensor;
-    /// The operands, by operator and position, that get a copy of the tensor for themselves. Usually none.
-    std::set<std::pair<int, int>> operands{};
+    std::set<operand> operands{}; ///< Those that get a copy of the tensor for themselves. Usually none.
 };
 
 struct source_file {
@@ -46,6 +48,19 @@ struct source_file {
     byte_span data_of(const table& of) const {
         const auto index = of.number<std::uint32_t>(slot::tensor::buffer);
         return index == 0 && root.count(slot::model::buffers) == 0 ? byte_span{} : buffer(index);
+    }
+
+    /// The same as `widenings`, of any one subgraph.
+    std::map<address, std::pair<int, int>> widenings_in(int graph) const {
+        std::map<address, std::pair<int, int>> found;
+        for (int op = 0; const table& each : subgraph(graph).items(slot::subgraph::operators)) {
+            const dims inputs = each.list(slot::node::inputs), outputs = each.list(slot::node::outputs);
+            if (type_of(each) == "DEQUANTIZE" && inputs.size() == 1 && outputs.size() == 1 &&
+                !data_of(tensor({graph, narrow(inputs[0])})).empty())
+                found[{graph, op}] = {narrow(inputs[0]), narrow(outputs[0])};
+            ++op;
+        }
+        return found;
     }
 
     /// Walks the parts that no operator leads to, since write-back passes them on.

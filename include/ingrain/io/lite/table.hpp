@@ -62,6 +62,8 @@ public:
     }
     bool flag(int slot) const { return number<std::uint8_t>(slot) != 0; }
 
+    /// Where a field that it has lies in the file.
+    std::size_t place_of(int slot) const { return position() + table_->GetOptionalFieldOffset(field_at(slot)); }
     /// Where the table, vector or string in a slot lies in the file.
     std::size_t target(int slot) const { return follow(place_of(slot)); }
     table child(int slot) const { return has(slot) ? table_at(target(slot)) : table{}; }
@@ -101,7 +103,6 @@ public:
 private:
     static void check(bool sound) { require(sound, "it is truncated or corrupt: an offset in it leads nowhere"); }
     flatbuffers::Verifier verifier() const { return {file_.data(), file_.size()}; }
-    std::size_t place_of(int slot) const { return position() + table_->GetOptionalFieldOffset(field_at(slot)); }
 
     std::size_t follow(std::size_t place) const {
         const flatbuffers::uoffset_t offset = verifier().VerifyOffset(place);

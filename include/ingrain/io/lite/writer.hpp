@@ -3,7 +3,8 @@
 #pragma once
 
 #include <ingrain/io/lite/editor.hpp>
-#include <ingrain/io/lite/source.hpp>
+#include <ingrain/io/lite/new_head.hpp>
+#include <ingrain/io/lite/offsets.hpp>
 
 namespace ingrain::detail::lite {
 
@@ -12,63 +13,79 @@ public:
     writer(const source_file& file, const description& model) : file_(file), model_(model), patched_(*file.bytes) {}
 
     file_bytes bytes() {
-        count_buffer_users();
-        for (const stored_tensor& each : model_.stored) place(each);
+        place_weights();
         if (moved_.empty() && model_.training == file_.training()) return std::move(patched_);
 
-        std::size_t added = (1 << 16) + 4 * model_.stored.size() * 256;
-        for (const stored_tensor* each : moved_) added += model_.values_of(*each).size_bytes();
-        for (const table& each : file_.root.items(slot::model::buffers))
-            added += 64 + (each.has(slot::buffer::offset) ? contents(each, *file_.bytes).size() : 0);
+        std::size_t added = (1 << 16) + 4 * replacements_.size() * 256 + 4 * file_.root.count(slot::model::buffers);
+        std::set<std::pair<const stored_tensor*, bool>> stored;
+        for (const replacement* each : moved_)
+            if (stored.emplace(each->from, each->transposed).second)
+                added += model_.values_of(*each->from).size_bytes();
         editor out(patched_, added);
-        keep_buffers(out);
+        for (const table& each : file_.root.items(slot::model::buffers)) buffers_.push_back(out.kept(each));
+        if (buffers_.empty()) buffers_.push_back(out.changed({}, "", {}));
         editor::changes root;
         std::vector<editor::reference> graphs;
-        for (int index = 0; const table& graph : file_.root.items(slot::model::subgraphs)) {
-            graphs.push_back(file_.subgraphs_read.contains(index) ? subgraph(out, index, graph) : out.kept(graph));
-            ++index;
-        }
+        for (const table& graph : file_.root.items(slot::model::subgraphs))
+            graphs.push_back(subgraph(out, static_cast<int>(graphs.size()), graph));
         root[slot::model::subgraphs] = out.tables(graphs);
         if (const auto settings = training(); settings != file_.training())
             root[slot::model::metadata] = metadata(out, settings);
         root[slot::model::buffers] = out.tables(buffers_);
-        return out.finish(out.changed(file_.root, slot::model::kinds, root), file_.is_circle() ? "CIR0" : "TFL3");
+        file_bytes made =
+            out.finish(out.changed(file_.root, slot::model::kinds, root), file_.is_circle() ? "CIR0" : "TFL3");
+        move_offsets(made, *file_.bytes);
+        return made;
     }
 
 private:
-    static file_bytes bytes_of(std::span<const float> numbers) {
+    file_bytes bytes_of(const replacement& each) const {
+        const std::span<const float> numbers = model_.values_of(*each.from);
         file_bytes raw;
-        append_little_endian(numbers, raw);
+        append_little_endian<float>(each.transposed ? transposed(numbers, each.from->shape) : numbers, raw);
         return raw;
     }
 
-    /// By where the data starts, since two buffers may be the same bytes. Other signatures' subgraphs do not count, so
-    /// that they go on sharing the weights.
-    void count_buffer_users() {
-        for (const int graph : file_.subgraphs_read)
-            for (const table& tensor : file_.subgraph(graph).items(slot::subgraph::tensors))
-                ++users_[file_.data_of(tensor).data()];
+    /// By where the data starts, since two buffers may be the same bytes.
+    std::map<const unsigned char*, std::size_t> buffer_users() const {
+        std::map<const unsigned char*, std::size_t> users;
+        for (const table& graph : file_.root.items(slot::model::subgraphs))
+            for (const table& tensor : graph.items(slot::subgraph::tensors)) ++users[file_.data_of(tensor).data()];
         for (const table& entry : file_.root.items(slot::model::metadata))
-            ++users_[file_.buffer(entry.number<std::uint32_t>(slot::named::index)).data()];
+            ++users[file_.buffer(entry.number<std::uint32_t>(slot::named::index)).data()];
+        return users;
     }
 
-    void place(const stored_tensor& each) {
-        const destination& where = file_.places[at(each.place)];
-        const table tensor = file_.tensor(where.tensor);
-        const byte_span old = file_.data_of(tensor);
-        const file_bytes now = bytes_of(model_.values_of(each));
-        const bool fits = type_of(tensor) == element_type::float32 && !each.resized;
-        const auto alike = [&](const stored_tensor& other) { return bytes_of(model_.values_of(other)) == now; };
-        if (!where.operands.empty()) {
-            if (!fits || !alike(*owners_.at(where.tensor)) || owners_.at(where.tensor)->resized)
-                moved_.push_back(&each);
-            return;
+    /// Whether the new values are of the old type and shape.
+    bool fits(const replacement& each) const {
+        return type_of(file_.tensor(each.where.tensor)) == element_type::float32 && !each.from->resized;
+    }
+    byte_span old_bytes(const replacement& each) const { return file_.data_of(file_.tensor(each.where.tensor)); }
+
+    /// A buffer is overwritten if all that use it want the same new bytes. Otherwise those that differ move out.
+    void place_weights() {
+        std::map<const unsigned char*, std::vector<const replacement*>> by_buffer;
+        std::map<address, const replacement*> owners;
+        for (const replacement& each : replacements_)
+            if (each.where.operands.empty())
+                by_buffer[old_bytes(each).data()].push_back(owners[each.where.tensor] = &each);
+
+        std::set<const unsigned char*> overwritten;
+        for (std::map users = buffer_users(); const auto& [start, sharers] : by_buffer) {
+            const file_bytes now = bytes_of(*sharers.front());
+            const auto agrees = [&](const replacement* each) { return fits(*each) && bytes_of(*each) == now; };
+            if (users[start] != sharers.size() || !std::ranges::all_of(sharers, agrees)) continue;
+            std::ranges::copy(now, patched_.begin() + (start - file_.bytes->data()));
+            overwritten.insert(start);
         }
-        owners_[where.tensor] = &each;
-        if (fits && users_[old.data()] == 1)
-            std::copy(now.begin(), now.end(), patched_.begin() + (old.data() - file_.bytes->data()));
-        else if (!fits || as_text(now) != as_text(old))
-            moved_.push_back(&each);
+        for (const replacement& each : replacements_) {
+            const auto owner = owners.find(each.where.tensor);
+            const bool is_copy = !each.where.operands.empty(), has_owner = is_copy && owner != owners.end();
+            if (!is_copy && overwritten.contains(old_bytes(each).data())) continue;
+            if (!fits(each) || (has_owner ? !fits(*owner->second) || bytes_of(each) != bytes_of(*owner->second)
+                                          : as_text(bytes_of(each)) != as_text(old_bytes(each))))
+                moved_.push_back(&each);
+        }
     }
 
     std::uint64_t add_buffer(editor& out, byte_span data) {
@@ -77,85 +94,80 @@ private:
         return buffers_.size() - 1;
     }
 
-    /// Data after the FlatBuffer is found by its distance from the start, which is about to change, so it moves in.
-    void keep_buffers(editor& out) {
-        for (const table& each : file_.root.items(slot::model::buffers)) {
-            const byte_span data = contents(each, *file_.bytes);
-            if (each.number<std::uint64_t>(slot::buffer::offset) <= 1)
-                buffers_.push_back(out.kept(each));
-            else
-                add_buffer(out, byte_span(patched_).subspan(at(data.data() - file_.bytes->data()), data.size()));
-        }
-        if (buffers_.empty()) buffers_.push_back(out.changed({}, "", {}));
-    }
-
-    editor::reference weight_tensor(editor& out, const stored_tensor& each) {
-        const destination& where = file_.places[at(each.place)];
+    /// Signatures go on sharing a weight's buffer.
+    editor::reference weight_tensor(editor& out, const replacement& each) {
+        std::uint64_t& buffer = new_buffers_[{each.from, each.transposed}];
+        if (buffer == 0) buffer = add_buffer(out, bytes_of(each));
+        const table old = file_.tensor(each.where.tensor);
         editor::changes fields{{slot::tensor::type, std::nullopt},
                                {slot::tensor::quantization, std::nullopt},
                                {slot::tensor::signature, std::nullopt},
-                               {slot::tensor::shape, out.list(each.shape)},
-                               {slot::tensor::buffer, add_buffer(out, bytes_of(model_.values_of(each)))}};
-        if (!where.operands.empty())
-            fields[slot::tensor::name] = out.text(each.name + "_" + std::to_string(each.place));
-        return out.changed(file_.tensor(where.tensor), slot::tensor::kinds, fields);
+                               {slot::tensor::shape, out.list(head_.shape_of(each))},
+                               {slot::tensor::buffer, buffer}};
+        if (!each.where.operands.empty())
+            fields[slot::tensor::name] = out.text(each.from->name + "_" + std::to_string(each.from->place));
+        return out.changed(old, slot::tensor::kinds, fields);
     }
 
-    /// The extent of the head's outputs in the file, and now.
-    std::pair<std::int64_t, std::int64_t> classes() const {
-        for (const stored_tensor* each : moved_) {
-            const dims old = file_.tensor(file_.places[at(each->place)].tensor).list(slot::tensor::shape);
-            if (const auto [before, after] = std::ranges::mismatch(old, each->shape); before != old.end())
-                return {*before, *after};
-        }
-        return {};
+    editor::reference shape_tensor(editor& out, const dims& extents) {
+        file_bytes raw;
+        append_little_endian<std::int32_t>(std::vector<std::int32_t>(extents.begin(), extents.end()), raw);
+        return out.changed({}, slot::tensor::kinds,
+                           {{slot::tensor::shape, out.list({std::ssize(extents)})},
+                            {slot::tensor::type, static_cast<std::uint64_t>(element_type::int32)},
+                            {slot::tensor::buffer, add_buffer(out, raw)},
+                            {slot::tensor::name, out.text("shape")}});
     }
 
     /// A result of the new head, or of an operator after it, gets its new shape.
-    editor::reference computed_tensor(editor& out, address where, const table& tensor,
-                                      std::pair<std::int64_t, std::int64_t> head) const {
-        const auto found = file_.shapes.find(where);
+    editor::reference computed_tensor(editor& out, address where, const table& tensor) const {
         editor::changes fields;
-        for (const int field : {slot::tensor::shape, slot::tensor::signature}) {
-            const dims old = tensor.list(field);
-            if (head.first == head.second || found == file_.shapes.end() || old.size() != found->second.size())
-                continue;
-            dims extents = old;
-            for (std::size_t axis = 0; axis < old.size(); ++axis)
-                if (old[axis] > 0 && old[axis] * head.second == found->second[axis] * head.first)
-                    extents[axis] = found->second[axis];
-            if (extents != old) fields[field] = out.list(extents);
-        }
+        for (const int field : {slot::tensor::shape, slot::tensor::signature})
+            if (const dims old = tensor.list(field), extents = head_.revised(where, old); extents != old)
+                fields[field] = out.list(extents);
         return fields.empty() ? out.kept(tensor) : out.changed(tensor, slot::tensor::kinds, fields);
     }
 
     editor::reference subgraph(editor& out, int index, const table& graph) {
+        const auto lies_here = [index](const replacement* each) { return each->where.tensor.first == index; };
+        if (!file_.subgraphs_read.contains(index) && std::ranges::none_of(moved_, lies_here)) return out.kept(graph);
+
         std::vector<editor::reference> tensors, nodes;
-        const auto head = classes();
         for (const table& tensor : graph.items(slot::subgraph::tensors))
-            tensors.push_back(computed_tensor(out, {index, static_cast<int>(tensors.size())}, tensor, head));
-        std::map<std::pair<int, int>, std::int64_t> copies;
-        for (const stored_tensor* each : moved_) {
-            const destination& where = file_.places[at(each->place)];
-            if (where.tensor.first != index) continue;
-            for (const std::pair<int, int>& use : where.operands) copies[use] = std::ssize(tensors);
+            tensors.push_back(computed_tensor(out, {index, static_cast<int>(tensors.size())}, tensor));
+        std::map<operand, std::int64_t> copies;
+        std::set<int> replaced;
+        for (const replacement* each : moved_) {
+            if (!lies_here(each)) continue;
+            const destination& where = each->where;
+            for (const operand& use : where.operands) copies[use] = std::ssize(tensors);
+            if (where.operands.empty()) replaced.insert(where.tensor.second);
             (where.operands.empty() ? tensors[at(where.tensor.second)] : tensors.emplace_back()) =
                 weight_tensor(out, *each);
+        }
+        for (const auto& [op, extents] : head_.reshapes()) {
+            if (op.first != index) continue;
+            copies[{op.second, 1}] = std::ssize(tensors);
+            tensors.push_back(shape_tensor(out, extents));
         }
 
         // What read the result of a widening operator now reads the widened tensor itself.
         std::map<std::int64_t, std::int64_t> widened;
-        for (const auto& [op, ends] : file_.widenings)
-            if (op.first == index) widened[ends.second] = ends.first;
+        std::set<int> dropped;
+        for (const auto& [op, ends] : file_.widenings_in(index)) {
+            if (!replaced.contains(ends.first) && !file_.widenings.contains(op)) continue;
+            widened[ends.second] = ends.first;
+            dropped.insert(op.second);
+        }
         const auto rewired = [&](dims operands, int op) {
-            for (int position = 0; std::int64_t& operand : operands) {
-                if (widened.contains(operand)) operand = widened[operand];
-                if (const auto copy = copies.find({op, position++}); copy != copies.end()) operand = copy->second;
+            for (int position = 0; std::int64_t& input : operands) {
+                if (widened.contains(input)) input = widened[input];
+                if (const auto copy = copies.find({op, position++}); copy != copies.end()) input = copy->second;
             }
             return operands;
         };
         for (int op = -1; const table& each : graph.items(slot::subgraph::operators)) {
-            if (file_.widenings.contains({index, ++op})) continue;
+            if (dropped.contains(++op)) continue;
             const dims old = each.list(slot::node::inputs), inputs = rewired(old, op);
             nodes.push_back(inputs == old
                                 ? out.kept(each)
@@ -190,10 +202,11 @@ private:
 
     const source_file& file_;
     const description& model_;
+    const std::vector<replacement> replacements_ = twin_finder(file_, model_).replacements();
+    const new_head head_{file_, replacements_};
     file_bytes patched_;
-    std::map<const unsigned char*, int> users_;
-    std::map<address, const stored_tensor*> owners_;
-    std::vector<const stored_tensor*> moved_; ///< Those that need a buffer of their own.
+    std::vector<const replacement*> moved_; ///< Those that need a new buffer.
+    std::map<std::pair<const stored_tensor*, bool>, std::uint64_t> new_buffers_;
     std::vector<editor::reference> buffers_;
 };
 
