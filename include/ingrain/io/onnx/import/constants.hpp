@@ -25,6 +25,7 @@ struct place {
 struct source {
     onnx::model_proto file;
     std::vector<place> places{};
+    std::map<const tensor_proto*, place> first_readers{}; ///< Of each tensor that may be several parameters.
     std::map<const onnx::value_info*, dims> shapes{}; ///< As the importer found them.
 };
 
@@ -58,7 +59,7 @@ public:
         if (!onnx::is_real(tensor.type) || whole.rank() == 0) return whole;
         const bool copies = node.type == "Identity" && node.outputs.size() == 1;
         const place copy{&tensor, copies ? place::kind::identity : place::kind::operand, &node, input};
-        if (!copies && (!may_be_merged(tensor) || first_readers_.emplace(&tensor, copy).first->second == copy))
+        if (!copies && (!may_be_merged(tensor) || from_.first_readers.emplace(&tensor, copy).first->second == copy))
             return whole;
         return once(copy,
                     [&] { return add(copy, copies ? node.outputs.front() : tensor.name, tensor.values<float>()); });
@@ -100,7 +101,6 @@ private:
     importer& in_;
     source& from_;
     std::map<place, value> made_;
-    std::map<const tensor_proto*, place> first_readers_;
 };
 
 } // namespace ingrain::detail::importing::from_onnx

@@ -3,7 +3,8 @@
 #pragma once
 
 #include <ingrain/io/onnx/encode.hpp>
-#include <ingrain/io/onnx/import/constants.hpp>
+#include <ingrain/io/onnx/import/schedule.hpp>
+#include <ingrain/io/onnx/import/unread_nodes.hpp>
 
 #include <set>
 
@@ -35,6 +36,7 @@ public:
             resized_ = resized_ || each.resized;
         }
         for (const stored_tensor& each : model.stored) give_place(from.places[at(each.place)]);
+        revise_unread();
         for_each_part([this](const graph_proto& graph) { revise(graph); });
     }
 
@@ -90,6 +92,31 @@ private:
             if (--readers_[input] == 0) dropped_.insert(input);
     }
 
+    /// A node after a new head that no output needs may not suit the new classes, so it goes.
+    void revise_unread() {
+        const unread_nodes unread(from_);
+        for (const auto& [where, leader] : unread.followers()) {
+            const tensor_proto& old = *where.tensor;
+            if (present_.contains(where)) continue;
+            const data_type type = old.type == data_type::float64 ? old.type : data_type::float32;
+            present_[where] =
+                leader ? present_.at(*leader) : onnx::make_tensor({}, type, old.dims, old.values<double>());
+            present_[where].name = old.name;
+            give_place(where);
+        }
+        std::set<const tensor_proto*> resized;
+        for (const auto& [where, now] : present_)
+            if (now.dims != where.tensor->dims) resized.insert(where.tensor);
+        if (resized.empty()) return;
+        after_head_ = unread.downstream_of(resized);
+        const schedule needed(from_.file.graph);
+        for (const node_proto& node : from_.file.graph.nodes) {
+            if (needed.results_of(node) > 0 || node.outputs.empty() || !after_head_.contains(node.outputs.front()))
+                continue;
+            if (replaced_.insert(&node).second) edits_.push_back({node.origin, {}});
+        }
+    }
+
     void revise(const graph_proto& graph) {
         std::set<std::string_view> gone;
         for (const tensor_proto& tensor : graph.initializers) {
@@ -118,6 +145,9 @@ private:
     void revise(const onnx::value_info& info) {
         if (is_narrow(info.type)) edits_.push_back({info.type_origin, onnx::encoder().integer(1, 1).take()});
         const auto found = from_.shapes.find(&info);
+        if (found == from_.shapes.end() && after_head_.contains(info.name))
+            for (const onnx::dimension& axis : info.dims)
+                edits_.push_back({axis.origin, onnx::encoder().bytes(1, "").take()});
         if (!resized_ || found == from_.shapes.end() || found->second.size() != info.dims.size()) return;
         for (std::size_t axis = 0; axis < info.dims.size(); ++axis)
             if (const std::int64_t extent = found->second[axis];
@@ -186,6 +216,7 @@ private:
     bool embeds_;
     std::map<place, tensor_proto> present_;
     bool resized_ = false;
+    std::set<std::string_view> after_head_; ///< Values whose shapes a new head may have changed.
     std::set<std::string> taken_;
     std::map<std::string_view, int> readers_;
     std::set<std::string_view> dropped_; ///< Names that only replaced nodes read.
