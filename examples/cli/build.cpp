@@ -73,7 +73,11 @@ std::string main_source(const training_job& job, const std::filesystem::path& co
 
 void build(build_request request, const CLI::App& command) {
     const training_job job(request.training, std::bind_front(try_open_model, request.training.model));
-    require_destination(request.target, std::array{job.model.path()});
+    const train_request& defaults = request.training;
+    std::vector<std::string> kept = files_of(defaults.data);
+    kept.insert(kept.end(), {defaults.checkpoint, defaults.saved_checkpoint(), defaults.target});
+    check_outputs({&request.target, 1}, job.model, kept);
+    keep_private(job.model);
     const std::string source = training_source(job, true);
     request.compiler.for_this_cpu = request.compiler.compiler.empty() && request.compiler.flags.empty();
     const toolchain tools(request.compiler);

@@ -1,6 +1,7 @@
 #include "commands.hpp"
 #include "import_flags.hpp"
 #include "reading.hpp"
+#include "trainer/safeguards.hpp"
 
 #include <ingrain/io/import/embedding.hpp>
 #include <ingrain/io/output_file.hpp>
@@ -22,12 +23,13 @@ void write_header(const import_request& request) {
     const model_file file = try_open_model(request.model, request.options).value();
     std::string header = file.header(request.type);
     if (request.embed) header += detail::importing::embedded_weights(file, request.type);
-    if (std::error_code absent; std::filesystem::equivalent(file.path(), request.output, absent))
-        throw std::runtime_error(request.output + ": that is the model itself; give the header another name");
-    if (request.output.empty())
+    if (request.output.empty()) {
         std::cout << header;
-    else
-        detail::write_file(request.output, header).check();
+        return;
+    }
+    check_outputs({&request.output, 1}, file);
+    if (request.embed) keep_private(file);
+    detail::write_file(request.output, header).check();
 }
 
 } // namespace

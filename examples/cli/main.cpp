@@ -1,10 +1,12 @@
 #include "commands.hpp"
 #include "configuration.hpp"
 #include "trainer/flags.hpp"
+#include "trainer/safeguards.hpp"
 
 #include <iostream>
 
 int main(int argc, char** argv) {
+    ingrain::cli::guard_streams();
     try {
         CLI::App program("Fine-tunes .tflite, .circle and .onnx models.", "ingrain");
         program.set_version_flag("--version", INGRAIN_VERSION);
@@ -23,7 +25,7 @@ int main(int argc, char** argv) {
         std::cerr << "ingrain: " << problem.what() << '\n';
         return 1;
     }
-    if (std::cout.flush()) return 0;
+    if (ingrain::cli::output_is_whole()) return 0;
     std::cerr << "ingrain: cannot write to the standard output\n";
     return 1;
 }

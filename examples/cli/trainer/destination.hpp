@@ -52,10 +52,6 @@ public:
         return model.files_saved_as(path_);
     }
 
-    void check(std::span<const std::string> kept) const {
-        require_destination(!copied_.empty() && std::filesystem::exists(path_) ? staging() : path_, kept);
-    }
-
     /// Whether a file would lie in a folder that is yet to become a package.
     bool will_hold(const std::string& file) const {
         return !copied_.empty() && !file.empty() && detail::followed(file).parent_path() == path_;

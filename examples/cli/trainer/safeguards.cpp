@@ -2,7 +2,10 @@
 
 #include "destination.hpp"
 
+#include <poll.h>
+
 #include <csignal>
+#include <iostream>
 
 namespace ingrain::cli {
 namespace {
@@ -31,8 +34,6 @@ private:
 };
 
 void require_writable(const std::string& path) {
-    // Past a limit on the size of files, a write should fail with a message and not end the process.
-    std::signal(SIGXFSZ, SIG_IGN);
     // Opening a pipe would be noticed at its other end.
     if (std::error_code unread; !std::filesystem::is_fifo(path, unread)) detail::output_file(path).state().check();
 }
@@ -43,6 +44,23 @@ std::vector<std::string> exports_of(const train_request& request) {
     return paths;
 }
 
+bool joins_output(const std::string& path) {
+    std::error_code unread;
+    return detail::same_file(path, "/dev/stdout") && !std::filesystem::is_character_file(path, unread);
+}
+
+/// A name after `stem` that nothing has, and that the run has no other use for.
+std::string unused_checkpoint(const std::string& stem, const train_request& request) {
+    std::vector<std::string> outputs = exports_of(request);
+    outputs.insert(outputs.end(), {request.history, request.curve});
+    for (int count = 1;; ++count) {
+        std::string path = stem + (count == 1 ? "" : "." + std::to_string(count)) + ".checkpoint";
+        if (std::error_code unread; !std::filesystem::exists(std::filesystem::symlink_status(path, unread)) &&
+                                    std::ranges::none_of(outputs, std::bind_front(detail::same_file, path)))
+            return path;
+    }
+}
+
 /// Checks an export, and returns the files that are its own.
 std::vector<std::string> check_export(const std::string& path, const train_request& request, const model_file& model) {
     std::string extension = std::filesystem::path(path).extension();
@@ -50,8 +68,7 @@ std::vector<std::string> check_export(const std::string& path, const train_reque
     if ((extension == ".tflite" || extension == ".circle" || extension == ".onnx") &&
         extension.substr(1) != model.format())
         refuse(path, ": the model is a .", model.format(), " file, and is exported as one");
-    if (request.json && detail::same_file(path, "/dev/stdout") && !std::filesystem::is_character_file(path))
-        refuse(path, ": --json prints there too, and would spoil the model");
+    if (request.json && joins_output(path)) refuse(path, ": --json prints there too, and would spoil the model");
     const destination place(request.model, path);
     if (place.will_hold(request.saved_checkpoint()))
         refuse(request.saved_checkpoint(), ": ", path,
@@ -131,26 +148,48 @@ void keep_private(const model_file& model) {
     ::umask(::umask(077) | closed);
 }
 
-std::string fallback_checkpoint(const train_request& request) {
-    std::vector<std::string> outputs = exports_of(request);
-    const auto named = std::ranges::find_if_not(outputs, detail::is_stream);
-    const std::string stem = named == outputs.end() ? "ingrain" : named->substr(0, named->find_last_not_of('/') + 1);
-    outputs.insert(outputs.end(), {request.history, request.curve});
-    for (int count = 1;; ++count) {
-        std::string path = stem + (count == 1 ? "" : "." + std::to_string(count)) + ".checkpoint";
-        if (std::error_code unread; !std::filesystem::exists(std::filesystem::symlink_status(path, unread)) &&
-                                    std::ranges::none_of(outputs, std::bind_front(detail::same_file, path)))
-            return path;
-    }
+std::FILE* progress_stream(const train_request& request) {
+    return std::ranges::any_of(exports_of(request), joins_output) ? stderr : stdout;
 }
 
-void outlive_readers() {
+result<std::string> save_somewhere(const train_request& request,
+                                   const std::function<status(const std::string&)>& save) {
+    std::vector<std::string> paths;
+    if (!request.saved_checkpoint().empty()) paths.push_back(request.saved_checkpoint());
+    for (const std::string& each : exports_of(request))
+        if (!detail::is_stream(each))
+            paths.push_back(unused_checkpoint(each.substr(0, each.find_last_not_of('/') + 1), request));
+    std::error_code unread;
+    paths.push_back(unused_checkpoint("ingrain", request));
+    paths.push_back(unused_checkpoint(std::filesystem::temp_directory_path(unread) / "ingrain", request));
+    status first;
+    for (const std::string& path : paths) {
+        // Others can look into the temporary folder.
+        const mode_t mask = ::umask(077);
+        if (&path != &paths.back()) ::umask(mask);
+        const status saved = save(path);
+        ::umask(mask);
+        if (saved) return path;
+        if (first) first = saved;
+    }
+    return first;
+}
+
+void guard_streams() {
     // Unlike SIG_IGN, a handler is not handed down to the compiler.
     for (const int number : {SIGPIPE, SIGXFSZ}) handle(number, [](int /*caught*/) {});
+    // Each gets the lowest free number. Writing to it fails, as it did.
+    for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+        if (::fcntl(number, F_GETFD) < 0) ::open("/dev/null", O_RDONLY);
+}
+
+bool output_is_whole() {
+    if (std::cout.flush()) return true;
+    pollfd output{STDOUT_FILENO, POLLOUT, 0};
+    return ::poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP)) != 0;
 }
 
 void catch_stop_signals() {
-    outlive_readers();
     const auto note = [](int caught) { caught_signal = caught; };
     for (const int number : {SIGINT, SIGTERM}) handle(number, note);
     // Under nohup these may be ignored, and stay so. Schedulers send the last four as a warning.

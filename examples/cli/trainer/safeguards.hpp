@@ -22,11 +22,19 @@ void check_destinations(const train_request& request, const model_file& model);
 /// From now on, new files are closed to those who cannot read the model.
 void keep_private(const model_file& model);
 
-/// Where a run that asked for no checkpoints saves one when it is stopped: a name that nothing else has.
-std::string fallback_checkpoint(const train_request& request);
+/// The standard output, unless the model is exported there.
+std::FILE* progress_stream(const train_request& request);
 
-/// From now on, a write to a closed pipe or past a limit on the size of files fails, and does not end the process.
-void outlive_readers();
+/// Calls `save` until it succeeds: with the run's checkpoint, then with unused names beside its export, in the current
+/// folder and in the temporary one. Returns that path.
+result<std::string> save_somewhere(const train_request& request, const std::function<status(const std::string&)>& save);
+
+/// Call it first. From then on, a write to a closed pipe or past a limit on the size of files fails and does not end
+/// the process, and no file can take the place of a standard stream that is closed.
+void guard_streams();
+
+/// Whether all that was printed has been written, or has no reader any more.
+bool output_is_whole();
 
 /// From now on, Ctrl-C and the other signals that ask a process to end only set stop_status().
 void catch_stop_signals();

@@ -1,6 +1,7 @@
 #include "standalone.hpp"
 
 #include "flags.hpp"
+#include "safeguards.hpp"
 #include "training.hpp"
 
 #include <ingrain/io/model_file.hpp>
@@ -28,6 +29,7 @@ int run_request(const built_trainer& built, const train_request& request) {
 } // namespace
 
 int run_standalone(const built_trainer& built, int argc, const char* const* argv) {
+    guard_streams();
     CLI::App app("Trains " + std::string(built.model_name) + ". The flags that it was built with are its defaults.",
                  argv[0]);
     train_request request;

@@ -25,7 +25,8 @@ void print_json(const epoch_record& epoch) {
 class supervisor final : public observer {
 public:
     supervisor(const training_engine& engine, const train_request& request)
-        : engine_(engine), request_(request), checkpoint_(request.saved_checkpoint()) {}
+        : engine_(engine), request_(request), checkpoint_(request.saved_checkpoint()),
+          shown_(progress_stream(request)) {}
 
     status batch_done(fit_run& run) override {
         if (!request_.json) shown_.after_batch(no_trainer{}, run);
@@ -34,22 +35,19 @@ public:
     }
 
     status epoch_done(fit_run& run) override {
-        const status saved = checkpoint_.empty() ? status{} : save(run, checkpoint_);
+        const status saved = checkpoint_.empty() ? status{} : save(record_of(run), checkpoint_);
         request_.json ? print_json(run.state.history.back()) : shown_.after_epoch(no_trainer{}, run);
-        return saved;
+        return saved ? saved : keep(record_of(run), saved);
     }
 
     status fit_done(fit_run& run) override {
         shown_.after_fit(no_trainer{}, run);
-        if (!run.stop_wanted) return {};
-        const std::string path = checkpoint_.empty() ? fallback_path() : checkpoint_;
-        if (status saved = save(run, path); !saved) return saved;
-        std::cerr << "ingrain: stopped in epoch " << run.state.epoch + 1
-                  << "; to go on, run it again with --checkpoint " << path;
-        if (request_.adds_epochs()) std::cerr << " --epoch " << run.options.epochs - run.state.epoch;
-        std::cerr << '\n';
-        return {};
+        last_ = record_of(run);
+        return run.stop_wanted ? keep(last_) : status{};
     }
+
+    /// After a fit whose model could not be written.
+    void keep_result() const { static_cast<void>(keep(last_)); }
 
 private:
     /// `progress` reads only the fit_run.
@@ -58,53 +56,43 @@ private:
         std::int64_t steps() const;
     };
 
-    /// So that an interrupted run loses nothing, though it asked for no checkpoints.
-    std::string fallback_path() const {
-        for (const std::string& path :
-             {request_.target, request_.onert.export_circle, request_.onert.export_circleplus})
-            if (!path.empty()) return path.substr(0, path.find_last_not_of('/') + 1) + ".checkpoint";
-        return "ingrain.checkpoint";
-    }
-
-    status save(const fit_run& run, const std::string& path) const {
+    detail::run_record record_of(const fit_run& run) const {
         detail::run_record record{engine_.state(), run.options};
         record.fit.start = run.state;
+        return record;
+    }
+
+    status save(const detail::run_record& record, const std::string& path) const {
         return detail::write_checkpoint(path, engine_.weights(), record);
+    }
+
+    /// Saves a run that cannot go on, wherever it can, and says how to take it up. Returns `cause` if that succeeds.
+    status keep(const detail::run_record& record, const status& cause = {}) const {
+        result<std::string> path =
+            save_somewhere(request_, [&](const std::string& each) { return save(record, each); });
+        if (!path) return status(path);
+        const int done = record.fit.start.epoch, left = record.fit.epochs - done;
+        std::cerr << "ingrain: stopped " << (left > 0 ? "in" : "after") << " epoch " << done + (left > 0 ? 1 : 0)
+                  << "; to go on, run it again with --checkpoint " << path.value();
+        if (request_.adds_epochs() && left > 0) std::cerr << " --epoch " << left;
+        if (request_.adds_epochs() && left == 0) std::cerr << " and with --epochs " << done << " in place of --epoch";
+        std::cerr << '\n';
+        return cause;
     }
 
     const training_engine& engine_;
     const train_request& request_;
     std::string checkpoint_;
     progress shown_;
+    detail::run_record last_;
 };
 
-void check_destinations(const training_job& job) {
+void check_writes(const training_job& job) {
     const train_request& request = job.request;
-    const std::string saved = request.saved_checkpoint();
-    std::vector<std::string> kept = request.data.inputs;
-    kept.insert(kept.end(), request.data.expected.begin(), request.data.expected.end());
-    kept.insert(kept.end(), {request.data.raw_inputs, request.data.raw_expected, job.model.path()});
-    if (!saved.empty()) require_destination(saved, kept);
-    // An export may replace the model, but no checkpoint.
-    kept.back() = saved;
-    kept.push_back(request.checkpoint);
-    for (const std::string& path : {request.target, request.onert.export_circle, request.onert.export_circleplus}) {
-        if (path.empty()) continue;
-        const std::string extension = extension_of(path);
-        if ((extension == ".tflite" || extension == ".circle" || extension == ".onnx") &&
-            extension.substr(1) != job.model.format())
-            refuse(path, ": the model is a .", job.model.format(), " file, and is exported as one");
-        destination(request.model, path).check(kept);
-        detail::importing::file_access::model(job.model).check_target(path).check();
-    }
-    kept.insert(kept.end(),
-                {job.model.path(), request.target, request.onert.export_circle, request.onert.export_circleplus});
-    for (const std::string& path : {request.history, request.curve}) {
-        if (!path.empty()) require_destination(path, kept);
-        kept.push_back(path);
-    }
+    check_destinations(request, job.model);
     if (!request.onert.export_circleplus.empty()) static_cast<void>(job.as_settings());
-    if ((saved + request.target + request.onert.export_circle + request.onert.export_circleplus).empty())
+    if ((request.saved_checkpoint() + request.target + request.onert.export_circle + request.onert.export_circleplus)
+            .empty())
         std::cerr << "ingrain: without --export or --checkpoint, the new weights will not be kept\n";
 }
 
@@ -180,7 +168,7 @@ void load_parameters(const model_file& model, const detail::weights<float>& targ
 
 int train(training_job& job, const std::function<std::unique_ptr<training_engine>()>& make_engine) {
     const train_request& request = job.request;
-    check_destinations(job);
+    check_writes(job);
     file_samples training(request.data, job.model.inputs());
     training.add_targets(request.data, job.targets, job.loss == loss_kind::cross_entropy);
     training.require_finite();
@@ -200,7 +188,12 @@ int train(training_job& job, const std::function<std::unique_ptr<training_engine
     supervisor watcher(*engine, request);
     const fit_state end = engine->fit(training, validation, chosen, watcher).value();
     if (end.epoch < chosen.epochs) return stop_status();
-    export_model(job, engine->weights());
+    try {
+        export_model(job, engine->weights());
+    } catch (const std::exception&) {
+        watcher.keep_result();
+        throw;
+    }
     if (!request.history.empty()) try_save_history_csv(end.history, request.history).check();
     if (!request.curve.empty()) try_save_loss_curve(end.history, request.curve).check();
     return 0;

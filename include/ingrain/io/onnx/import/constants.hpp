@@ -26,7 +26,7 @@ struct source {
     onnx::model_proto file;
     std::vector<place> places{};
     std::map<const tensor_proto*, place> first_readers{}; ///< Of each tensor that may be several parameters.
-    std::map<const onnx::value_info*, dims> shapes{}; ///< As the importer found them.
+    std::map<const onnx::value_info*, dims> shapes{};     ///< As the importer found them.
 };
 
 /// Makes each value once, so that a tensor that is used twice stays one parameter.
