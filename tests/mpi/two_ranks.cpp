@@ -27,6 +27,23 @@ struct normalised {
     }
 };
 
+/// Its losses are a mean over counted labels, a mean over samples and a sum.
+struct three_losses {
+    static constexpr void build(ig::graph& g) {
+        const ig::tensor scores = ig::dense(g.input("x", {ig::batch, 300}), "head", {.units = 3});
+        g.loss("labels", ig::cross_entropy::of({scores, "labels"}));
+        g.loss("samples", ig::mean(ig::square(scores)));
+        g.loss("sum", ig::sum(ig::tanh(scores)), 0.25);
+    }
+};
+
+struct centred {
+    static constexpr void build(ig::graph& g) {
+        const ig::tensor x = ig::dense(g.input("x", {ig::batch, 2}), "head", {.units = 1});
+        g.output("y", ig::sub(x, ig::mean(x), "centre"));
+    }
+};
+
 // The comparison uses the same type as one process, to which it gives whole batches.
 using shared_trainer = ig::mpi::trainer<classifier, ig::cross_entropy, ig::sgd_momentum,
                                         ig::options{.batch = 16, .frozen = "fixed", .keep_outputs = true}>;
@@ -47,9 +64,9 @@ struct samples {
     auto data() const { return ig::in_memory(x, labels); }
 };
 
-float distance(const lone_trainer& a, const lone_trainer& b) {
+template <class Trainer> float distance(const Trainer& a, const std::type_identity_t<Trainer>& b) {
     float most = 0;
-    for (const ig::parameter_info& each : lone_trainer::parameters()) {
+    for (const ig::parameter_info& each : Trainer::parameters()) {
         const auto ours = a.parameter(each.name), theirs = b.parameter(each.name);
         for (std::size_t at = 0; at < ours.size(); ++at)
             if (const float apart = std::abs(ours.flat(at) - theirs.flat(at)); !(apart <= most))
@@ -99,19 +116,39 @@ TEST_CASE("two ranks at batch 8 follow one at 16, whatever the last batch, the b
     }
 }
 
-TEST_CASE("accumulated batches count by their samples, even where a rank has none") {
-    lone_trainer one({.optimizer = descent});
-    shared_trainer two({.optimizer = descent});
-    const samples whole(0, 13);
+template <class Shared> void check_uneven_shares() {
+    const auto padded = [](std::size_t first, std::size_t last) {
+        samples some(first, last);
+        for (std::size_t at = first; at < last; ++at)
+            if (at % 4 == 0 || at > 10) some.labels[at - first] = ig::padding_label;
+        return some;
+    };
+    const auto share = [&](std::size_t first, std::size_t cut, std::size_t last) {
+        return rank() == 0 ? padded(first, cut) : padded(cut, last);
+    };
+    typename Shared::local_type one({.optimizer = descent});
+    Shared two({.optimizer = descent});
+    const samples whole = padded(0, 13);
     one.train(whole.x, whole.labels);
-    for (const auto [first, cut, last] : {std::array<std::size_t, 3>{0, 1, 6}, {6, 6, 10}, {10, 13, 13}}) {
-        const samples own = rank() == 0 ? samples(first, cut) : samples(cut, last);
-        two.accumulate(own.x, own.labels);
-    }
+    for (const samples& own : {share(0, 1, 6), share(6, 6, 10), share(10, 13, 13)}) two.accumulate(own.x, own.labels);
     two.update();
     CHECK(distance(one, two) < 1e-5);
-    const samples none(0, 0);
+
+    const samples own = share(0, 10, 13), none(0, 0);
+    CHECK(two.train(own.x, own.labels) == doctest::Approx(one.train(whole.x, whole.labels)).epsilon(1e-5));
+    CHECK(distance(one, two) < 1e-5);
     check_failure(two.try_train(none.x, none.labels), "no rank was given a sample");
+}
+
+TEST_CASE("shares and accumulated batches count by their labels, even where a rank has none") {
+    check_uneven_shares<shared_trainer>();
+    check_uneven_shares<ig::mpi::trainer<three_losses, ig::own_losses, ig::sgd_momentum, ig::options{.batch = 16}>>();
+}
+
+TEST_CASE("a model that needs the whole batch is refused, unless a share will do") {
+    using mixing = ig::mpi::trainer<centred, ig::mse, ig::sgd, ig::options{.batch = 2}>;
+    check_failure(mixing::try_create(), "'centre' depends on the whole batch");
+    CHECK(mixing::try_create({}, {.reduce_by_share = true}).ok());
 }
 
 TEST_CASE("a failure on one rank is a failure on both, and changes nothing") {
@@ -208,6 +245,13 @@ TEST_SUITE("restart" * doctest::skip()) {
     TEST_CASE("exits") {
         shared_trainer two({.optimizer = descent});
         if (rank() == 1) std::exit(3);
+        const samples all(0, 33);
+        ig::fit(two, all.data(), three_epochs);
+    }
+
+    TEST_CASE("returns") {
+        shared_trainer two({.optimizer = descent});
+        if (rank() == 1) return;
         const samples all(0, 33);
         ig::fit(two, all.data(), three_epochs);
     }

@@ -20,16 +20,18 @@ struct tagger {
     static constexpr void build(ig::graph& g) { g.output("tags", token_scores(g)); }
 };
 
-/// Means over the labels, over their weights, over a mask of the model's own and over the samples.
-struct four_means {
+/// Means over the labels, over their weights, over a mask of the model's own and over the samples; and a sum.
+struct five_losses {
     static constexpr void build(ig::graph& g) {
         const ig::tensor scores = token_scores(g);
-        g.loss("plain", 0.5 * ig::cross_entropy::of({scores, "plain"}));
+        g.loss("plain",
+               0.5 * ig::cross_entropy::of({scores, "plain"}) + ig::sum(ig::square(g.find_parameter("head.weight"))));
         using weighted = ig::cross_entropy_with<ig::cross_entropy_options{.ignored = 0, .class_weights = true}>;
         g.loss("weighted", weighted::of({scores, "weighted"}), 2);
         const ig::tensor mask = g.target("mask", {{ig::batch, int{tokens}, 1}});
         g.loss("masked", ig::sum(ig::square(scores) * mask) / ig::maximum(ig::sum(mask), 1.0));
         g.loss("by_samples", ig::mean(ig::tanh(scores)));
+        g.loss("summed", 0.125 * ig::sum(ig::sigmoid(scores)));
         const auto seen = g.parameter("seen", {1}, ig::init::zeros, ig::parameter_kind::statistic);
         ig::track(seen, ig::full(g, {1}, 1), 0.5);
         g.output("tags", scores);
@@ -119,7 +121,7 @@ TEST_CASE("labels of -100 count in no loss, gradient or metric, however the batc
 }
 
 TEST_CASE("losses that are means over different counts each add up by their own") {
-    ig::trainer<four_means, ig::own_losses, ig::sgd, chosen> t;
+    ig::trainer<five_losses, ig::own_losses, ig::sgd, chosen> t;
     t.set_parameter("weighted.class_weights", numbers{1, 0.25, 3});
     t.accumulate(x, padded, zero_padded, mask);
     CHECK(t.parameter("seen")(0) == 0.5F);
@@ -128,13 +130,14 @@ TEST_CASE("losses that are means over different counts each add up by their own"
     check_gradients(t, x, padded, zero_padded, mask);
 
     const double total = t.evaluate(x, padded, zero_padded, mask);
-    const numbers wanted{total, t.loss(0), t.loss(1), t.loss(3), accuracy_of(flat(t.output()), zero_padded, 1)};
+    const numbers wanted{total - t.loss(4), t.loss(0), t.loss(1), t.loss(3),
+                         accuracy_of(flat(t.output()), zero_padded, 1)};
     const repeated<numbers, numbers, numbers, numbers> data{samples, {x, padded, zero_padded, mask}};
     const ig::readings found = ig::evaluate(t, data, ig::accuracy{.target = "weighted"});
-    check_close(
-        "evaluate",
-        {found["loss"], found["plain.loss"], found["weighted.loss"], found["by_samples.loss"], found["accuracy"]},
-        wanted, 1e-6);
+    check_close("evaluate",
+                {found["loss"] - found["summed.loss"], found["plain.loss"], found["weighted.loss"],
+                 found["by_samples.loss"], found["accuracy"]},
+                wanted, 1e-6);
 
     t.accumulate(x, padded, zero_padded, mask);
     const numbers by_groups = flat(t.gradient("head.weight"));

@@ -19,7 +19,6 @@ template <class Executors>
 class replica {
     using training = typename Executors::training;
     using scalar = typename Executors::scalar;
-    static constexpr bool averages = Executors::averages;
     static constexpr std::size_t loss_count = Executors::loss_count;
     static_assert(!Executors::from_caller, "data-parallel training needs a loss; caller_gradients is not supported");
 
@@ -69,7 +68,7 @@ private:
         // Each loss, each divisor, and the samples.
         std::array<double, 2 * loss_count + 1> sums{};
         for (std::size_t at = 0; at < loss_count && samples_ > 0; ++at) {
-            sums[at] = static_cast<double>(own.loss(at)) * (averages ? own.divisor(at) : 1);
+            sums[at] = static_cast<double>(own.loss(at)) * (Executors::averages(at) ? own.divisor(at) : 1);
             sums[loss_count + at] = own.divisor(at);
         }
         sums.back() = samples_;
@@ -79,6 +78,7 @@ private:
 
         for (std::size_t at = 0; at < loss_count; ++at) {
             const double divisor = sums[loss_count + at], whole = divisor == 0 ? 1 : divisor;
+            const bool averages = Executors::averages(at);
             shares_[at] = averages ? own.divisor(at) / whole : 1;
             own.losses_[at] = static_cast<scalar>(sums[at] / (averages ? whole : 1));
             own.divisors_[at] = divisor;

@@ -200,7 +200,7 @@ public:
 private:
     friend detail::replica<executors>;
 
-    static constexpr bool averages = Options.reduction == reduction::mean;
+    static constexpr bool averages(std::size_t loss) { return ports<port_kind::loss>[loss].averages; }
     static constexpr auto loss_groups = static_cast<std::size_t>(training::tables.loss_groups);
 
     executors() = default;
@@ -282,14 +282,15 @@ private:
             call.draw_from(masks);
             if (status ran = run_forward(call); !ran) return ran;
             if constexpr (loss_groups == 0) {
-                const double weight = sum_.add(loss_count == 0 ? 1 : divisors_[0], averages) * share(0);
+                const double weight =
+                    loss_count == 0 ? sum_.add(1, false) : sum_.add(divisors_[0], averages(0)) * share(0);
                 if (status ran = run_gradients(call, !first, weight); !ran) return discarding(ran);
             } else {
                 const bool whole = pass + 1 == passes;
-                std::array<double, loss_groups> divisors{};
+                std::array<std::optional<double>, loss_groups> divisors{};
                 for (std::size_t index = 0; index < loss_count; ++index) {
                     const auto group = static_cast<std::size_t>(ports<port_kind::loss>[index].group);
-                    divisors[group] = divisors_[index];
+                    if (averages(index)) divisors[group] = divisors_[index];
                     call.set(detail::control::loss_factors, whole || group == pass ? share(index) : 0, group);
                 }
                 call.set(detail::control::tracks_statistics, whole ? 1 : 0);

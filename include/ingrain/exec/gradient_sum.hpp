@@ -7,6 +7,7 @@
 #include <cmath>
 #include <concepts>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 namespace ingrain::detail {
@@ -49,18 +50,19 @@ private:
 template <std::floating_point Scalar, std::size_t Groups> class group_means {
 public:
     /// `gradients` holds the result of this pass, and the groups' means follow it in memory. After the last pass it
-    /// holds the gradient of all batches so far.
-    void take(std::size_t pass, bool first_batch, const std::array<double, Groups>& divisors,
+    /// holds the gradient of all batches so far. A group of plain sums has no divisor.
+    void take(std::size_t pass, bool first_batch, const std::array<std::optional<double>, Groups>& divisors,
               std::span<Scalar> gradients) {
         constexpr std::size_t last = Groups - 1;
         for (std::size_t group = 0; pass == 0 && group < Groups; ++group)
-            totals_[group] = divisors[group] + (first_batch ? 0 : totals_[group]);
+            totals_[group] = divisors[group].value_or(0) + (first_batch ? 0 : totals_[group]);
         const auto share = [&](std::size_t group) {
-            return totals_[group] == 0 ? 1 : divisors[group] / totals_[group];
+            return totals_[group] == 0 ? 1 : divisors[group].value_or(0) / totals_[group];
         };
+        const auto kept = [&](std::size_t group) { return divisors[group] || first_batch ? 1 - share(group) : 1; };
         const auto mean = [&](std::size_t group) { return gradients.data() + (group + 1) * gradients.size(); };
-        if (pass < last) blend(mean(pass), 1 - share(pass), gradients, share(pass));
-        blend(mean(last), pass == 0 ? 1 - share(last) : 1, gradients, pass < last ? -share(last) : share(last));
+        if (pass < last) blend(mean(pass), kept(pass), gradients, share(pass));
+        blend(mean(last), pass == 0 ? kept(last) : 1, gradients, pass < last ? -share(last) : share(last));
         for (std::size_t group = 0; pass == last && !first_batch && group < Groups; ++group)
             blend(gradients.data(), group == 0 ? 0 : 1, {mean(group), gradients.size()}, 1);
     }

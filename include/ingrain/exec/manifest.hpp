@@ -29,6 +29,7 @@ struct placed_port : port_info {
     isize offset = 0; ///< In the workspace.
     double weight = 1;
     int group = 0;
+    bool averages = false;
 };
 
 struct placed_parameter : parameter_info {
@@ -83,7 +84,8 @@ template <compiled_plan Plan> class manifest {
             return placed_port{{name_of(each.name), record.shape, record.element, record.layout, each.meaning},
                                tables.tensors[record.base].offset,
                                each.weight,
-                               each.group};
+                               each.group,
+                               each.averages};
         });
     }
 

@@ -80,8 +80,9 @@ struct port {
     port_kind kind = port_kind::input;
     int name = 0;
     int tensor = 0;
-    double weight = 1; ///< Of a loss in the total.
-    int group = 0;     ///< Of a loss.
+    double weight = 1;     ///< Of a loss in the total.
+    int group = 0;         ///< Of a loss.
+    bool averages = false; ///< Whether a loss is a mean, so that batches count by what it divides by.
     port_meaning meaning{};
 };
 
