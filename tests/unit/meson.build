@@ -23,6 +23,7 @@ unit_sources = pytorch_layer_sources + files(
   'memory.cpp',
   'onnx_files.cpp',
   'schedules.cpp',
+  'state_dicts.cpp',
 )
 
 # Always run, since it reads INGRAIN_SHARED from the environment of the build.

@@ -1,6 +1,7 @@
 /// Weights in safetensors files, with the names and shapes of a PyTorch state dict. Needs nlohmann/json.
 #pragma once
 
+#include <ingrain/base/finite.hpp>
 #include <ingrain/io/safetensors_writer.hpp>
 #include <ingrain/train/trainer.hpp>
 
@@ -21,6 +22,7 @@ struct load_report {
     std::vector<std::string> loaded;
     std::vector<std::string> missing;
     std::vector<std::string> unexpected;
+    std::vector<std::string> tied; ///< Tensors that the model lacks, but which are loaded ones under another name.
 };
 
 struct save_options {
@@ -113,10 +115,30 @@ inline std::vector<std::string> names_of(std::span<const placed_parameter> table
 /// The name in the file of each tensor that may be a parameter, by its name in the model.
 inline string_map offered_by(const safetensors_file& file, const load_options& chosen) {
     string_map offered;
-    for (const auto& [label, tensor] : file.tensors())
+    const auto offer = [&](const std::string& label, const std::string& stored) {
         if (label.starts_with(chosen.file_prefix) && !label.starts_with(own_tensors) && !label.ends_with(batch_counter))
-            offered[std::string(chosen.model_prefix) + label.substr(chosen.file_prefix.size())] = label;
+            offered.emplace(std::string(chosen.model_prefix) + label.substr(chosen.file_prefix.size()), stored);
+    };
+    for (const auto& [label, tensor] : file.tensors()) offer(label, label);
+    // safetensors' save_model keeps one name of a tied weight, and notes it under each of the others.
+    for (const auto& [dropped, kept] : file.metadata())
+        if (file.tensors().contains(kept)) offer(dropped, kept);
     return offered;
+}
+
+/// Whether a tensor is one of `others` once more. Fresh biases and scales are equal without being tied, so one number
+/// throughout shows nothing.
+inline bool repeats(const safetensors_file& file, const std::string& label, std::span<const std::string> others) {
+    if (std::ranges::count(others, label) > 0) return true;
+    result<array<float>> values = file.try_read<float>(label);
+    if (!values ||
+        std::ranges::adjacent_find(values.value().storage(), std::not_equal_to{}) == values.value().storage().end())
+        return false;
+    return std::ranges::any_of(others, [&](const std::string& other) {
+        if (file.tensors().at(other).shape != file.tensors().at(label).shape) return false;
+        result<array<float>> twin = file.try_read<float>(other);
+        return twin && std::ranges::equal(twin.value().storage(), values.value().storage());
+    });
 }
 
 inline status check_report(const std::string& path, const load_report& report, const load_options& chosen) {
@@ -146,17 +168,25 @@ result<load_report> load_state_dict(const weights<Scalar>& target, const std::st
 
     load_report report;
     staged_values<Scalar> staged(file.value());
+    std::vector<std::string> taken;
     for (const placed_parameter& each : target.table()) {
         if (!each.name.starts_with(chosen.model_prefix) || matches(chosen.skip, each.name)) continue;
         if (const auto found = offered.extract(std::string(each.name))) {
             if (status read = staged.read(found.mapped(), each); !read) return read;
             report.loaded.push_back(found.key());
+            taken.push_back(found.mapped());
         } else if (each.kind != parameter_kind::constant) {
             report.missing.emplace_back(each.name);
         }
     }
-    for (const auto& [ours, theirs] : offered)
-        if (!matches(chosen.skip, ours)) report.unexpected.push_back(ours);
+    for (const auto& [ours, theirs] : offered) {
+        if (matches(chosen.skip, ours)) continue;
+        const bool only_noted = theirs != std::string(chosen.file_prefix) + ours.substr(chosen.model_prefix.size());
+        if (repeats(file.value(), theirs, taken))
+            report.tied.push_back(ours);
+        else if (!only_noted)
+            report.unexpected.push_back(ours);
+    }
     if (status accepted = check_report(path, report, chosen); !accepted) return accepted;
     if (status stored = staged.store_in(target); !stored) return stored;
     return report;
@@ -174,6 +204,10 @@ status save_state_dict(const weights<Scalar>& source, std::int64_t steps, const 
         if (matches(chosen.skip, each.name) ||
             (each.kind == parameter_kind::constant && !matches(chosen.constants, each.name)))
             continue;
+        if (each.kind != parameter_kind::constant &&
+            !std::ranges::all_of(source.copy(each), [](Scalar value) { return is_finite(value); }))
+            return status(failure::not_finite, "'", each.name, "' holds NaN or infinity, so ", path,
+                          " was not written");
         writer.add<Scalar>(std::string(each.name), extents_of(each.shape), [&] { return source.copy(each); });
         if (constexpr std::string_view variance = "running_var";
             each.kind == parameter_kind::statistic && each.name.ends_with(variance))
