@@ -1,9 +1,7 @@
 /// Any bytes as .npy, IDX and CSV: each reader refuses them by name, or gives the same from the disk as from memory.
 #include "fuzzed_file.hpp"
 
-#include <ingrain/io/csv.hpp>
-#include <ingrain/io/idx.hpp>
-#include <ingrain/io/npy.hpp>
+#include <ingrain/io/data_file.hpp>
 
 namespace {
 
@@ -25,7 +23,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const std::string path = file.path();
     check(path, [&](std::size_t limit) { return ig::try_open_npy(path, limit); });
     check(path, [&](std::size_t limit) { return ig::try_open_idx(path, limit); });
-    check(path, [&](std::size_t limit) { return ig::try_open_csv(path, {.memory_limit = limit}); });
+    check(path, [&](std::size_t limit) { return ig::try_open_data(path, limit); });
+    check(path, [&](std::size_t limit) { return ig::try_open_csv(path, {.without = {"a"}, .memory_limit = limit}); });
     check(path, [&](std::size_t limit) {
         return ig::try_open_csv(path, {.columns = {"-1"}, .header = true, .memory_limit = limit});
     });

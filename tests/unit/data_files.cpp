@@ -1,9 +1,7 @@
-/// .npy, raw and CSV files, the data sets made of them, and atomic writes.
+/// .npy and raw files, the data sets made of them, and atomic writes.
 #include "support/scratch_folder.hpp"
 
-#include <ingrain/io/csv.hpp>
-#include <ingrain/io/idx.hpp>
-#include <ingrain/io/npy.hpp>
+#include <ingrain/io/data_file.hpp>
 #include <ingrain/io/raw.hpp>
 
 #include <sys/resource.h>
@@ -118,7 +116,8 @@ TEST_CASE("a wrong .npy file is refused with its name and the cause") {
     const std::string whole = npy("<u2", "(2,)", "abcd");
     for (std::size_t size = 6; size < whole.size(); ++size) refused(whole.substr(0, size), "truncated");
     refused(whole + "e", "goes on after");
-    refused("1,2\n", "no .npy file");
+    refused("1,2\n", "it is text");
+    refused("\1\2\3", "no .npy file");
     refused("PK\3\4", ".npz");
     refused(npy("<c8", "(1,)", "12345678"), "'<c8'");
     refused(npy("|O", "(1,)", ""), "Python objects");
@@ -153,97 +152,63 @@ TEST_CASE("a raw file holds all samples of one array and then all of the next") 
     check_failure(ig::from_files(arrays[0], ig::open_raw(path, {})).gather(extents{0}, batch), {"6 samples", "has 2"});
 }
 
-TEST_CASE("a table reads the same however it was saved") {
+TEST_CASE("values are picked by position, from memory or from the disk") {
     const support::scratch_folder folder;
-    std::string wide = "\xff\xfe";
-    for (const char letter : "a\tb\r\n1.5\t-2\r\n1000\t0.25\r\n"s) wide += {letter, '\0'};
-    for (const std::string& content : std::vector<std::string>{
-             "1.5,-2\n1000,0.25", "a,b\r\n1.5,-2\r\n1000,0.25\r\n", "a,b\r1.5,-2\r1000,0.25\r",
-             "\ufeff1.5,-2\n1e3,.25\n", "a;b\n1,5;-2\n1000;0,25\n", "sep=;\na;b\n1,500;-2\n1.000;0,25\n",
-             "a\tb\n1.5\t\u22122\n+1000\t0.25\n", "a|b\n1.5|-2\n1 000|0.25\n", "# a b\n 1.5   -2\n 1000  0.25\n",
-             "\"a\",\"b,\nc\"\n\"1.5\", -2 \n\"1,000\",0.25\n", "a,b\n\"1,5\",-2\n1000,\"0,25\"\n",
-             "Readings of 2024,,\nExported,2024\n,,\na,b,\n\n1.5,-2,\n,,\n1000,0.25,\n\n",
-             "Readings\n1.5,-2\n# later, 2 more\n1000,0.25\n", ",0,1\n0,1.5,-2\n1,1000,0.25\n",
-             "\"\",\"a\",\"b\"\n\"1\",1.5,-2\n\"2\",1000,0.25\n", wide})
-        for (const std::size_t limit : {0U, 1000U}) {
-            CAPTURE(content);
-            const ig::array_file file = ig::open_csv(folder.holding(content), {.memory_limit = limit});
-            CHECK(file.shape() == extents{2, 2});
-            CHECK(values_of(file) == numbers{1.5, -2, 1000, 0.25});
-        }
-    CHECK(values_of(ig::open_csv(folder.holding("Labels of run 7\nlabel\n3\nTRUE\nfalse\n"))) == numbers{3, 1, 0});
-    CHECK(values_of(ig::open_csv(folder.holding("0,1\n1,0\n"))) == numbers{0, 1, 1, 0});
-}
-
-TEST_CASE("a table longer than the reader's pieces is read whole") {
-    const support::scratch_folder folder;
-    std::string content;
-    for (int at = 0; at < 3000; ++at) content += std::to_string(at) + "," + std::string(400, 'x') + "\r\n";
-    CHECK(values_of(ig::open_csv(folder.holding(content), {.columns = {"0"}})) == counting(3000));
-    check_failure(ig::try_open_csv(folder.holding(content + "x,1"), {.columns = {"0"}}), {"line 3001,"});
-}
-
-TEST_CASE("columns are chosen by name or position") {
-    const support::scratch_folder folder;
-    const std::string path = folder.holding("id,Width,label\nan,1,2\n#2,3,4\n");
-    CHECK(values_of(ig::open_csv(path, {.columns = {"-1", "width"}})) == numbers{2, 1, 4, 3});
-    CHECK(values_of(ig::open_csv(path, {.without = {"ID", "2"}})) == numbers{1, 3});
-    check_failure(ig::try_open_csv(path, {.columns = {"height"}}), {"'height'", "id, Width, label"});
-}
-
-TEST_CASE("a table that is wrong or ambiguous is refused with the place and the cause") {
-    const support::scratch_folder folder;
-    const std::pair<std::string, std::string> cases[] = {
-        {"a,b\r\n1,2\r\n\r\n3,\r\n", "line 4, column 'b': the value is missing"},
-        {"1,x\n3,4\n5,6\n", "line 1, cell 2: 'x' is not a number"},
-        {"NA\n1\n2\n", "'NA' marks a missing value"},
-        {"a\n#DIV/0!\n2\n", "line 2"},
-        {"1,2\n3,4\n5,6,7\n", "line 3 has 3 cells"},
-        {"1,2\n3,4\nTotal,6\n", "'Total' is not a number"},
-        {"1,2\n3,\"4\n5,6\n", "line 2 has a quotation mark"},
-        {"1;1,234\n2;5\n", "'1,234' may have a decimal mark or thousands"},
-        {"1;1.234\n2;5\n", "'1.234' may have"},
-        {"1;1,5\n2;2.5\n", "'2.5' has another decimal mark"},
-        {"0,1\n0.5,0.25\n", "a header or a sample"},
-        {"a,b\n", "no numbers"},
-        {"", "no numbers"},
-        {"PK\3\4", "not text"}};
-    for (const auto& [content, cause] : cases)
-        check_failure(ig::try_open_csv(folder.holding(content)), {folder / "file", cause});
-    CHECK(values_of(ig::open_csv(folder.holding("1;1,234\n"), {.decimal = '.'})) == numbers{1, 1234});
-    CHECK(values_of(ig::open_csv(folder.holding("1;1,234\n"), {.decimal = ','})) == numbers{1, 1.234});
-    CHECK(values_of(ig::open_csv(folder.holding("0,1\n0.5,0.25\n"), {.header = true})) == numbers{0.5, 0.25});
-    CHECK(values_of(ig::open_csv(folder.holding("9,9\n0,1\n0.5,0.25\n"), {.header = false, .skip_lines = 1})) ==
-          numbers{0, 1, 0.5, 0.25});
-}
-
-TEST_CASE("no sample of a CSV file is taken for a header, and no comment for a sample") {
-    const support::scratch_folder folder;
-    for (const std::string header : {"a,b,c", "Title\nyear,2020,2021"})
-        CHECK(values_of(ig::open_csv(folder.holding(header + "\n1,,3\n4,5,6\n7,8,9"),
-                                     {.columns = {"0", "2"}, .header = true})) == numbers{1, 3, 4, 6, 7, 9});
-    for (const char* content : {"x,y\n1,2\n# 3,4\n5,6", "x,y\n1,2\n#3,4\n5,6", "x,y\na,2\n# b,4\n#5,6"})
-        CHECK(values_of(ig::open_csv(folder.holding(content), {.columns = {"y"}})) == numbers{2, 6});
-}
-
-TEST_CASE("the lines that are skipped may be many and hold anything") {
-    const support::scratch_folder folder;
-    for (const std::string ending : {"\n", "\r", "\r\n"}) {
-        std::string start;
-        for (int line = 0; line < 20'000; ++line) start += "12\" pipe." + ending;
-        start += "1,2" + ending;
-        CHECK(values_of(ig::open_csv(folder.holding(start + "3,4"), {.skip_lines = 20'000})) == numbers{1, 2, 3, 4});
-        check_failure(ig::try_open_csv(folder.holding(start + "3,x"), {.skip_lines = 20'000}), {"line 20002"});
+    for (const std::size_t limit : {0U, 1000U}) {
+        const ig::array_file file = ig::open_npy(folder.holding(npy("<f8", "(2, 4)", bytes_of(counting(8)))), limit);
+        CHECK(values_of(file.picked({3, 0, 3})) == numbers{3, 0, 3, 7, 4, 7});
+        CHECK(values_of(file.columns(1, 3).picked({2, 0, 1}).columns(0, 2).picked({1, 0})) == numbers{1, 3, 5, 7});
+        check_failure(file.try_picked({4}), {"4 values", "position 4"});
     }
 }
 
-TEST_CASE("a character of UTF-16 may have four bytes, wherever it lies") {
+TEST_CASE("ids beyond 2^24 arrive exact") {
     const support::scratch_folder folder;
-    const std::u16string wide =
-        u"\ufeff" + std::u16string(ig::detail::input_file::chunk / 2 - 2, u'a') + u"\U0001F600,b\n1,2\U0001F600";
-    const std::string bytes(reinterpret_cast<const char*>(wide.data()), 2 * wide.size());
-    CHECK(values_of(ig::open_csv(folder.holding(bytes), {.columns = {"0"}})) == numbers{1});
-    check_failure(ig::try_open_csv(folder.holding(bytes.substr(0, bytes.size() - 2))), {"UTF-16"});
+    const ig::array_file stored = ig::open_npy(folder.holding(npy("<i4", "(1,)", bytes_of<int>({16777217}))));
+    const auto data = ig::from_files(stored, ig::open_csv(folder.holding("id\n2147483647\n")));
+    decltype(data)::batch_type batch;
+    data.gather(extents{0}, batch).check();
+    CHECK(values_of(std::get<0>(batch)) == numbers{16777217});
+    CHECK(values_of(std::get<1>(batch)) == numbers{2147483647});
+    CHECK(values_of(stored.read()) == numbers{16777217});
+    const auto large = ig::read_csv<std::int64_t>(folder.holding("a,b\n1e3,-9007199254740993\n"));
+    CHECK(large(0, 0) == 1000);
+    CHECK(large(0, 1) == -9007199254740993);
+}
+
+TEST_CASE("content decides the format, whatever the name") {
+    const support::scratch_folder folder;
+    const auto gzipped = [&](const std::string& content) {
+        gzFile file = gzopen((folder / "packed").c_str(), "wb");
+        gzwrite(file, content.data(), static_cast<unsigned>(content.size()));
+        gzclose(file);
+        return folder / "packed";
+    };
+    const std::pair<std::string, std::string> formats[] = {{npy("|u1", "(2, 2)", "\5\7\2\1", "True"), "a .npy file"},
+                                                           {"\0\0\x08\2\0\0\0\2\0\0\0\2\5\2\7\1"s, "an IDX file"},
+                                                           {"5 2\n7 1\n", "text"},
+                                                           {"\xff\xfe"
+                                                            "5\0,\0"
+                                                            "2\0\n\0"
+                                                            "7\0,\0"
+                                                            "1\0"s,
+                                                            "text"}};
+    for (const auto& [content, kind] : formats) {
+        for (const std::string& path : {folder.holding(content, "x.dat"), gzipped(content)})
+            for (const std::size_t limit : {0U, 1000U})
+                CHECK(values_of(ig::open_data(path, limit)) == numbers{5, 2, 7, 1});
+        check_failure(ig::try_open_raw(folder / "x.dat", {}), {"it is " + kind, "not float32"});
+    }
+    check_failure(ig::try_open_npy(gzipped(formats[0].first)), {"gzipped", "open_data"});
+    check_failure(ig::try_open_data(folder.holding("PK\3\4")), {".npz"});
+}
+
+TEST_CASE("floats are not taken for another format") {
+    const support::scratch_folder folder;
+    // Every byte of some of these is a letter, a digit or a line break.
+    for (const float value : {0.0F, 1.0F, 0.7F, 0.175F, 0.01F, 0.2F, 44.8F, 12.078431F, 255.0F, -3e-5F})
+        for (const std::size_t count : {1U, 4U, 20'000U})
+            CHECK(ig::open_raw(folder.holding(bytes_of(std::vector(count, value))), {}).size() == count);
 }
 
 TEST_CASE("a write that fails or is given up leaves the old file and nothing else") {

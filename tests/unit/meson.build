@@ -34,7 +34,7 @@ unit_sources += custom_target(
 )
 
 # Quick, and about strides, threads or users' bytes, so the sanitizers see them too.
-common_sources = files('data_files.cpp', 'idx.cpp', 'permute.cpp', 'team.cpp')
+common_sources = files('csv_files.cpp', 'data_files.cpp', 'idx.cpp', 'permute.cpp', 'team.cpp')
 
 # What every test program needs. Where they are joined, main.cpp must be the first to include doctest.
 runner_sources = files('main.cpp', '../support/allocations.cpp', '../support/fixture.cpp')

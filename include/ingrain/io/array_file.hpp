@@ -1,4 +1,4 @@
-/// An array in a file of any format, read a few samples at a time, and data sets made of such arrays.
+/// An array in a file of any format, read a few samples at a time.
 #pragma once
 
 #include <ingrain/io/byte_store.hpp>
@@ -17,6 +17,13 @@ struct stored_array {
     std::uint64_t offset = 0;
 };
 
+/// What a table in text leaves open about which of its rows are samples. Files that go with it may settle that.
+struct row_doubts {
+    status header;                 ///< A failure if the first sample may be a header.
+    status gap;                    ///< A failure, about the first of them, if there are `gaps`.
+    std::vector<std::size_t> gaps; ///< For each row of empty cells that was passed over, the samples before it.
+};
+
 /// The bytes of the array that a header describes, which must be all the `present` ones that follow the header.
 inline result<std::size_t> check_body(std::string_view path, const stored_array& claimed,
                                       std::optional<std::uint64_t> present = std::nullopt) {
@@ -30,14 +37,17 @@ inline result<std::size_t> check_body(std::string_view path, const stored_array&
     return *bytes;
 }
 
+struct file_rows;
+
 } // namespace detail
 
 /// What open_npy, open_idx, open_csv and open_raw return. Its first axis counts the samples. Copies share the file, and
 /// any number of threads may read. Values are converted to the type asked for; one that does not fit it is an error.
 class array_file {
 public:
-    array_file(std::string path, std::shared_ptr<const detail::byte_store> store, detail::stored_array stored)
-        : path_(std::move(path)), store_(std::move(store)), stored_(std::move(stored)),
+    array_file(std::string path, std::shared_ptr<const detail::byte_store> store, detail::stored_array stored,
+               detail::row_doubts doubts = {})
+        : path_(std::move(path)), store_(std::move(store)), stored_(std::move(stored)), doubts_(std::move(doubts)),
           stride_(sample_size() * stored_.format.bytes()) {}
 
     const std::string& path() const { return path_; }
@@ -65,7 +75,24 @@ public:
             return detail::file_complaint(path_, "a sample has ", sample_size(), " values, too few for ", count,
                                           " from position ", first);
         array_file part = with_samples_of({count});
-        part.stored_.offset += first * stored_.format.bytes();
+        if (picks_.empty())
+            part.stored_.offset += first * stored_.format.bytes();
+        else
+            part.picks_.assign(picks_.data() + first, picks_.data() + first + count);
+        return part;
+    }
+
+    /// The values at these positions of each sample, in that order.
+    array_file picked(const std::vector<std::size_t>& positions) const { return try_picked(positions).value(); }
+    result<array_file> try_picked(const std::vector<std::size_t>& positions) const {
+        array_file part = with_samples_of({positions.size()});
+        part.picks_.clear();
+        for (const std::size_t at : positions) {
+            if (at >= sample_size())
+                return detail::file_complaint(path_, "a sample has ", sample_size(), " values, and none at position ",
+                                              at);
+            part.picks_.push_back(picks_.empty() ? at : picks_[at]);
+        }
         return part;
     }
 
@@ -78,8 +105,8 @@ public:
     }
 
     /// All of it, in memory.
-    template <number Value = float> array<Value> read() const { return try_read<Value>().value(); }
-    template <number Value = float> result<array<Value>> try_read() const {
+    template <number Value = double> array<Value> read() const { return try_read<Value>().value(); }
+    template <number Value = double> result<array<Value>> try_read() const {
         auto values = array<Value>::from_shape(shape());
         detail::file_bytes scratch;
         if (status filled = read_run(0, size(), values.data(), scratch); !filled) return filled;
@@ -107,6 +134,8 @@ public:
     }
 
 private:
+    friend struct detail::file_rows;
+
     array_file with_samples_of(const detail::extent_list& sample) const {
         array_file changed = *this;
         changed.stored_.shape = sample;
@@ -118,10 +147,12 @@ private:
     status read_run(std::size_t first, std::size_t count, Value* target, detail::file_bytes& scratch) const {
         const std::size_t width = sample_size(), bytes = stored_.format.bytes();
         if (width == 0) return {};
-        const std::size_t most = stride_ == width * bytes ? (std::size_t{1} << 20U) / stride_ + 1 : 1;
+        const std::size_t most = stride_ == width * bytes && picks_.empty() ? (std::size_t{1} << 20U) / stride_ + 1 : 1;
         for (std::size_t done = 0; done < count; done += most) {
             const std::span values(target + done * width, std::min(most, count - done) * width);
-            auto source = store_->view(stored_.offset + (first + done) * stride_, values.size() * bytes, scratch);
+            const std::uint64_t offset = stored_.offset + (first + done) * stride_;
+            auto source =
+                picks_.empty() ? store_->view(offset, values.size() * bytes, scratch) : view_picks(offset, scratch);
             if (!source) return source;
             if (const std::size_t at = detail::decode_numbers(source.value(), stored_.format, values);
                 at < values.size())
@@ -129,6 +160,18 @@ private:
                                               " does not fit the type asked for; read it as double");
         }
         return scale(std::span(target, count * width));
+    }
+
+    /// The picked values of the sample at `offset`, side by side in `scratch`.
+    result<const unsigned char*> view_picks(std::uint64_t offset, detail::file_bytes& scratch) const {
+        const std::size_t bytes = stored_.format.bytes();
+        detail::file_bytes spare;
+        auto sample = store_->view(offset, (std::ranges::max(picks_) + 1) * bytes, spare);
+        if (!sample) return sample;
+        scratch.clear();
+        for (const std::size_t at : picks_)
+            std::copy_n(sample.value() + at * bytes, bytes, std::back_inserter(scratch));
+        return scratch.data();
     }
 
     template <number Value> status scale(std::span<Value> values) const {
@@ -141,16 +184,20 @@ private:
     std::string path_;
     std::shared_ptr<const detail::byte_store> store_;
     detail::stored_array stored_;
-    std::size_t stride_; ///< Bytes from one sample to the next.
+    detail::row_doubts doubts_;
+    std::size_t stride_;             ///< Bytes from one sample to the next.
+    std::vector<std::size_t> picks_; ///< Where a sample's values lie, unless they are one run.
     double factor_ = 1;
     double shift_ = 0;
 };
 
 namespace detail {
 
-inline result<array_file> array_in(const std::string& path, result<byte_store> store, stored_array stored) {
+inline result<array_file> array_in(const std::string& path, result<byte_store> store, stored_array stored,
+                                   row_doubts doubts = {}) {
     if (!store) return status(store);
-    return array_file(path, std::make_shared<const byte_store>(std::move(store).value()), std::move(stored));
+    return array_file(path, std::make_shared<const byte_store>(std::move(store).value()), std::move(stored),
+                      std::move(doubts));
 }
 
 template <number Value> result<array<Value>> read_all(result<array_file> opened) {
@@ -158,43 +205,5 @@ template <number Value> result<array<Value>> read_all(result<array_file> opened)
     return opened.value().template try_read<Value>();
 }
 
-inline status check_same_size(std::span<const array_file> files) {
-    for (const array_file& each : files)
-        if (each.size() != files[0].size())
-            return file_complaint(each.path(), "it has ", each.size(), " samples, and ", files[0].path(), " has ",
-                                  files[0].size());
-    return {};
-}
-
 } // namespace detail
-
-/// A data set for `fit` with a file for each of the model's inputs, then for each target.
-template <number Value, std::size_t Count> class file_dataset {
-public:
-    using batch_type = decltype(std::tuple_cat(std::array<array<Value>, Count>{}));
-
-    explicit file_dataset(std::array<array_file, Count> files) : files_(std::move(files)) {}
-
-    std::size_t size() const { return files_[0].size(); }
-
-    status gather(std::span<const std::size_t> indices, batch_type& filled) const {
-        status outcome = detail::check_same_size(files_);
-        std::size_t at = 0;
-        const auto fill = [&](array<Value>& rows) {
-            if (outcome) outcome = files_[at++].gather(indices, rows);
-        };
-        std::apply([&](auto&... rows) { (fill(rows), ...); }, filled);
-        return outcome;
-    }
-
-private:
-    std::array<array_file, Count> files_;
-};
-
-/// from_files(open_npy("x.npy"), open_npy("y.npy")). A float holds integers up to 2^24; use double for larger ones.
-template <number Value = float, std::same_as<array_file>... Files>
-file_dataset<Value, 1 + sizeof...(Files)> from_files(const array_file& first, const Files&... others) {
-    return file_dataset<Value, 1 + sizeof...(Files)>({first, others...});
-}
-
 } // namespace ingrain

@@ -17,7 +17,10 @@ public:
     explicit byte_store(file_bytes bytes) : bytes_(std::move(bytes)) {}
     explicit byte_store(stored_file file) : file_(std::move(file)) {}
 
-    static result<byte_store> of(stored_file file, std::size_t memory_limit) {
+    static result<byte_store> open(const std::string& path, std::size_t memory_limit) {
+        result<stored_file> opened = stored_file::open(path);
+        if (!opened) return status(opened);
+        stored_file& file = opened.value();
         if (file.size() > memory_limit) return byte_store(std::move(file));
         result<file_bytes> all = file.read(0, file.size());
         if (!all) return status(all);
@@ -32,6 +35,12 @@ public:
         scratch.resize(count);
         if (status read = file_->read_into(offset, scratch); !read) return read;
         return scratch.data();
+    }
+
+    /// The first `most` bytes, or all if there are fewer.
+    result<file_bytes> start(std::size_t most) const {
+        const auto count = static_cast<std::size_t>(std::min<std::uint64_t>(size(), most));
+        return file_ ? file_->read(0, count) : file_bytes(bytes_.data(), bytes_.data() + count);
     }
 
 private:

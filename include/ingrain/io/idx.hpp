@@ -4,7 +4,7 @@
 /// elements in row-major order. Everything is big-endian.
 #pragma once
 
-#include <ingrain/io/array_file.hpp>
+#include <ingrain/io/file_dataset.hpp>
 #include <ingrain/io/input_file.hpp>
 
 namespace ingrain {
@@ -64,10 +64,9 @@ inline result<array_file> try_open_idx(const std::string& path, std::size_t memo
     result<std::size_t> claimed = detail::check_body(path, stored);
     if (!claimed) return status(claimed);
 
-    result<detail::stored_file> plain = detail::stored_file::open(path);
-    const bool in_place = plain && !file.compressed();
+    const bool in_place = !file.compressed() && detail::stored_file::open(path); // A pipe can be read only once.
     if (!in_place) stored.offset = 0;
-    result<detail::byte_store> store = in_place ? detail::byte_store::of(std::move(plain).value(), memory_limit)
+    result<detail::byte_store> store = in_place ? detail::byte_store::open(path, memory_limit)
                                                 : detail::unpack_rest(file, claimed.value(), memory_limit);
     if (!store) return status(store);
     if (auto whole = detail::check_body(path, stored, store.value().size() - stored.offset); !whole)

@@ -4,7 +4,8 @@
 /// one type, and accepts a truncated file.
 #pragma once
 
-#include <ingrain/io/array_file.hpp>
+#include <ingrain/io/file_dataset.hpp>
+#include <ingrain/io/file_kind.hpp>
 #include <ingrain/io/output_file.hpp>
 
 #if __has_include(<xtensor/io/xnpy.hpp>)
@@ -18,7 +19,6 @@
 namespace ingrain {
 namespace detail {
 
-inline constexpr std::string_view npy_magic = "\x93NUMPY";
 inline constexpr std::size_t longest_npy_header = 4096;
 
 struct npy_header : stored_array {
@@ -50,33 +50,34 @@ inline bool parse_npy_dictionary(std::string dictionary, std::string& type, npy_
     return true;
 }
 
-inline result<npy_header> read_npy_header(const stored_file& file) {
-    result<file_bytes> read = file.read(0, std::min<std::uint64_t>(file.size(), 12 + longest_npy_header));
+inline result<npy_header> read_npy_header(const std::string& path, const byte_store& store) {
+    result<file_bytes> read = store.start(12 + longest_npy_header);
     if (!read) return status(read);
     const file_bytes& start = read.value();
-    if (as_text(start).starts_with("PK"))
-        return file.complaint("it is a zip archive, such as .npz; save each array with numpy.save");
-    if (!as_text(start).starts_with(npy_magic))
-        return file.complaint("it is no .npy file: those start with \\x93NUMPY");
-    if (start.size() < 12) return file.complaint("it is truncated: it ends inside its header");
-    if (start[6] < 1 || start[6] > 3) return file.complaint("it is of .npy version ", start[6], ", not 1, 2 or 3");
+    if (const file_kind kind = kind_of(as_text(start)); kind != file_kind::npy)
+        return kind == file_kind::unknown ? file_complaint(path, "it is no .npy file: those start with \\x93NUMPY")
+                                          : wrong_kind(path, kind, "a plain .npy file");
+    if (start.size() < 12) return file_complaint(path, "it is truncated: it ends inside its header");
+    if (start[6] < 1 || start[6] > 3)
+        return file_complaint(path, "it is of .npy version ", start[6], ", not 1, 2 or 3");
 
     const std::size_t first = start[6] == 1 ? 10 : 12;
     const std::size_t length = first == 10 ? load_number<std::uint16_t>(&start[8], std::endian::little)
                                            : load_number<std::uint32_t>(&start[8], std::endian::little);
     if (length > longest_npy_header)
-        return file.complaint("its header has ", length, " bytes; the limit is ", longest_npy_header);
-    if (first + length > start.size()) return file.complaint("it is truncated: it ends inside its header");
+        return file_complaint(path, "its header has ", length, " bytes; the limit is ", longest_npy_header);
+    if (first + length > start.size()) return file_complaint(path, "it is truncated: it ends inside its header");
 
     npy_header found;
     std::string type;
     if (!parse_npy_dictionary(std::string(as_text(start).substr(first, length)), type, found))
-        return file.complaint("its header is damaged, or it holds text, records or Python objects and not numbers");
+        return file_complaint(path,
+                              "its header is damaged, or it holds text, records or Python objects and not numbers");
     const std::optional<number_format> format = npy_format(type);
-    if (!format) return file.complaint("its type is '", type, "'; save it as float32");
+    if (!format) return file_complaint(path, "its type is '", type, "'; save it as float32");
     found.format = *format;
     found.offset = first + length;
-    if (auto whole = check_body(file.path(), found, file.size() - found.offset); !whole) return status(whole);
+    if (auto whole = check_body(path, found, store.size() - found.offset); !whole) return status(whole);
     return found;
 }
 
@@ -91,28 +92,38 @@ inline std::size_t row_major_position(std::span<const std::size_t> extents, std:
 }
 
 /// Brings each sample's values together, for as many samples at a time as the limit has room for.
-inline result<byte_store> in_row_major_order(const stored_file& file, const npy_header& header,
+inline result<byte_store> in_row_major_order(const std::string& path, const byte_store& store, const npy_header& header,
                                              std::size_t memory_limit) {
     const std::size_t samples = header.shape[0], bytes = header.format.bytes();
     const std::span sample = std::span(header.shape).subspan(1);
     const std::size_t width = checked_size(sample).value_or(0);
     const std::size_t most = std::clamp<std::size_t>(memory_limit / (width * bytes), 1, samples);
-    byte_spool reordered(file.path(), memory_limit);
-    file_bytes rows, column;
+    byte_spool reordered(path, memory_limit);
+    file_bytes rows, scratch;
     for (std::size_t first = 0; first < samples; first += most) {
         const std::size_t count = std::min(most, samples - first);
         rows.resize(count * width * bytes);
-        column.resize(count * bytes);
         for (std::size_t at = 0; at < width; ++at) {
-            if (status read = file.read_into(header.offset + (at * samples + first) * bytes, column); !read)
-                return read;
+            auto column = store.view(header.offset + (at * samples + first) * bytes, count * bytes, scratch);
+            if (!column) return status(column);
             const std::size_t position = row_major_position(sample, at);
             for (std::size_t row = 0; row < count; ++row)
-                std::memcpy(&rows[(row * width + position) * bytes], &column[row * bytes], bytes);
+                std::memcpy(&rows[(row * width + position) * bytes], column.value() + row * bytes, bytes);
         }
         if (status kept = reordered.append(rows); !kept) return kept;
     }
     return reordered.finish();
+}
+
+inline result<array_file> npy_in(const std::string& path, result<byte_store> store, std::size_t memory_limit) {
+    if (!store) return status(store);
+    result<npy_header> read = read_npy_header(path, store.value());
+    if (!read) return status(read);
+    const npy_header& header = read.value();
+    if (header.column_major && header.shape.size() > 1 && store.value().size() > header.offset)
+        return array_in(path, in_row_major_order(path, store.value(), header, memory_limit),
+                        {header.format, header.shape});
+    return array_in(path, std::move(store), header);
 }
 
 /// What comes before row-major values in this machine's byte order.
@@ -125,15 +136,7 @@ template <number Value> std::string npy_header_for(const extent_list& shape) {
 } // namespace detail
 
 inline result<array_file> try_open_npy(const std::string& path, std::size_t memory_limit = default_memory_limit) {
-    result<detail::stored_file> file = detail::stored_file::open(path);
-    if (!file) return status(file);
-    result<detail::npy_header> read = detail::read_npy_header(file.value());
-    if (!read) return status(read);
-    const detail::npy_header& header = read.value();
-    if (header.column_major && header.shape.size() > 1 && file.value().size() > header.offset)
-        return detail::array_in(path, detail::in_row_major_order(file.value(), header, memory_limit),
-                                {header.format, header.shape});
-    return detail::array_in(path, detail::byte_store::of(std::move(file).value(), memory_limit), header);
+    return detail::npy_in(path, detail::byte_store::open(path, memory_limit), memory_limit);
 }
 
 inline array_file open_npy(const std::string& path, std::size_t memory_limit = default_memory_limit) {

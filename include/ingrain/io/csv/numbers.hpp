@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -18,8 +19,9 @@ inline std::string lower_case(std::string_view letters) {
 
 /// Whether it is how some program writes a value that is absent or not finite.
 inline bool is_missing(std::string_view cell) {
-    constexpr std::string_view marks[] = {"",     "na",   "n/a", "#n/a", "<na>", "nan", "-nan",
-                                          "null", "none", "?",   "-",    "inf",  "-inf"};
+    constexpr std::string_view marks[] = {"",     "na",   "n/a", "#n/a",    "<na>",     "nan",      "-nan",
+                                          "null", "none", "?",   "-",       "inf",      "-inf",     "--",
+                                          ".",    "\\n",  "nat", "missing", "infinity", "-infinity"};
     // A spreadsheet's errors: #DIV/0!, #NAME? and the ##### of a narrow column.
     const bool fault = cell.starts_with('#') && cell.find(' ') == std::string_view::npos &&
                        (cell.ends_with('!') || cell.ends_with('?') || cell.ends_with("###"));
@@ -65,6 +67,26 @@ inline std::optional<double> number_in(std::string_view cell, char decimal) {
     return size ? std::optional(sign * *size) : std::nullopt;
 }
 
-inline bool is_number(std::string_view cell) { return number_in(cell, '.') || number_in(cell, ','); }
+inline std::optional<double> any_number(std::string_view cell) {
+    const std::optional<double> with_point = number_in(cell, '.');
+    return with_point ? with_point : number_in(cell, ',');
+}
+
+inline bool is_number(std::string_view cell) { return any_number(cell).has_value(); }
+
+/// A cell of plain digits, with none of them rounded away.
+inline std::optional<std::int64_t> integer_in(std::string_view cell) {
+    std::int64_t value = 0;
+    const auto [end, problem] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
+    return problem == std::errc{} && end == cell.data() + cell.size() ? std::optional(value) : std::nullopt;
+}
+
+/// A column among `width`, counted from the end if it is negative.
+inline std::optional<std::size_t> position_in(std::string_view wanted, std::size_t width) {
+    const auto count = static_cast<double>(width);
+    const std::optional<double> at = plain_number(wanted);
+    if (!at || *at != std::trunc(*at) || *at < -count || *at >= count) return std::nullopt;
+    return static_cast<std::size_t>(*at < 0 ? *at + count : *at);
+}
 
 } // namespace ingrain::detail::csv

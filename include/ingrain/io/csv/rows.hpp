@@ -12,7 +12,12 @@ namespace ingrain::detail::csv {
 struct row {
     std::size_t line = 1;           ///< Where it starts, counted from 1.
     std::vector<std::string> cells; ///< Without the spaces around each, and without the empty ones at the end.
+    std::size_t written = 0;        ///< The cells, with those at the end. 0 for a blank line.
 };
+
+inline std::string_view cell_of(const row& each, std::size_t at) {
+    return at < each.cells.size() ? std::string_view(each.cells[at]) : "";
+}
 
 inline std::string_view trimmed(std::string_view cell) {
     for (std::size_t before = 0; before != cell.size();) {
@@ -25,14 +30,14 @@ inline std::string_view trimmed(std::string_view cell) {
     return cell;
 }
 
-/// Hands on each row that is not empty. A separator of ' ' stands for any run of spaces.
+/// Hands on each row. A separator of ' ' stands for any run of spaces.
 class splitter {
 public:
     static constexpr std::size_t longest_row = std::size_t{64} << 20U;
 
     /// Lines are numbered as in the file, of which `skipped_lines` come before the text.
     splitter(std::string_view path, char separator, std::size_t skipped_lines, std::function<status(const row&)> take)
-        : path_(path), separator_(separator), take_(std::move(take)), row_{skipped_lines + 1, {}} {
+        : path_(path), separator_(separator), take_(std::move(take)), row_{skipped_lines + 1, {}, 0} {
         csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
         csv_set_delim(&parser_, static_cast<unsigned char>(separator));
         csv_set_blk_size(&parser_, 4096);
@@ -59,18 +64,19 @@ private:
         splitter& self = *static_cast<splitter*>(owner);
         const std::string_view cell(static_cast<const char*>(letters), size);
         self.inner_lines_ += static_cast<std::size_t>(std::ranges::count(cell, '\n'));
+        ++self.row_.written;
         if (size > 0 || self.separator_ != ' ') self.row_.cells.emplace_back(trimmed(cell));
     }
 
     static void on_row(int ending, void* owner) { static_cast<splitter*>(owner)->finish_row(ending); }
 
     void finish_row(int ending) {
-        const bool rest_of_ending = std::exchange(last_ending_, ending) == '\r' && ending == '\n' && row_.cells.empty();
+        const bool rest_of_ending = std::exchange(last_ending_, ending) == '\r' && ending == '\n' && row_.written == 0;
         while (!row_.cells.empty() && row_.cells.back().empty()) row_.cells.pop_back();
-        if (state_ && !row_.cells.empty()) state_ = take_(row_);
+        if (state_ && !rest_of_ending) state_ = take_(row_);
         row_.line += std::exchange(inner_lines_, 0) + (rest_of_ending ? 0 : 1);
         row_.cells.clear();
-        row_bytes_ = 0;
+        row_.written = row_bytes_ = 0;
     }
 
     std::string_view path_;
