@@ -16,8 +16,8 @@ template <output_loss Loss> struct on_real_outputs {
 };
 
 /// Samples as a data set.
-template <std::size_t Columns> struct columns_of {
-    using batch_type = decltype(std::tuple_cat(std::array<std::vector<float>, Columns>{}));
+template <dtype... Elements> struct columns_of {
+    using batch_type = std::tuple<std::vector<std::conditional_t<Elements == dtype::real, float, std::int32_t>>...>;
 
     const samples& source;
 
@@ -34,6 +34,20 @@ template <std::size_t Columns> struct columns_of {
     }
 };
 
+/// Of the inputs, then the targets.
+template <std::destructible Model> constexpr dtype element_of(std::size_t column) {
+    if constexpr (requires { Model::target_count; })
+        if (column >= Model::input_count) return Model::target_info(column - Model::input_count).element;
+    return Model::input_info(column).element;
+}
+
+template <std::destructible Model, std::size_t... Column> auto columns_for(std::index_sequence<Column...> /*each*/) {
+    return std::type_identity<columns_of<element_of<Model>(Column)...>>{};
+}
+
+template <std::destructible Model, std::size_t Columns>
+using data_for = typename decltype(columns_for<Model>(std::make_index_sequence<Columns>{}))::type;
+
 struct observer_callback {
     observer& listener;
 
@@ -45,7 +59,7 @@ struct observer_callback {
 /// Without `Validates`, no kernels for evaluation are compiled.
 template <any_trainer Trainer, bool Validates, bool Accuracy> class compiled_trainer final : public training_engine {
     using model = typename Trainer::executors_type;
-    using data = columns_of<model::input_count + model::target_count>;
+    using data = data_for<model, model::input_count + model::target_count>;
 
 public:
     static std::unique_ptr<training_engine> create(int threads) { return std::make_unique<compiled_trainer>(threads); }
@@ -76,7 +90,7 @@ private:
 
 template <weight_owner Predictor> class compiled_predictor final : public predicting_engine {
     using model = typename Predictor::executors_type;
-    using data = columns_of<model::input_count>;
+    using data = data_for<model, model::input_count>;
 
 public:
     static std::unique_ptr<predicting_engine> create(int threads) {

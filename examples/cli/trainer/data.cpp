@@ -72,30 +72,23 @@ extent_list extents_for(const model_port& port, std::size_t count) {
 
 file_samples::file_samples(const data_request& request, const std::vector<model_port>& inputs)
     : inputs_(inputs.size()) {
+    check_data_flags(request, inputs);
     std::vector<array_file> files;
     if (request.raw_inputs.empty())
         require_one_each(request.inputs.size(), inputs, "--input", "input");
     else
         files = open_together(request.raw_inputs, inputs);
-    for (std::size_t at = files.size(); at < inputs.size(); ++at) {
-        const std::string& path = request.inputs[at];
-        const bool shared = std::ranges::any_of(request.expected, [&](const std::string& other) {
-            std::error_code absent;
-            return std::filesystem::equivalent(path, other, absent);
-        });
-        files.push_back(is_raw(path) ? open_raw(path, sample_of(inputs[at]))
-                                     : open_described(path, request, request.input_columns,
-                                                      shared ? request.expected_columns : std::vector<std::string>{}));
-    }
+    for (std::size_t at = files.size(); at < inputs.size(); ++at)
+        files.push_back(open_input(request, request.inputs[at], sample_of(inputs[at])));
     for (std::size_t at = 0; at < inputs.size(); ++at) {
         const bool real = inputs[at].element == dtype::real;
         add(files[at].scaled(real ? request.input_scale : 1), inputs[at], "input", false);
-        // They travel as floats.
-        const auto whole = [](double value) { return std::abs(value) <= 0x1p24 && value == std::trunc(value); };
+        const auto whole = [](double value) { return std::abs(value) < 0x1p31 && value == std::trunc(value); };
         if (!real)
             require_values(files[at], whole,
-                           {"input '", detail::printable_name(inputs[at].name), "' takes whole numbers up to 2^24"});
+                           {"input '", detail::printable_name(inputs[at].name), "' takes whole numbers of 32 bits"});
     }
+    if (request.expected.empty() && request.raw_expected.empty()) count_samples();
 }
 
 void file_samples::add_targets(const data_request& request, const std::vector<model_port>& targets,
@@ -103,7 +96,7 @@ void file_samples::add_targets(const data_request& request, const std::vector<mo
     if (!request.raw_expected.empty() && targets.size() > 1) {
         for (std::size_t at = 0; const array_file& file : open_together(request.raw_expected, targets))
             add(file, targets[at++], "output", false);
-        return;
+        return count_samples();
     }
     const bool raw = !request.raw_expected.empty();
     if (!raw) require_one_each(request.expected.size(), targets, "--expected", "output");
@@ -111,13 +104,21 @@ void file_samples::add_targets(const data_request& request, const std::vector<mo
         const model_port& port = targets[at];
         const std::string& path = raw ? request.raw_expected : request.expected[at];
         if (!raw && !is_raw(path)) {
-            add(open_described(path, request, request.expected_columns, {}), port, "output", may_be_labels);
+            add(open_expected(request, path), port, "output", may_be_labels);
             continue;
         }
         const bool labels =
-            may_be_labels && detail::checked_size(labels_of(port), size_) == open_raw(path, {}, 0).size();
-        add(open_raw(path, labels ? labels_of(port) : sample_of(port)), port, "output", labels);
+            may_be_labels && detail::checked_size(labels_of(port), size_) == open_floats(path, {}).size();
+        add(open_floats(path, labels ? labels_of(port) : sample_of(port)), port, "output", labels);
     }
+    count_samples();
+}
+
+void file_samples::count_samples() {
+    std::vector<array_file*> batched;
+    for (column& each : columns_)
+        if (each.port.shape.batched) batched.push_back(&each.file);
+    if (!batched.empty()) size_ = line_up(batched, columns_.size() == inputs_);
 }
 
 void file_samples::add(const array_file& file, const model_port& port, std::string_view kind, bool may_be_labels) {
@@ -129,12 +130,7 @@ void file_samples::add(const array_file& file, const model_port& port, std::stri
                detail::printable_name(port.name), "' of the model is ", port.shape,
                may_be_labels ? "; give that shape, or labels without the axis of classes" : "");
     if (file.size() == 0) refuse(file.path(), ": it has no samples");
-    if (const auto earlier =
-            std::ranges::find(columns_, true, [](const column& each) { return each.port.shape.batched; });
-        batched) {
-        if (earlier != columns_.end()) detail::check_same_size(std::array{earlier->file, file}).check();
-        size_ = file.size();
-    }
+    if (batched) size_ = file.size();
     if (labels) {
         const int classes = port.shape[port.class_axis];
         require_values(
@@ -171,14 +167,24 @@ file_samples file_samples::split_off(double share) {
     return tail;
 }
 
-status file_samples::gather(std::size_t index, std::span<const std::size_t> indices, std::vector<float>& values) const {
-    const column& each = columns_[index];
+template <number Value>
+status file_samples::read(const column& each, std::span<const std::size_t> indices, std::vector<Value>& values) const {
     // What has no batch axis is the same in every call: the whole file.
     std::vector<std::size_t> rows = detail::natural_order(each.port.shape.batched ? indices.size() : each.file.size());
     if (each.port.shape.batched)
         for (std::size_t& row : rows) row = first_ + indices[row];
     values.resize(rows.size() * each.file.sample_size());
-    if (status read = each.file.gather_into(rows, values.data()); !read || !each.labels) return read;
+    return each.file.gather_into(rows, values.data());
+}
+
+status file_samples::gather(std::size_t index, std::span<const std::size_t> indices,
+                            std::vector<std::int32_t>& values) const {
+    return read(columns_[index], indices, values);
+}
+
+status file_samples::gather(std::size_t index, std::span<const std::size_t> indices, std::vector<float>& values) const {
+    const column& each = columns_[index];
+    if (status filled = read(each, indices, values); !filled || !each.labels) return filled;
 
     const shape& extents = each.port.shape;
     const auto classes = static_cast<std::size_t>(extents[each.port.class_axis]);

@@ -31,9 +31,15 @@ public:
 
     std::size_t size() const override { return size_; }
     status gather(std::size_t index, std::span<const std::size_t> indices, std::vector<float>& values) const override;
+    status gather(std::size_t index, std::span<const std::size_t> indices,
+                  std::vector<std::int32_t>& values) const override;
 
 private:
+    template <number Value>
+    status read(const column& each, std::span<const std::size_t> indices, std::vector<Value>& values) const;
     void add(const array_file& file, const model_port& port, std::string_view kind, bool may_be_labels);
+    /// Once all files are added.
+    void count_samples();
 
     std::vector<column> columns_;
     std::size_t inputs_ = 0;

@@ -15,6 +15,8 @@ public:
     virtual std::size_t size() const = 0;
     virtual status gather(std::size_t column, std::span<const std::size_t> indices,
                           std::vector<float>& values) const = 0;
+    virtual status gather(std::size_t column, std::span<const std::size_t> indices,
+                          std::vector<std::int32_t>& values) const = 0;
 };
 
 /// Hears how a fit goes.

@@ -2,21 +2,122 @@
 
 #include <ingrain/io/csv/numbers.hpp>
 #include <ingrain/io/npy.hpp>
+#include <ingrain/io/raw.hpp>
 
 // `ingrain build` defines this for a target that has no zlib or libcsv.
 #ifndef INGRAIN_NPY_AND_RAW_ONLY
-#include <ingrain/io/csv.hpp>
-#include <ingrain/io/idx.hpp>
+#include <ingrain/io/data_file.hpp>
 #endif
 
 namespace ingrain::cli {
 namespace {
 
-bool is_npy(const std::string& path) {
-    const detail::stored_file file = detail::stored_file::open(path).value();
-    return extension_of(path) == ".npy" || extension_of(path) == ".npz" ||
-           detail::as_text(file.read(0, std::min<std::uint64_t>(file.size(), detail::npy_magic.size())).value()) ==
-               detail::npy_magic;
+using detail::file_kind;
+using column_list = std::vector<std::string>;
+
+/// Where the library's message names one of its options, this one names the flag.
+void check_naming_flags(const status& outcome) {
+    if (outcome) return;
+    constexpr std::pair<std::string_view, std::string_view> flags[] = {
+        {"set the header option", "give --header yes or --header no"},
+        {"set the decimal option", "give --decimal . or --decimal ,"},
+        {"set the skip_empty_rows option", "give --skip-empty-rows"},
+        {"unpack it, or call open_data", "unpack it"}};
+    std::string said(outcome.message());
+    for (const auto& [option, flag] : flags)
+        if (said.ends_with(option)) said.replace(said.size() - option.size(), option.size(), flag);
+    throw error(outcome.kind(), said.c_str());
+}
+
+#ifdef INGRAIN_NPY_AND_RAW_ONLY
+
+result<detail::byte_store> content_of(const std::string& path) {
+    return detail::byte_store::open(path, default_memory_limit);
+}
+
+file_kind kind_of_file(const std::string& path) {
+    const detail::file_bytes start = detail::byte_store::open(path, 0).value().start(detail::telling_bytes).value();
+    const file_kind kind = detail::kind_of(detail::as_text(start));
+    if (kind != file_kind::npy && (kind != file_kind::unknown || !has_raw_name(path)))
+        refuse(path, ": this trainer was built without zlib and libcsv, so it reads only .npy and raw files");
+    return kind;
+}
+
+result<array_file> open_array(const std::string& path) { return try_open_npy(path); }
+
+result<array_file> open_table(const data_request& /*request*/, const std::string& path, const column_list& /*columns*/,
+                              const column_list& /*without*/) {
+    return try_open_npy(path);
+}
+
+#else
+
+result<detail::byte_store> content_of(const std::string& path) { return detail::unpacked(path, default_memory_limit); }
+
+/// One that can be read. It is `unknown` for float32 without a header.
+file_kind kind_of_file(const std::string& path) {
+    const file_kind kind = detail::kind_inside(path).value();
+    if (kind == file_kind::npy || kind == file_kind::idx || kind == file_kind::text) return kind;
+    if (kind != file_kind::unknown) check_naming_flags(detail::wrong_kind(path, kind, "a .npy, IDX or CSV file"));
+    if (has_raw_name(path)) return kind;
+    const detail::file_bytes start = detail::input_file(path).read(detail::telling_bytes).value();
+    if (start.empty()) refuse(path, ": it is empty");
+    // The reader of tables knows more about text.
+    if (std::ranges::count(start, 0) == 0 || start[0] >= 0xfe) return file_kind::text;
+    refuse(path, ": it is no .npy file, no IDX file and no text in UTF-8; ",
+           "if it is float32 without a header, end its name in .raw, .bin or .dat");
+}
+
+result<array_file> open_array(const std::string& path) { return try_open_data(path); }
+
+result<array_file> open_table(const data_request& request, const std::string& path, const column_list& columns,
+                              const column_list& without) {
+    const char separator = request.separator == "tab"     ? '\t'
+                           : request.separator == "space" ? ' '
+                                                          : request.separator[0];
+    csv_options chosen{columns, without, separator, request.decimal[0], request.header, request.skip_lines};
+    if (request.skip_empty_rows) chosen.skip_empty_rows = true;
+    // line_up() settles or refuses a first line that may be a header.
+    return detail::csv::open(path, chosen, detail::csv::likeness::names);
+}
+
+#endif
+
+bool is_table(const std::string& path) { return kind_of_file(path) == file_kind::text; }
+
+/// The files among those of --expected, which may leave an output without one.
+std::vector<std::string> expected_files(const data_request& request) {
+    std::vector<std::string> paths = request.expected;
+    std::erase_if(paths, [](const std::string& path) { return !std::filesystem::exists(path); });
+    return paths;
+}
+
+/// A flag for columns is about the tables among its files or, if there are none, about the arrays.
+bool takes_columns(const std::string& path, const std::vector<std::string>& all) {
+    return is_table(path) || std::ranges::none_of(all, is_table);
+}
+
+array_file open_columns(const data_request& request, const std::string& path, const column_list& columns,
+                        const column_list& without) {
+    const bool table = is_table(path);
+    result<array_file> opened = table ? open_table(request, path, columns, without) : open_array(path);
+    check_naming_flags(opened);
+    const array_file& file = opened.value();
+    if (table || (columns.empty() && without.empty())) return file;
+
+    if (file.shape().size() > 2)
+        refuse(path, ": it is ", detail::describe_list(file.shape()),
+               ", and --input-columns and --expected-columns choose from [samples, columns]");
+    const auto position = [&](const std::string& wanted) {
+        if (const std::optional<std::size_t> at = detail::csv::position_in(wanted, file.sample_size())) return *at;
+        refuse(path, ": it has no column '", wanted, "'; its ", file.sample_size(),
+               " columns have no names, so give --input-columns and --expected-columns positions, counted from 0");
+    };
+    std::vector<std::size_t> positions = detail::natural_order(columns.empty() ? file.sample_size() : 0);
+    std::ranges::transform(columns, std::back_inserter(positions), position);
+    for (const std::string& wanted : without) std::erase(positions, position(wanted));
+    if (positions.empty()) refuse(path, ": no column is left to read");
+    return file.picked(positions);
 }
 
 } // namespace
@@ -26,32 +127,70 @@ std::string extension_of(std::string_view path) {
     return (name.extension() == ".gz" ? name.stem() : name).extension();
 }
 
-bool is_raw(const std::string& path) {
-    const std::string extension = detail::csv::lower_case(std::filesystem::path(path).extension().string());
-    return (extension == ".raw" || extension == ".bin" || extension == ".dat") && !is_npy(path);
+bool has_raw_name(std::string_view path) {
+    const std::string extension = extension_of(path);
+    return extension == ".raw" || extension == ".bin" || extension == ".dat";
 }
 
-#ifdef INGRAIN_NPY_AND_RAW_ONLY
+bool is_raw(const std::string& path) { return kind_of_file(path) == file_kind::unknown; }
 
-array_file open_described(const std::string& path, const data_request& /*request*/,
-                          const std::vector<std::string>& /*columns*/, const std::vector<std::string>& /*without*/) {
-    if (!is_npy(path))
-        refuse(path, ": this trainer was built without zlib and libcsv, so it reads only .npy and raw files");
-    return open_npy(path);
+void check_data_flags(const data_request& request, const std::vector<model_port>& inputs) {
+    const std::vector<std::string> expected = expected_files(request);
+    // A path that is mistyped gets its own message, when it is opened.
+    const bool all_known = expected.size() == request.expected.size();
+    const auto need_header = [](std::string_view flag, const std::vector<std::string>& paths) {
+        if (paths.empty() || (std::ranges::none_of(paths, is_table) && std::ranges::any_of(paths, is_raw)))
+            refuse(flag, " chooses from a .npy, IDX or CSV file; float32 without a header has no columns");
+    };
+    if (!request.input_columns.empty() && (!request.inputs.empty() || !request.raw_inputs.empty()))
+        need_header("--input-columns", request.inputs);
+    if (!request.expected_columns.empty() && (!expected.empty() || !request.raw_expected.empty()))
+        need_header("--expected-columns", expected);
+
+    const std::pair<std::string_view, bool> for_tables[] = {{"--separator", !request.separator.empty()},
+                                                            {"--decimal", !request.decimal.empty()},
+                                                            {"--header", request.header.has_value()},
+                                                            {"--skip-lines", request.skip_lines > 0},
+                                                            {"--skip-empty-rows", request.skip_empty_rows}};
+    for (const auto& [flag, given] : for_tables)
+        if (given && all_known && std::ranges::none_of(request.inputs, is_table) &&
+            std::ranges::none_of(expected, is_table))
+            refuse(flag, " is for CSV files, and none of the data files is one");
+
+    if (request.input_scale != 1 && std::ranges::count(inputs, dtype::real, &model_port::element) == 0)
+        refuse("--input-scale is for real inputs, and the model has none");
 }
 
-#else
-
-array_file open_described(const std::string& path, const data_request& request, const std::vector<std::string>& columns,
-                          const std::vector<std::string>& without) {
-    if (is_npy(path)) return open_npy(path);
-    if (detail::input_file(path).read(2).value() == detail::file_bytes{0, 0}) return open_idx(path);
-    const char separator = request.separator == "tab"     ? '\t'
-                           : request.separator == "space" ? ' '
-                                                          : request.separator[0];
-    return open_csv(path, {columns, without, separator, request.decimal[0], request.header, request.skip_lines});
+array_file open_floats(const std::string& path, const detail::extent_list& sample) {
+    result<std::vector<array_file>> opened = detail::raw_arrays_in(path, content_of(path), {sample});
+    check_naming_flags(opened);
+    return opened.value()[0];
 }
 
-#endif
+array_file open_input(const data_request& request, const std::string& path, const detail::extent_list& sample) {
+    if (is_raw(path)) return open_floats(path, sample);
+    const std::vector<std::string> expected = expected_files(request);
+    const bool shared = std::ranges::any_of(expected, [&](const std::string& other) {
+        return std::filesystem::equivalent(path, other) && takes_columns(other, expected);
+    });
+    return open_columns(request, path, takes_columns(path, request.inputs) ? request.input_columns : column_list{},
+                        shared ? request.expected_columns : column_list{});
+}
+
+array_file open_expected(const data_request& request, const std::string& path) {
+    const bool chooses = takes_columns(path, expected_files(request));
+    return open_columns(request, path, chooses ? request.expected_columns : column_list{}, {});
+}
+
+std::size_t line_up(std::span<array_file* const> files, bool predicting) {
+    std::vector<array_file> settled;
+    for (const array_file* file : files) settled.push_back(*file);
+    check_naming_flags(detail::file_rows::line_up(settled));
+    // The rows of the results are to be those of the inputs.
+    const auto gap = [](const array_file& file) { return detail::file_rows::doubts(file).gap; };
+    if (predicting && std::ranges::none_of(settled, &status::ok, gap)) check_naming_flags(gap(settled[0]));
+    for (std::size_t at = 0; at < files.size(); ++at) *files[at] = settled[at];
+    return settled[0].size();
+}
 
 } // namespace ingrain::cli

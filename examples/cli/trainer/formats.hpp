@@ -1,20 +1,34 @@
-/// Opens a data file of any format.
+/// Opens the data files of a run. Their content tells their format.
 #pragma once
 
 #include "request.hpp"
 
-#include <ingrain/io/array_file.hpp>
+#include <ingrain/io/file_dataset.hpp>
 
 namespace ingrain::cli {
 
 /// In lower case, and without a last ".gz".
 std::string extension_of(std::string_view path);
 
-/// Whether it is float32 without a header, which only its name can tell.
+/// Whether it is what files of float32 without a header are called.
+bool has_raw_name(std::string_view path);
+
+/// Whether it has such a name, and its content is of no other format.
 bool is_raw(const std::string& path);
 
-/// A .npy, IDX or CSV file. `columns` and `without` are for the last of these.
-array_file open_described(const std::string& path, const data_request& request, const std::vector<std::string>& columns,
-                          const std::vector<std::string>& without);
+/// Refuses a flag that would do nothing to these files.
+void check_data_flags(const data_request& request, const std::vector<model_port>& inputs);
+
+/// Float32 without a header, given the shape of a sample.
+array_file open_floats(const std::string& path, const detail::extent_list& sample);
+
+/// The chosen columns of a file of any format. Only one without a header needs the shape of a sample.
+array_file open_input(const data_request& request, const std::string& path, const detail::extent_list& sample);
+
+/// The chosen columns of a .npy, IDX or CSV file.
+array_file open_expected(const data_request& request, const std::string& path);
+
+/// Settles which rows of the files are samples, and returns how many each then has.
+std::size_t line_up(std::span<array_file* const> files, bool predicting);
 
 } // namespace ingrain::cli
