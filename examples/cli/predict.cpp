@@ -2,12 +2,11 @@
 #include "engines.hpp"
 #include "import_flags.hpp"
 #include "reading.hpp"
+#include "result_file.hpp"
 #include "trainer/data.hpp"
 #include "trainer/flags.hpp"
 #include "trainer/safeguards.hpp"
 #include "trainer/training.hpp"
-
-#include <ingrain/io/npy.hpp>
 
 #include <deque>
 
@@ -19,36 +18,9 @@ struct predict_request {
     import_options import;
     data_request data;
     std::vector<std::string> outputs;
-    int batch_size = 32;
+    std::optional<int> batch_size;
     int threads = 0;
     compiler_request compiler;
-};
-
-/// A .npy file that is written batch by batch, so that it need not fit into memory.
-class result_file {
-public:
-    result_file(const std::string& path, const model_port& port, std::size_t samples) : file_(path), port_(port) {
-        const detail::extent_list shape = extents_for(port, samples);
-        file_.write(port.element == dtype::real      ? detail::npy_header_for<float>(shape)
-                    : port.element == dtype::integer ? detail::npy_header_for<std::int64_t>(shape)
-                                                     : detail::npy_header_for<bool>(shape));
-    }
-
-    void append(const std::vector<double>& values) {
-        if (port_.element == dtype::real)
-            file_.write(std::vector<float>(values.begin(), values.end()));
-        else if (port_.element == dtype::integer)
-            file_.write(std::vector<std::int64_t>(values.begin(), values.end()));
-        else
-            file_.write(std::vector<std::uint8_t>(values.begin(), values.end()));
-        file_.state().check();
-    }
-
-    void commit() { file_.commit().check(); }
-
-private:
-    detail::output_file file_;
-    model_port port_;
 };
 
 void predict(const predict_request& request) {
@@ -58,18 +30,23 @@ void predict(const predict_request& request) {
     std::vector<std::string> taken = request.data.inputs;
     taken.push_back(model.path());
     for (const std::string& path : request.outputs) {
+        static_cast<void>(result_format(path));
         require_destination(path, taken);
         taken.push_back(path);
     }
     const file_samples data(request.data, model.inputs());
-    const auto most = static_cast<std::size_t>(request.batch_size);
+    const int batch_size = request.batch_size.value_or(32);
+    const auto most = static_cast<std::size_t>(batch_size);
+    if (model.mixes_samples() && !request.batch_size && data.size() > most)
+        refuse(model.path(), ": its result for a sample depends on the others in the batch; give --batch-size ",
+               data.size(), " to take all together, or a smaller one to take them in groups");
     for (const model_port& port : ports)
         if (!port.shape.batched && data.size() > most)
             refuse(model.path(), ": output '", detail::printable_name(port.name),
                    "' has no batch axis, so --batch-size must take all ", data.size(), " samples");
 
     const std::unique_ptr<predicting_engine> engine =
-        compile_predictor(model, request.batch_size, request.threads, request.compiler);
+        compile_predictor(model, batch_size, request.threads, request.compiler);
     load_parameters(model, engine->weights());
     std::deque<result_file> files;
     for (std::size_t at = 0; at < ports.size(); ++at) files.emplace_back(request.outputs[at], ports[at], data.size());
@@ -92,9 +69,11 @@ void predict(const predict_request& request) {
 
 void add_predict(CLI::App& program) {
     const auto request = std::make_shared<predict_request>();
-    CLI::App& command = *program.add_subcommand("predict", "Write a model's own outputs as .npy files");
+    CLI::App& command = *program.add_subcommand("predict", "Write a model's own outputs");
     command.add_option("model", request->model, "A .tflite, .circle or .onnx file, or an nnpackage")->required();
-    command.add_option("--output", request->outputs, "A .npy file; once for each output")
+    command
+        .add_option("--output", request->outputs,
+                    "A .npy, .csv, .tsv, .txt or raw file, gzipped or not; once for each output")
         ->required()
         ->allow_extra_args(false);
     command.add_option("--batch-size", request->batch_size, "By default 32")->check(CLI::Range(1, most_samples));

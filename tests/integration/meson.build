@@ -24,6 +24,8 @@ compare = [files('compare_test.py'), checkout / 'benchmarks/compare']
 test('compare', python, args: compare, depends: nothing, suite: 'integration', timeout: timeout)
 
 test('program', python, args: [files('program_test.py'), ingrain_program], suite: 'integration', timeout: timeout)
+data_files = [files('data_files_test.py'), ingrain_program]
+test('data_files', python, args: data_files, suite: 'further', timeout: timeout)
 
 foreach name : ['copied_headers', 'subproject']
   test(name, bash, args: [files(name + '.sh'), checkout], depends: nothing, suite: 'integration', timeout: timeout)
