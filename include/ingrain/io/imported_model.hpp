@@ -2,10 +2,10 @@
 /// model_file.hpp reads one. Code that only uses one includes this, and compiles much sooner.
 #pragma once
 
+#include <ingrain/base/finite.hpp>
 #include <ingrain/io/import/header.hpp>
 #include <ingrain/io/import/reading.hpp>
 
-#include <cmath>
 #include <filesystem>
 
 namespace ingrain {
@@ -134,7 +134,6 @@ public:
     /// Writes the file that was read, with the present weights, all at once or not at all.
     void save(const std::string& target) const { try_save(target).check(); }
     status try_save(const std::string& target) const {
-        if (status allowed = model_.check_target(target); !allowed) return allowed;
         if (status allowed = model_.files.check_target(target); !allowed) return allowed;
         try {
             return model_.write(model_, target);
@@ -158,11 +157,11 @@ private:
     }
 
     static bool can_replace(float old, float now) {
-        return std::isfinite(now) || now == old || (std::isnan(now) && std::isnan(old));
+        return detail::is_finite(now) || std::bit_cast<std::uint32_t>(now) == std::bit_cast<std::uint32_t>(old);
     }
 
     static status not_finite(std::string_view label) {
-        return status(failure::invalid_argument, "parameter '", label, "' was given a value that is not finite");
+        return status(failure::not_finite, "parameter '", label, "' was given a value that is not finite");
     }
 
     status unknown(std::string_view label) const {

@@ -147,8 +147,6 @@ struct description {
     std::optional<training_settings> training;
     /// Writes the file again with the present values of its stored tensors.
     std::function<status(const description&, const std::string& path)> write;
-    /// Whether `write` may use this path. Ask it before any long work.
-    std::function<status(const std::string& path)> check_target = [](const std::string& /*path*/) { return status{}; };
 
     const variable_record& operator[](variable which) const { return records[at(static_cast<int>(which))]; }
 

@@ -1,6 +1,7 @@
 /// Saves a model that was written in C++, with its current weights, as an ONNX file. Needs protozero and exceptions.
 #pragma once
 
+#include <ingrain/base/finite.hpp>
 #include <ingrain/compiler/remove_dead_nodes.hpp>
 
 #include <ingrain/io/onnx/encode.hpp>
@@ -51,8 +52,11 @@ inline model_proto to_model(program p, const options& chosen, const parameter_so
     }
     for (const parameter_record& each : p.parameters) {
         const std::string label(p.name(each.name));
-        out.define(each.tensor,
-                   out.store(make_tensor(label, data_type::float32, extents_of(each.shape), values_of(label))));
+        const std::vector<float> values = values_of(label);
+        require(each.kind == parameter_kind::constant ||
+                    std::ranges::all_of(values, [](float value) { return is_finite(value); }),
+                "it was not saved, since ", importing::in_quotes(label), " is not finite");
+        out.define(each.tensor, out.store(make_tensor(label, data_type::float32, extents_of(each.shape), values)));
     }
     for (const auto& [each, info] : ports) {
         if (each.kind != port_kind::input) continue;
