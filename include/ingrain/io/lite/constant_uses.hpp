@@ -86,13 +86,12 @@ private:
                 ++position;
                 if (input < 0) continue;
                 const int stored = stored_as.contains(input) ? stored_as[input] : narrow(input);
-                // A signature names its outputs' tensors, so a narrow one among them stays as it is.
                 if (is_constant(stored))
                     made.uses.push_back({stored,
                                          {op, position},
                                          constants_.of({graph, stored}),
                                          role_of(type, position),
-                                         op < 0 ? is_float32(stored) : is_float32(input) || !made.results.empty()});
+                                         is_float32(input) || !made.results.empty()});
                 else if (is_float32(input))
                     made.sources.push_back(input);
             }

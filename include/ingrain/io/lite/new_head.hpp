@@ -58,6 +58,17 @@ private:
         return std::ranges::count(types, type) > 0;
     }
 
+    static bool keeps_last_axis(std::string_view type) {
+        // clang-format off
+        return is_one_of(type, {
+            "ABS", "ADD", "CAST", "DIV", "ELU", "EXP", "EXPAND_DIMS", "GELU", "GREATER", "GREATER_EQUAL", "HARD_SWISH",
+            "L2_NORMALIZATION", "LEAKY_RELU", "LESS", "LESS_EQUAL", "LOG", "LOGISTIC", "LOG_SOFTMAX", "MAXIMUM",
+            "MINIMUM", "MUL", "NEG", "POW", "RELU", "RELU6", "ROUND", "RSQRT", "SOFTMAX", "SQRT", "SQUARE",
+            "SQUARED_DIFFERENCE", "SQUEEZE", "SUB", "TANH",
+        });
+        // clang-format on
+    }
+
     void follow(int graph, const std::vector<const destination*>& weights) {
         const std::map<address, std::pair<int, int>> widenings = file_.widenings_in(graph);
         for (const destination* each : weights)
@@ -112,40 +123,7 @@ private:
             for (std::size_t position = 0; position < inputs.size(); ++position)
                 suits(inputs[position] < 0 || changed[position] == (position > 0));
         } else {
-            suits(is_one_of(type, {"ABS",
-                                   "ADD",
-                                   "CAST",
-                                   "DIV",
-                                   "ELU",
-                                   "EXP",
-                                   "EXPAND_DIMS",
-                                   "GELU",
-                                   "GREATER",
-                                   "GREATER_EQUAL",
-                                   "HARD_SWISH",
-                                   "L2_NORMALIZATION",
-                                   "LEAKY_RELU",
-                                   "LESS",
-                                   "LESS_EQUAL",
-                                   "LOG",
-                                   "LOGISTIC",
-                                   "LOG_SOFTMAX",
-                                   "MAXIMUM",
-                                   "MINIMUM",
-                                   "MUL",
-                                   "NEG",
-                                   "POW",
-                                   "RELU",
-                                   "RELU6",
-                                   "ROUND",
-                                   "RSQRT",
-                                   "SOFTMAX",
-                                   "SQRT",
-                                   "SQUARE",
-                                   "SQUARED_DIFFERENCE",
-                                   "SQUEEZE",
-                                   "SUB",
-                                   "TANH"}));
+            suits(keeps_last_axis(type));
             for (std::size_t position = 0; position < inputs.size(); ++position)
                 suits(changed[position] || last_extent(inputs[position]) == 1);
         }

@@ -39,6 +39,7 @@ struct named {
 };
 struct signature {
     enum { inputs, outputs, key, subgraph = 4 };
+    static constexpr std::string_view kinds = "oooo4";
 };
 
 } // namespace slot

@@ -75,7 +75,8 @@ struct source_file {
         std::size_t parts = 0;
         for (const table& each : root.items(slot::model::subgraphs))
             parts += 1 + each.count(slot::subgraph::tensors) + each.count(slot::subgraph::operators);
-        for (const table& each : root.items(slot::model::signatures)) parts += 1 + each.count(slot::signature::inputs);
+        for (const table& each : root.items(slot::model::signatures))
+            parts += 1 + each.count(slot::signature::inputs) + each.count(slot::signature::outputs);
         require(parts <= bytes->size() / 4, "it is corrupt: it lists more tensors and operators than it can hold");
     }
 

@@ -29,6 +29,8 @@ public:
         for (const table& graph : file_.root.items(slot::model::subgraphs))
             graphs.push_back(subgraph(out, static_cast<int>(graphs.size()), graph));
         root[slot::model::subgraphs] = out.tables(graphs);
+        if (!moved_outputs_.empty() && file_.root.has(slot::model::signatures))
+            root[slot::model::signatures] = signatures(out);
         if (const auto settings = training(); settings != file_.training())
             root[slot::model::metadata] = metadata(out, settings);
         root[slot::model::buffers] = out.tables(buffers_);
@@ -173,10 +175,31 @@ private:
                                 ? out.kept(each)
                                 : out.changed(each, slot::node::kinds, {{slot::node::inputs, out.list(inputs)}}));
         }
+        const dims old_outputs = graph.list(slot::subgraph::outputs), outputs = rewired(old_outputs, -1);
+        for (std::size_t position = 0; position < outputs.size(); ++position)
+            if (outputs[position] != old_outputs[position])
+                moved_outputs_[{index, narrow(old_outputs[position])}] = static_cast<std::uint64_t>(outputs[position]);
         return out.changed(graph, file_.is_circle() ? slot::subgraph::circle_kinds : slot::subgraph::kinds,
                            {{slot::subgraph::tensors, out.tables(tensors)},
                             {slot::subgraph::operators, out.tables(nodes)},
-                            {slot::subgraph::outputs, out.list(rewired(graph.list(slot::subgraph::outputs), -1))}});
+                            {slot::subgraph::outputs, out.list(outputs)}});
+    }
+
+    /// A signature that returns a weight names the tensor that now holds it.
+    editor::reference signatures(editor& out) const {
+        std::vector<editor::reference> all;
+        for (const table& each : file_.root.items(slot::model::signatures)) {
+            const int graph = each.number<std::int32_t>(slot::signature::subgraph);
+            std::vector<editor::reference> outputs;
+            for (const table& entry : each.items(slot::signature::outputs)) {
+                const auto moved = moved_outputs_.find({graph, entry.number<std::int32_t>(slot::named::index)});
+                outputs.push_back(moved == moved_outputs_.end()
+                                      ? out.kept(entry)
+                                      : out.changed(entry, "o4", {{slot::named::index, moved->second}}));
+            }
+            all.push_back(out.changed(each, slot::signature::kinds, {{slot::signature::outputs, out.tables(outputs)}}));
+        }
+        return out.tables(all);
     }
 
     /// The settings, with the operators in their places once the widening ones are gone.
@@ -208,6 +231,7 @@ private:
     std::vector<const replacement*> moved_; ///< Those that need a new buffer.
     std::map<std::pair<const stored_tensor*, bool>, std::uint64_t> new_buffers_;
     std::vector<editor::reference> buffers_;
+    std::map<address, std::uint64_t> moved_outputs_; ///< The tensors that stand in for them.
 };
 
 } // namespace ingrain::detail::lite
