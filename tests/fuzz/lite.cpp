@@ -7,6 +7,8 @@ namespace ig = ingrain;
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace ig::detail::importing;
     const auto bytes = std::make_shared<const ig::detail::file_bytes>(data, data + size);
+    for (const auto& [position, width] : ig::detail::lite::zip::offsets(*bytes))
+        if (position + width > size) std::abort();
     if (!ig::detail::lite::is_lite(*bytes)) return 0;
     const ig::import_options options{.classes = size % 3 == 0 ? 7 : 0, .max_trips = 3};
     auto file = file_access::make(

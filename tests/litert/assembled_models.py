@@ -1,5 +1,8 @@
 """Models with what Keras's converter no longer emits, put together from LiteRT's schema."""
 
+import io
+import zipfile
+
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -72,4 +75,26 @@ def batched_gather() -> bytes:
     return made.finish(x, made.add("GATHER", [y, rows], (1, 3, 5), schema.GatherOptionsT(axis=1, batchDims=1)))
 
 
-MODELS = {"batched_gather": batched_gather, "fused_lstm": fused_lstm, "older_operators": older_operators}
+def signatures_and_zip() -> bytes:
+    """A second subgraph has the first one's weights in float16, and an archive follows."""
+    made = Assembly()
+    weight, bias = made.random.uniform(-0.5, 0.5, (3, 3)).astype(np.float32), np.zeros(3, np.float32)
+    x = made.tensor((1, 3))
+    operands = [x, made.tensor((3, 3), weight), made.tensor((3,), bias)]
+    y = made.add("FULLY_CONNECTED", operands, (1, 3), schema.FullyConnectedOptionsT())
+    made.graph.inputs, made.graph.outputs = [x], [y]
+
+    made.graph = schema.SubGraphT(tensors=[], operators=[])
+    made.model.subgraphs.append(made.graph)
+    operands = [made.tensor((1, 3))]
+    for values in weight, bias:
+        narrow = made.tensor(values.shape, values.astype(np.float16), type=schema.TensorType.FLOAT16)
+        operands.append(made.add("DEQUANTIZE", [narrow], values.shape))
+    y = made.add("FULLY_CONNECTED", operands, (1, 3), schema.FullyConnectedOptionsT())
+    content = io.BytesIO(made.finish(operands[0], y))
+    with zipfile.ZipFile(content, "a") as archive:
+        archive.writestr(zipfile.ZipInfo("labels.txt"), "cat\ndog\nfox\n")
+    return content.getvalue()
+
+
+MODELS = {each.__name__: each for each in (batched_gather, fused_lstm, older_operators, signatures_and_zip)}

@@ -47,6 +47,12 @@ public:
         return buffers_.size() - 1;
     }
 
+    /// One whose data comes after the FlatBuffer.
+    std::uint64_t buffer_at(std::uint64_t offset, std::uint64_t size) {
+        buffers_.push_back(out_.changed({}, "o88", {{1, offset}, {2, size}}));
+        return buffers_.size() - 1;
+    }
+
     int tensor(const dims& shape, const tensor_fields& fields) {
         editor::changes all{
             {0, out_.list(shape)}, {1, static_cast<int>(fields.type)}, {2, fields.buffer}, {3, out_.text(fields.name)}};
@@ -78,6 +84,14 @@ public:
         return output;
     }
 
+    /// Gives the present subgraph a signature that returns this tensor.
+    int sign(int output) {
+        const auto entry = out_.changed({}, "o4", {{0, out_.text("y")}, {1, output}});
+        signatures_.push_back(
+            out_.changed({}, "oooo4", {{1, out_.tables({entry})}, {2, out_.text("key")}, {4, graphs_.size()}}));
+        return output;
+    }
+
     /// Ends a subgraph.
     void close(const dims& inputs, const dims& outputs) {
         graphs_.push_back(out_.changed({}, "oooo",
@@ -91,18 +105,19 @@ public:
         close(inputs, outputs);
         const auto note =
             out_.changed({}, "o4", {{0, out_.text("author's note")}, {1, buffer(std::vector<char>{'h', 'i'})}});
-        const auto root = out_.changed({}, "4oooooo",
+        const auto root = out_.changed({}, "4ooooooo",
                                        {{0, 3},
                                         {1, out_.tables(codes_)},
                                         {2, out_.tables(graphs_)},
                                         {4, out_.tables(buffers_)},
-                                        {6, out_.tables({note})}});
+                                        {6, out_.tables({note})},
+                                        {7, out_.tables(signatures_)}});
         return std::string(ingrain::detail::as_text(out_.finish(root, identifier)));
     }
 
 private:
     editor out_{{}, 0};
-    std::vector<editor::reference> buffers_, tensors_, nodes_, codes_, graphs_;
+    std::vector<editor::reference> buffers_, tensors_, nodes_, codes_, graphs_, signatures_;
 };
 
 } // namespace support

@@ -23,6 +23,7 @@ unit_sources = pytorch_layer_sources + files(
   'memory.cpp',
   'onnx_files.cpp',
   'schedules.cpp',
+  'write_back.cpp',
   'state_dicts.cpp',
 )
 
@@ -68,6 +69,7 @@ further_sources = pytorch_model_sources + files(
   'optimizers.cpp',
   'probabilities.cpp',
   'training_mode.cpp',
+  'written_files.cpp',
 )
 foreach name, model : {
   'sampler': '../fuzz/seeds/lite/sampler_float16.tflite',

@@ -57,6 +57,12 @@ TEST_CASE("a model from PyTorch predicts as in ONNX Runtime, and exports its wei
     for (const ig::model_parameter& each : file.parameters())
         CHECK(stored_in(exported, each.name) == file.values(each.name));
     CHECK(encode(exported.graph.outputs.at(0)) == encode(onnx::port_of("y", {ig::batch, 5}, ig::dtype::real)));
+
+    const ig::model_parameter first = file.parameters().front();
+    model.set_parameter(first.name, floats(file.values(first.name).size(), std::numeric_limits<float>::infinity()));
+    check_failure(ig::try_export_onnx(model, folder / "model.onnx"), {first.name, "is not finite"});
+    check_failure(ig::model_file(file).try_take_from(model), {first.name, "is not finite"});
+    CHECK(stored_in(decoded(folder / "model.onnx"), first.name) == file.values(first.name));
 }
 
 TEST_CASE("a file loads into a model whose frozen weights are read-only, if they are the file's") {
