@@ -27,13 +27,8 @@ void predict(const predict_request& request) {
     const model_file model = try_open_model(request.model, request.import).value();
     const std::vector<model_port>& ports = model.outputs();
     require_one_each(request.outputs.size(), ports, "--output", "output");
-    std::vector<std::string> taken = request.data.inputs;
-    taken.push_back(model.path());
-    for (const std::string& path : request.outputs) {
-        static_cast<void>(result_format(path));
-        require_destination(path, taken);
-        taken.push_back(path);
-    }
+    for (const std::string& path : request.outputs) static_cast<void>(result_format(path));
+    check_outputs(request.outputs, model, request.data.inputs);
     const file_samples data(request.data, model.inputs());
     const int batch_size = request.batch_size.value_or(32);
     const auto most = static_cast<std::size_t>(batch_size);

@@ -97,13 +97,6 @@ std::vector<std::string> files_of(const data_request& data) {
     return paths;
 }
 
-void require_destination(const std::string& path, std::span<const std::string> sources) {
-    files_in_use used;
-    used.keep(sources);
-    used.require_free(path);
-    require_writable(path);
-}
-
 void check_outputs(std::span<const std::string> outputs, const model_file& model, std::span<const std::string> inputs) {
     files_in_use used;
     used.keep(inputs);

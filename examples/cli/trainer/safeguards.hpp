@@ -9,9 +9,6 @@ namespace ingrain::cli {
 
 std::vector<std::string> files_of(const data_request& data);
 
-/// Refuses a path that cannot be written, or that is one of `sources`.
-void require_destination(const std::string& path, std::span<const std::string> sources);
-
 /// Refuses an output that cannot be written, or that is another output, an input or one of the model's files.
 void check_outputs(std::span<const std::string> outputs, const model_file& model,
                    std::span<const std::string> inputs = {});
