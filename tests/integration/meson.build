@@ -26,6 +26,7 @@ test('compare', python, args: compare, depends: nothing, suite: 'integration', t
 test('program', python, args: [files('program_test.py'), ingrain_program], suite: 'integration', timeout: timeout)
 data_files = [files('data_files_test.py'), ingrain_program]
 test('data_files', python, args: data_files, suite: 'further', timeout: timeout)
+test('outputs', python, args: [files('outputs_test.py'), ingrain_program], suite: 'integration', timeout: timeout)
 
 foreach name : ['copied_headers', 'subproject']
   test(name, bash, args: [files(name + '.sh'), checkout], depends: nothing, suite: 'integration', timeout: timeout)
