@@ -75,6 +75,7 @@ private:
             case 12: return read_value(each, add(body.outputs));
             case 13: return read_value(each, add(body.hints));
             case 15: refuse("it has sparse weights, which are not supported");
+            case 16: return read_property(each, body.metadata);
             default: return;
             }
         });
@@ -110,6 +111,7 @@ private:
             case 5: return read_attribute(each, add(step.attributes));
             case 7: step.domain = domain_of(each); return;
             case 8: step.overload = each.bytes(); return;
+            case 9: return read_property(each, step.metadata);
             default: return;
             }
         });
@@ -148,6 +150,7 @@ private:
         value.origin = from.whole;
         for_each_field(from.bytes(), [&](const field& each) {
             if (each.tag == 1) value.name = each.bytes();
+            if (each.tag == 4) read_property(each, value.metadata);
             if (each.tag != 2) return;
             for_each_field(each.bytes(), [&](const field& kind) {
                 if (kind.tag == 1) read_tensor_type(kind, value);
@@ -211,6 +214,13 @@ private:
             if (each.tag <= 2) (each.tag == 1 ? entry.first : entry.second) = each.bytes();
         });
         return entry;
+    }
+
+    /// Only those of PyTorch's exporter are of use, and a few of them are enough.
+    static void read_property(const field& from, properties& all) {
+        constexpr std::size_t most = 16;
+        const auto entry = key_and_value(from);
+        if (entry.first.starts_with("pkg.") && all.size() < most) all.push_back(entry);
     }
 
     /// From the fields that list numbers of one type, in place of raw data.

@@ -7,6 +7,11 @@ namespace ingrain::detail::onnx {
 
 inline std::string encode(const graph_proto& body);
 
+inline encoder& add_properties(encoder& out, std::uint32_t tag, const properties& all) {
+    for (const auto& [key, text] : all) out.bytes(tag, encoder().bytes(1, key).bytes(2, text).take());
+    return out;
+}
+
 inline std::string encode(const tensor_proto& stored) {
     encoder out;
     for (const std::int64_t extent : stored.dims) out.integer(1, extent);
@@ -21,11 +26,12 @@ inline std::string encode(const dimension& axis) {
 }
 
 inline std::string encode(const value_info& value) {
-    encoder extents, type;
+    encoder extents, type, out;
     for (const dimension& axis : value.dims) extents.bytes(1, encode(axis));
     type.integer(1, static_cast<int>(value.type));
     if (value.has_shape) type.bytes(2, extents.take());
-    return encoder().bytes(1, value.name).bytes(2, encoder().bytes(1, type.take()).take()).take();
+    out.bytes(1, value.name).bytes(2, encoder().bytes(1, type.take()).take());
+    return add_properties(out, 4, value.metadata).take();
 }
 
 inline std::string encode(const attribute& option) {
@@ -47,7 +53,7 @@ inline std::string encode(const node_proto& step) {
     out.bytes(4, step.type);
     for (const attribute& option : step.attributes) out.bytes(5, encode(option));
     if (!step.domain.empty()) out.bytes(7, step.domain);
-    return out.take();
+    return add_properties(out, 9, step.metadata).take();
 }
 
 inline std::string encode(const graph_proto& body) {
@@ -58,7 +64,7 @@ inline std::string encode(const graph_proto& body) {
     for (const value_info& input : body.inputs) out.bytes(11, encode(input));
     for (const value_info& output : body.outputs) out.bytes(12, encode(output));
     for (const value_info& hint : body.hints) out.bytes(13, encode(hint));
-    return out.take();
+    return add_properties(out, 16, body.metadata).take();
 }
 
 /// Of a model without functions or external data.

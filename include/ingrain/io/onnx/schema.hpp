@@ -99,6 +99,9 @@ tensor_proto make_tensor(std::string name, data_type type, integers dims, const 
     return {std::move(name), type, std::move(dims), shared_bytes::of(std::move(bytes))};
 }
 
+/// Keys and values, which point into the file.
+using properties = std::vector<std::pair<std::string_view, std::string_view>>;
+
 struct dimension {
     std::int64_t extent = -1; ///< Negative if it is not fixed.
     std::string symbol{};
@@ -112,6 +115,7 @@ struct value_info {
     std::vector<dimension> dims{};
     std::string_view origin{};
     std::string_view type_origin{};
+    properties metadata{};
 };
 
 struct graph_proto;
@@ -155,6 +159,7 @@ struct node_proto {
     std::string overload{};
     std::string_view origin{};
     std::vector<std::string_view> input_origins{};
+    properties metadata{};
 };
 
 struct graph_proto {
@@ -164,6 +169,7 @@ struct graph_proto {
     std::vector<value_info> inputs{};
     std::vector<value_info> outputs{};
     std::vector<value_info> hints{}; ///< The types of values in between.
+    properties metadata{};
 };
 
 inline attribute graph_named(std::string name, graph_proto body) {
