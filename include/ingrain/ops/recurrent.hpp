@@ -86,7 +86,7 @@ constexpr scanned<tensor_list> run_cell(tensor x, const tensor_list& initial, co
 template <recurrent_cell Cell>
 constexpr recurrent_result recur(tensor x, const name& label, const recurrent_options& options) {
     graph& g = x.graph();
-    const graph::layer scope(g, Cell::name, label);
+    const graph::layer scope(g, Cell::name, label, options.ending.empty());
     const int directions = options.bidirectional ? 2 : 1;
     const shape all = x.shape().with(1, options.layers * directions).with(2, options.units), one = without_axis(all, 1);
     const tensor given[] = {options.hidden, options.cell};
