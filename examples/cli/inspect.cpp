@@ -37,32 +37,26 @@ void print_table(const std::vector<row>& rows) {
     }
 }
 
-std::string kind_of(const call& each) {
-    constexpr std::pair<char, const char*> operators[] = {{'+', "add"}, {'-', "sub"}, {'*', "mul"}, {'/', "div"}};
-    for (const auto& [sign, word] : operators)
-        if (each.code.starts_with('(') && each.code.find(sign) != std::string::npos) return word;
-    const std::size_t start = std::string_view("ig::").size();
-    return each.code.substr(start, each.code.find('(') - start);
-}
-
 /// A row for each call. A parameter counts where it is first used.
 void list_calls(const description& model, const body& part, const std::string& indent, std::set<int>& counted,
                 std::vector<row>& rows) {
     for (const call& each : part.calls) {
         if (model[each.results.front()].parameter >= 0) continue;
-        row line{"", indent + kind_of(each), worded(model[each.results.front()].type.shape.for_samples(batch))};
+        row line{"", indent + (each.function().empty() ? "tied weight" : std::string(each.function())),
+                 worded(model[each.results.front()].type.shape.for_samples(batch))};
         isize weights = 0;
         for (const variables* used : {&each.makes, &each.inputs}) {
             for (const variable input : *used) {
                 if (model[input].parameter < 0) continue;
                 const parameter& own = model.parameters[at(model[input].parameter)];
+                if (own.held && line[0].empty()) std::tie(line[0], line[4]) = std::pair(own.name, "held");
                 if (own.kind != parameter_kind::weight) continue;
-                line[0] = own.name.substr(0, own.name.rfind('.'));
+                line[0] = each.makes.empty() && !names_weight_or_bias(own.name) ? own.name : stem_of(own.name);
                 if (line[4] != "yes") line[4] = own.frozen ? "no" : "yes";
                 if (counted.insert(model[input].parameter).second) weights += own.shape.size();
             }
         }
-        if (!line[0].empty()) line[3] = weights > 0 ? std::to_string(weights) : "shared";
+        if (!line[0].empty() && line[4] != "held") line[3] = weights > 0 ? std::to_string(weights) : "shared";
         rows.push_back(line);
         for (const body& inner : each.bodies) list_calls(model, inner, indent + "  ", counted, rows);
     }
@@ -75,12 +69,15 @@ void print_layers(const description& model) {
     std::cout << '\n';
     print_table(rows);
     isize all = 0, training = 0;
+    std::vector<std::string> held;
     for (const parameter* each : model.used_parameters()) {
+        if (each->held) held.push_back(each->name);
         if (each->kind != parameter_kind::weight) continue;
         all += each->shape.size();
         training += each->frozen ? 0 : each->shape.size();
     }
     std::cout << '\n' << all << " parameters, of which " << training << " train\n";
+    if (!held.empty()) std::cout << "held fixed, unless --train names them: " << joined(held) << '\n';
 }
 
 /// Memory depends little on the loss, so the mean squared error of each real output stands for any.
@@ -119,7 +116,8 @@ void print_training(const training_settings& settings) {
 void inspect(const inspect_request& request) {
     std::string path = request.model;
     description model = cli::describe_model(path, request.options).value();
-    if (model.training && !model.training->trainable_operators.empty() && request.options.train_last < 0) {
+    if (model.training && !model.training->trainable_operators.empty() && request.options.train_last < 0 &&
+        request.options.train.empty()) {
         import_options narrowed = request.options;
         narrowed.train_operators = model.training->trainable_operators;
         model = cli::describe_model(path, narrowed).value();
@@ -138,7 +136,7 @@ void inspect(const inspect_request& request) {
         throw std::runtime_error(path + ": it has unsupported operators:\n  " + joined(listed(model.lacking), "\n  "));
     for (const model_port& port : model.outputs)
         std::cout << "output " << in_quotes(port.name) << ": " << worded(port.element) << ' ' << worded(port.shape)
-                  << '\n';
+                  << (port.holds_probabilities ? ", probabilities\n" : "\n");
     if (model.training) print_training(*model.training);
     print_layers(model);
     std::cout << "memory at a batch size of " << request.batch_size << ":\n";

@@ -47,7 +47,8 @@ bool has(const std::string& whole, std::string_view part) { return whole.find(pa
 std::string classifier(const char* identifier = "TFL3", const std::string& input = "x") {
     lite_file made;
     const int x = made.tensor({1, 2}, {.name = input});
-    int y = made.apply(mul, {x, made.weight({2}, {0.5F, 2})}, made.tensor({1, 2}));
+    int y = made.apply(mul, {x, made.tensor({2}, {.name = "spread", .buffer = made.buffer(floats{0.5F, 2})})},
+                       made.tensor({1, 2}));
     y = made.apply(fully_connected, {y, made.weight({3, 2}, {1, 2, 3, 4, 5, 6}), made.weight({3}, {7, 8, 9})},
                    made.tensor({1, 3}), {1});
     y = made.apply(fully_connected, {y, made.weight({2, 3}, {6, 5, 4, 3, 2, 1}), -1}, made.tensor({1, 2}));
@@ -72,7 +73,7 @@ TEST_CASE_FIXTURE(with_files, "an imported header reads like a model that was wr
     CHECK(has(read(classifier()).header("net"), R"(struct net {
     static constexpr ig::tensor forward(ig::tensor x) {
         ig::graph& g = x.graph();
-        x = x * g.parameter("constant1.value", {2}, ig::init::zeros, ig::parameter_kind::constant);
+        x = x * g.parameter("spread", {2}, ig::init::zeros, ig::parameter_kind::constant);
         x = ig::relu(ig::dense(x, "dense1", {.units = 3}));
         return ig::softmax(ig::dense(x, "dense2", {.units = 2}));
     }
@@ -103,7 +104,7 @@ TEST_CASE_FIXTURE(with_files, "layers train and other constants do not") {
     CHECK(training(read(classifier(), {.train_last_operators = 2})) == names{"dense2.bias"});
     CHECK(training(read(classifier(), {.train_operators = {{1}}})) == names{"dense1.weight", "dense1.bias"});
     CHECK(has(read(classifier(), {.train_last = 1}).header(), R"("dense1.weight", "dense1.bias",)"));
-    check_failure(read(classifier()).try_assign("constant1.value", floats{1, 1}), {"is a constant"});
+    check_failure(read(classifier()).try_assign("spread", floats{1, 1}), {"is a constant"});
     check_failure(read(classifier()).try_assign("dense1.bias", floats{1}), {"is [3]", "1 values"});
     check_failure(read(classifier()).try_values("other"), {"model.bin", "no parameter named 'other'"});
 }

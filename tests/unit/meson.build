@@ -25,6 +25,7 @@ unit_sources = pytorch_layer_sources + files(
   'schedules.cpp',
   'write_back.cpp',
   'state_dicts.cpp',
+  'what_trains.cpp',
 )
 
 # Always run, since it reads INGRAIN_SHARED from the environment of the build.
@@ -74,6 +75,7 @@ further_sources = pytorch_model_sources + files(
 foreach name, model : {
   'sampler': '../fuzz/seeds/lite/sampler_float16.tflite',
   'onnx_sampler': '../fixtures/data/onnx_sampler.onnx',
+  'torch_tagger': '../fuzz/seeds/onnx/torch_dynamo.onnx',
   'onnx_rounding': '../fixtures/data/onnx_rounding.onnx',
 }
   further_sources += custom_target(

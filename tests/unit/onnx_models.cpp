@@ -5,6 +5,7 @@
 #include "support/onnx_file.hpp"
 #include "unit/onnx_rounding.hpp"
 #include "unit/onnx_sampler.hpp"
+#include "unit/torch_tagger.hpp"
 
 #include <ingrain/io/onnx/export.hpp>
 
@@ -63,6 +64,16 @@ TEST_CASE("a model from PyTorch predicts as in ONNX Runtime, and exports its wei
     check_failure(ig::try_export_onnx(model, folder / "model.onnx"), {first.name, "is not finite"});
     check_failure(ig::model_file(file).try_take_from(model), {first.name, "is not finite"});
     CHECK(stored_in(decoded(folder / "model.onnx"), first.name) == file.values(first.name));
+}
+
+TEST_CASE("a model with a tied weight, equal layers and buffers trains as in PyTorch") {
+    const fixture run("torch_tagger");
+    const std::array tokens{0, 3, 1, 4, 2, 3};
+    ig::trainer<torch_tagger, ig::mse, ig::sgd, ig::options{.batch = 2}, ig::backend::reference> trainer;
+    trainer.optimizer().learning_rate = 0.1;
+    ig::cli::try_open_model(INGRAIN_FIXTURES "/../../fuzz/seeds/onnx/torch_dynamo.onnx").value().load_into(trainer);
+    for (int step = 0; step < 2; ++step) trainer.train(tokens, run["target"]);
+    run.check_tensor("trained", trainer.predict(tokens));
 }
 
 TEST_CASE("a file loads into a model whose frozen weights are read-only, if they are the file's") {

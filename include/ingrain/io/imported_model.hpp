@@ -90,6 +90,7 @@ public:
         for (std::size_t index = 0; index < values.size(); ++index)
             if (!can_replace(model_.reals[found->origins[index]], values[index])) return not_finite(label);
         for (std::size_t index = 0; index < values.size(); ++index) model_.reals[found->origins[index]] = values[index];
+        for (const auto [copy, original] : found->copies) model_.reals[copy] = model_.reals[original];
         return {};
     }
 
@@ -153,7 +154,10 @@ private:
 
     const detail::importing::parameter* find(std::string_view label) const {
         const auto found = std::ranges::find(model_.parameters, label, &model_parameter::name);
-        return found == model_.parameters.end() || label.empty() ? nullptr : &*found;
+        if (found != model_.parameters.end()) return label.empty() ? nullptr : &*found;
+        for (const auto* each : model_.used_parameters())
+            if (each->aliases.contains(std::string(label))) return each;
+        return nullptr;
     }
 
     static bool can_replace(float old, float now) {

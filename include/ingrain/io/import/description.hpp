@@ -71,7 +71,27 @@ struct call {
     variables makes{}; ///< The parameters that a layer makes under its label.
     /// If the builder returns a list or a struct: what follows its name to give each result.
     std::vector<std::string> members{};
+
+    /// The builder's name, such as "dense" or "add". Nothing if the call only passes its input on.
+    std::string_view function() const {
+        constexpr std::pair<char, std::string_view> operators[] = {
+            {'+', "add"}, {'-', "sub"}, {'*', "mul"}, {'/', "div"}};
+        for (const auto& [sign, word] : operators)
+            if (code.starts_with('(') && code.find(sign) != std::string::npos) return word;
+        const std::string_view qualified = std::string_view(code).substr(0, code.find('('));
+        return code.starts_with('$') ? "" : qualified.substr(qualified.find_last_of(":.") + 1);
+    }
 };
+
+/// Calls visit(variable) for each use in a call and its bodies.
+template <std::invocable<variable> Visit> void for_each_use(const call& each, const Visit& visit) {
+    for (const variable input : each.inputs) visit(input);
+    for (const variable own : each.makes) visit(own);
+    for (const body& part : each.bodies) {
+        for (const call& inner : part.calls) for_each_use(inner, visit);
+        for (const variable result : part.results) visit(result);
+    }
+}
 
 inline std::vector<tensor> bindings::run(const body& part, std::span<const tensor> arguments) {
     for (std::size_t index = 0; index < part.arguments.size(); ++index)
@@ -102,6 +122,8 @@ struct parameter : model_parameter {
     std::string suffix;
     std::vector<int> operators; ///< The file's that use it.
     bool made_by_layer = false;
+    std::vector<repetition> copies{}; ///< Other places in the file that must keep its values.
+    std::set<std::string> aliases{};  ///< The other names of a tied weight.
 
     /// Whether it would train unless told not to.
     bool needs_freezing() const { return frozen && (made_by_layer || kind != parameter_kind::constant); }
@@ -150,6 +172,11 @@ struct description {
 
     const variable_record& operator[](variable which) const { return records[at(static_cast<int>(which))]; }
 
+    /// Null unless the variable is one.
+    const parameter* parameter_of(variable which) const {
+        return (*this)[which].parameter < 0 ? nullptr : &parameters[at((*this)[which].parameter)];
+    }
+
     std::vector<const parameter*> used_parameters() const {
         std::vector<const parameter*> all;
         for (const layer& each : layers)
@@ -157,14 +184,15 @@ struct description {
         return all;
     }
 
-    /// Declares the inputs, makes the calls and declares the outputs.
-    void build(graph& g) const {
+    /// Declares the inputs, makes the calls and declares the outputs, which it returns.
+    std::vector<tensor> build(graph& g) const {
         std::vector<tensor> given;
         for (const model_port& port : inputs) given.push_back(g.input(port.name, port.shape, port.element));
-        const std::vector<tensor> results = bindings{g, records}.run(main, given);
+        std::vector<tensor> results = bindings{g, records}.run(main, given);
         for (const parameter* each : used_parameters())
             if (each->needs_freezing()) g.freeze(g.find_parameter(each->name));
         for (std::size_t index = 0; index < outputs.size(); ++index) g.output(outputs[index].name, results[index]);
+        return results;
     }
 
     std::span<const float> values_of(const stored_tensor& each) const {

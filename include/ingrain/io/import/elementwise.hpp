@@ -52,7 +52,9 @@ inline value elementwise(std::string_view function, const values& operands) {
     for (const value& x : operands)
         for (const value& other : operands) require_batch_fits(x, other.shape);
     for (const value& x : operands) extents = broadcast_shape(extents, x.shape);
-    if (rule.fold != nullptr && std::ranges::all_of(operands, &value::is_constant))
+    // What is computed from a parameter must follow it as it trains.
+    const bool follows = rule.build != nullptr && std::ranges::any_of(operands, is_recorded_parameter);
+    if (rule.fold != nullptr && !follows && std::ranges::all_of(operands, &value::is_constant))
         return folded(rule, operands, extents);
     values inputs;
     while (inputs.size() < operands.size()) inputs.push_back(prepared(function, operands, inputs.size()));

@@ -2,41 +2,62 @@
 /// parameters that it alone uses, names everything, and decides what trains.
 #pragma once
 
+#include <ingrain/io/import/names.hpp>
 #include <ingrain/io/import/parameters.hpp>
-
-#include <set>
+#include <ingrain/io/import/selection.hpp>
+#include <ingrain/io/import/ties.hpp>
 
 namespace ingrain::detail::importing {
-
-/// Calls visit(variable) for each use in a call and its bodies.
-template <std::invocable<variable> Visit> void for_each_use(const call& each, const Visit& visit) {
-    for (const variable input : each.inputs) visit(input);
-    for (const variable own : each.makes) visit(own);
-    for (const body& part : each.bodies) {
-        for (const call& inner : part.calls) for_each_use(inner, visit);
-        for (const variable result : part.results) visit(result);
-    }
-}
 
 class finisher {
 public:
     explicit finisher(importer& in) : in_(in), model_(in.model) {}
 
-    void run() {
+    /// Without `ties`, a head that repeats another layer's weight stays a layer of its own.
+    void run(bool ties) {
         model_.main.calls = std::move(in_.scope.calls);
-        prune(model_.main);
+        prune();
+        for (parameter& own : model_.parameters) {
+            const stored_tensor* const whole = model_.stored_at(own.origins.front());
+            own.fresh = whole != nullptr && whole->resized;
+        }
+        hand_out_repetitions(in_);
+        if (in_.options.rules_version > 1) {
+            hold_constants(in_);
+            if (ties) tie_finder(in_).run(in_order_of_use());
+            prune();
+            take_names_from_file(model_, in_order_of_use());
+        }
         adopt_layer_calls(model_.main);
-        uses_.clear();
-        prune(model_.main);
+        prune();
+        list_layers();
+        layer_namer(model_, in_.options.rules_version).run();
+        selector(in_).run();
         declare_parameters();
-        name_layers();
         label_calls(model_.main);
-        choose_what_trains();
     }
 
 private:
+    static constexpr std::string_view usual_suffixes[] = {"weight", "bias", "running_mean", "running_var"};
+
     parameter* parameter_of(variable which) {
         return model_[which].parameter < 0 ? nullptr : &model_.parameters[at(model_[which].parameter)];
+    }
+
+    std::vector<parameter*> in_order_of_use() {
+        std::vector<parameter*> all;
+        std::set<variable> seen;
+        const auto meet = [&](variable which) {
+            if (parameter_of(which) != nullptr && seen.insert(which).second) all.push_back(parameter_of(which));
+        };
+        for (const call& each : model_.main.calls) for_each_use(each, meet);
+        std::ranges::for_each(model_.main.results, meet);
+        return all;
+    }
+
+    void prune() {
+        uses_.clear();
+        prune(model_.main);
     }
 
     /// Counts the uses of each variable, from the results backwards, and removes the calls that have none.
@@ -59,12 +80,29 @@ private:
         return std::ranges::all_of(parameters, [this](variable own) { return parameter_of(own) && uses_[own] == 1; });
     }
 
+    /// Whether a layer that made these would give them the names that they have in the file, and take no held constant
+    /// for its bias.
+    bool suit_one_layer(const variables& parameters) {
+        std::set<std::string> stems;
+        for (std::size_t index = 0; const variable own : parameters) {
+            const std::string& label = parameter_of(own)->name;
+            const std::string_view suffix = usual_suffixes[index++];
+            if (parameter_of(own)->held && parameter_of(own)->family == "shift") return false;
+            if (label.empty()) continue;
+            if (leaf_of(label) != suffix) return false;
+            stems.insert(stem_of(label));
+        }
+        return stems.size() <= 1 && !stems.contains("");
+    }
+
     void adopt_layer_calls(body& part) {
         for (call& each : part.calls) {
             for (body& inner : each.bodies) adopt_layer_calls(inner);
             if (!is_exclusive(each.makes)) in_.lacks("a recurrent layer whose weights are shared or computed");
             const auto found = in_.layer_calls.find(each.results.front());
             if (found == in_.layer_calls.end() || !is_exclusive(found->second.makes)) continue;
+            // Only the layer itself can update statistics.
+            if (!suit_one_layer(found->second.makes) && found->second.function() != "batch_norm") continue;
             found->second.results = each.results;
             each = std::move(found->second);
         }
@@ -72,30 +110,33 @@ private:
 
     /// A layer that makes its parameters gives them its own suffixes, whatever they were first taken for.
     void claim_layers(const call& each) {
-        constexpr std::string_view usual[] = {"weight", "bias", "running_mean", "running_var"};
         for (std::size_t index = 0; const variable own : each.makes) {
             parameter_of(own)->layer = model_[each.makes.front()].parameter;
-            if (each.members.empty()) parameter_of(own)->suffix = usual[index++];
+            if (each.members.empty()) parameter_of(own)->suffix = usual_suffixes[index++];
             parameter_of(own)->made_by_layer = true;
         }
         for (const body& part : each.bodies)
             for (const call& inner : part.calls) claim_layers(inner);
     }
 
-    /// Lists the layers, and makes each other parameter just before the first call that needs it.
+    void list_layers() {
+        for (const call& each : model_.main.calls) claim_layers(each);
+        std::map<int, std::size_t> layer_of;
+        for (const parameter* const own : in_order_of_use()) {
+            const auto [entry, fresh] = layer_of.emplace(own->layer, model_.layers.size());
+            if (fresh) model_.layers.push_back({{}, own->family, {}});
+            model_.layers[entry->second].parameters.push_back(model_[own->id].parameter);
+        }
+    }
+
+    /// Makes each parameter that no layer makes, just before the first call that needs it.
     void declare_parameters() {
         std::vector<call> calls;
-        std::map<int, std::size_t> layer_of;
         std::set<variable> seen;
         const auto meet = [&](variable which) {
             const parameter* const own = parameter_of(which);
-            if (own == nullptr || !seen.insert(which).second) return;
-            const auto [entry, fresh] = layer_of.emplace(own->layer, model_.layers.size());
-            if (fresh) model_.layers.push_back({{}, own->family, {}});
-            model_.layers[entry->second].parameters.push_back(model_[which].parameter);
-            if (!own->made_by_layer) calls.push_back(declaration(*own));
+            if (own != nullptr && !own->made_by_layer && seen.insert(which).second) calls.push_back(declaration(*own));
         };
-        for (const call& each : model_.main.calls) claim_layers(each);
         for (call& each : model_.main.calls) {
             for_each_use(each, meet);
             calls.push_back(std::move(each));
@@ -116,42 +157,6 @@ private:
                 {own.id}};
     }
 
-    /// The stem of a name such as PyTorch's "layer1.0.conv.weight", or nothing.
-    std::string stem_in_file(const parameter& own) const {
-        if (in_.claims[own.origins.front()] < 0) return {};
-        const std::string& whole = model_.stored_at(own.origins.front())->name;
-        const auto plain = [](unsigned char letter) {
-            return std::isalnum(letter) != 0 || letter == '_' || letter == '.';
-        };
-        constexpr std::string_view ending = ".weight";
-        if (!whole.ends_with(ending) || whole.size() > most_name_bytes || !std::ranges::all_of(whole, plain)) return {};
-        return whole.substr(0, whole.size() - ending.size());
-    }
-
-    void name_layers() {
-        std::set<std::string> taken{""};
-        for (layer& each : model_.layers)
-            if (std::string stem = stem_in_file(model_.parameters[at(each.parameters.front())]);
-                taken.insert(stem).second)
-                each.label = std::move(stem);
-        std::map<std::string_view, int> counts;
-        for (layer& each : model_.layers) {
-            while (each.label.empty())
-                if (std::string label = std::string(each.family) + spell(++counts[each.family]);
-                    taken.insert(label).second)
-                    each.label = std::move(label);
-            std::map<std::string_view, int> suffixes;
-            std::ranges::sort(each.parameters, {}, [this](int index) {
-                return std::pair{!model_.parameters[at(index)].made_by_layer, index};
-            });
-            for (const int index : each.parameters) {
-                parameter& own = model_.parameters[at(index)];
-                const int earlier = suffixes[own.suffix]++;
-                own.name = each.label + "." + std::string(own.suffix) + (earlier > 0 ? spell(earlier + 1) : "");
-            }
-        }
-    }
-
     void label_calls(body& part) {
         for (call& each : part.calls) {
             for (body& inner : each.bodies) label_calls(inner);
@@ -159,36 +164,6 @@ private:
             if (each.makes.empty()) continue;
             const std::string& first = parameter_of(each.makes.front())->name;
             each.label = first.substr(0, first.rfind('.'));
-        }
-    }
-
-    bool is_pinned(const places& origins) const {
-        const char* const pinned = in_.pinned.data();
-        for (const std::uint32_t *origin = origins.data(), *const end = origin + origins.size(); origin != end;
-             ++origin)
-            if (pinned[*origin] != 0) return true;
-        return false;
-    }
-
-    bool is_chosen(int operation) const {
-        const import_options& chosen = in_.options;
-        return (chosen.train_last_operators < 0 || operation >= model_.operators - chosen.train_last_operators) &&
-               (!chosen.train_operators || std::ranges::count(*chosen.train_operators, operation) > 0);
-    }
-
-    void choose_what_trains() {
-        int left = in_.options.train_last < 0 ? std::numeric_limits<int>::max() : in_.options.train_last;
-        for (std::size_t position = model_.layers.size(); position-- > 0;) {
-            bool has_weights = false;
-            for (const int index : model_.layers[position].parameters) {
-                parameter& own = model_.parameters[at(index)];
-                const bool free = own.kind != parameter_kind::constant && !is_pinned(own.origins);
-                has_weights = has_weights || free;
-                own.fresh = in_.claims[own.origins.front()] >= 0 && model_.stored_at(own.origins.front())->resized;
-                own.frozen = !free || left <= 0 ||
-                             std::ranges::none_of(own.operators, [this](int user) { return is_chosen(user); });
-            }
-            left -= has_weights ? 1 : 0;
         }
     }
 
@@ -228,7 +203,7 @@ inline head_tensors find_head(const importer& in) {
             const auto which = static_cast<int>(model.stored_at(own.origins.front()) - model.stored.data());
             if (model.stored[at(which)].shape != dims{weight[0]}) continue;
             head.axes[which] = 0;
-            head.fills[which] = own.suffix == "weight" || own.suffix == "running_var" ? 1 : 0;
+            head.fills[which] = own.suffix == "bias" || own.suffix == "running_mean" ? 0 : 1;
         }
     }
     return head;

@@ -111,8 +111,9 @@ inline variable tied(const value& x, int whole) {
 }
 
 /// A constant as a tensor of its own shape. It can train only if write-back can put each element in a place of its own.
-inline variable parameter_for(const value& x, const usage& use) {
+inline variable parameter_for(const value& x, usage use) {
     importer& in = x.in();
+    if (use.kind == parameter_kind::constant && is_recorded_parameter(x)) use = {parameter_kind::weight, "parameter"};
     if (use.kind == parameter_kind::constant || x.element != dtype::real || x.size() == 0) return fixed(x, use);
     in.spend(x.size());
     const std::uint32_t *const first = x.origins->data(), *const last = first + x.size();

@@ -15,6 +15,7 @@ struct provenance {
     std::vector<std::string> names{};
     bool folded = false;             ///< The exporter computed it from what the names stand for.
     std::set<std::string> aliases{}; ///< Of a tied weight.
+    bool pruned = false;             ///< The exporter multiplied it by a mask, so its zeros must stay.
 };
 
 /// Whether it is like "layer1.0.conv.weight".

@@ -3,6 +3,7 @@
 
 #include <ingrain/io/import/finish.hpp>
 #include <ingrain/io/stored_file.hpp>
+#include <ingrain/ops/output_range.hpp>
 
 namespace ingrain::detail::importing {
 
@@ -14,8 +15,19 @@ inline std::vector<std::string> listed(const shortfalls& lacking) {
     return all;
 }
 
+/// `results` are the outputs in a graph.
+inline void note_probabilities(description& model, const std::vector<tensor>& results) {
+    for (std::size_t index = 0; index < results.size(); ++index) {
+        model_port& port = model.outputs[index];
+        if (port.element != dtype::real) continue;
+        const value_range range = range_of(results[index]);
+        port.holds_probabilities = range.probabilities();
+        if (range.distributions != 0) port.class_axis = class_axis(results[index], range);
+    }
+}
+
 /// False if the model lacks something.
-inline bool read_into(importer& in, const front_end& read) {
+inline bool read_into(importer& in, const front_end& read, bool ties = true) {
     try {
         read(in);
     } catch (const shortfall& problem) {
@@ -23,12 +35,13 @@ inline bool read_into(importer& in, const front_end& read) {
     }
     if (!in.model.lacking.empty()) return false;
     require(!in.model.outputs.empty(), "it has no outputs");
-    finisher(in).run();
+    finisher(in).run(ties);
     if (!in.model.lacking.empty()) return false;
     program tables;
     graph g(tables);
-    in.model.build(g);
+    const std::vector<tensor> results = in.model.build(g);
     require(!tables.failed(), tables.error);
+    note_probabilities(in.model, results);
     return true;
 }
 
@@ -38,8 +51,9 @@ inline result<description> described(const std::string& path, const import_optio
     std::string_view context;
     try {
         require(options.classes >= 0 && options.max_trips > 0, "classes and max_trips must be positive");
+        require(options.rules_version == 1 || options.rules_version == 2, "rules_version must be 1 or 2");
         importer first(options);
-        if (!read_into(first, read) || options.classes == 0) return std::move(first.model);
+        if (!read_into(first, read, options.classes == 0) || options.classes == 0) return std::move(first.model);
         importer second(options, find_head(first));
         context = "what follows its last dense layer does not suit the new classes: ";
         read_into(second, read);

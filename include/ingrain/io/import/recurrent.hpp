@@ -19,18 +19,19 @@ struct recurrent_operands {
 
 enum class cell_kind : std::uint8_t { gru, lstm };
 
-inline variables recurrent_parameters(std::string_view family, const recurrent_operands& given, const dims& rows) {
+inline variables recurrent_parameters(std::string_view family, const recurrent_operands& given, const dims& rows,
+                                      const std::string& ending) {
     variables made;
-    const auto add = [&](const value& part, std::string_view suffix) {
+    const auto add = [&](const value& part, const std::string& suffix) {
         importer& in = given.x.in();
         const value whole = part ? part : in.reals(rows, std::vector<double>(at(count_of(rows))));
         made.push_back(weight_of(whole, {parameter_kind::weight, family, suffix, made.empty() ? variable{} : made[0]}));
     };
-    add(given.input_weight, "weight_ih_l0");
-    add(given.hidden_weight, "weight_hh_l0");
+    add(given.input_weight, "weight_ih" + ending);
+    add(given.hidden_weight, "weight_hh" + ending);
     if (given.input_bias || given.hidden_bias) {
-        add(given.input_bias, "bias_ih_l0");
-        add(given.hidden_bias, "bias_hh_l0");
+        add(given.input_bias, "bias_ih" + ending);
+        add(given.hidden_bias, "bias_hh" + ending);
     }
     return made;
 }
@@ -56,11 +57,12 @@ inline values recurrent(cell_kind kind, const recurrent_operands& given) {
 
     const std::string_view family = has_cell ? "lstm" : "gru";
     call made{};
-    made.makes = recurrent_parameters(family, given, {rows});
+    const std::string ending = recurrent_ending(given.input_weight);
+    made.makes = recurrent_parameters(family, given, {rows}, ending);
     require_parameters(in, made.makes);
     const recurrent_options options{.units = narrow(units), .bias = made.makes.size() > 2};
     made.code = "ig::" + std::string(family) + "($0, @, {.units = " + spell(options.units) +
-                (options.bias ? "" : ", .bias = false");
+                (options.bias ? "" : ", .bias = false") + (ending == "_l0" ? "" : ", .ending = " + literal_of(ending));
     made.inputs = {axes.operand(x)};
     const dims last{sample_shape(x)[0], 1, units};
     for (const value* state : {&given.hidden, &given.cell}) {
@@ -70,8 +72,9 @@ inline values recurrent(cell_kind kind, const recurrent_operands& given) {
         made.inputs.push_back(zero ? variable::absent : axes.whole_operand(unsqueeze(*state, {1}), last));
     }
     made.code += "})";
-    made.apply = [options, has_cell](bindings& known, const call& self) -> tensor_list {
+    made.apply = [options, has_cell, ending](bindings& known, const call& self) -> tensor_list {
         recurrent_options full = options;
+        if (ending != "_l0") full.ending = ending;
         full.hidden = known[self.inputs[1]];
         full.cell = known[self.inputs[2]];
         const recurrent_result ran = (has_cell ? lstm : gru)(known[self.inputs[0]], self.label, full);

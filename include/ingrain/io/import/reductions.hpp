@@ -68,7 +68,7 @@ inline value reduce(std::string_view function, const value& x, dims along, bool 
     std::ranges::sort(along);
     along.erase(std::unique(along.begin(), along.end()), along.end());
     if (along.empty()) return x;
-    if (!x.is_constant() && x.element != dtype::integer && function != "prod") {
+    if ((!x.is_constant() || is_recorded_parameter(x)) && x.element != dtype::integer && function != "prod") {
         const value y = reduced(function, x, along, keep);
         return keep ? y : squeeze(y, along);
     }

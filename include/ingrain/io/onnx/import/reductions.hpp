@@ -98,8 +98,10 @@ inline outcome read_instance_norm(const node_call& n) {
     const bool nameless = label.starts_with("val_") || label.starts_with("onnx::") || label.starts_with("repeat") ||
                           label.find('/') != std::string::npos ||
                           label.find_first_not_of("0123456789") == std::string::npos;
-    const bool plain = is_all(1, 1) && is_all(2, 0) &&
-                       (n.in.claims[n[1].origins->front()] == importer::computed_here || (from_pytorch(n) && nameless));
+    const bool unstored = is_all(1, 1) && n.in.model.stored_at(n[1].origins->front()) == nullptr;
+    const bool plain =
+        is_all(1, 1) && is_all(2, 0) &&
+        (n.in.options.rules_version == 1 ? !label.ends_with("weight") : unstored || (from_pytorch(n) && nameless));
     return group_norm(n[0], plain ? value{} : n[1], plain ? value{} : n[2], n[0].extent(1), n.real("epsilon", 1e-5F),
                       layout_id::nchw);
 }

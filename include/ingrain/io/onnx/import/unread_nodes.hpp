@@ -83,9 +83,9 @@ private:
     std::optional<place> holder_of(const place& where) const {
         for (const place& each : {where, place{where.tensor, place::kind::identity, where.node}})
             if (known_.contains(each)) return each;
-        const auto first = from_.first_readers.find(where.tensor);
+        const auto keepers = from_.keepers.find(where.tensor);
         if (where.sort == place::kind::widened || !known_.contains({where.tensor}) ||
-            (first != from_.first_readers.end() && first->second != where))
+            (keepers != from_.keepers.end() && !keepers->second.contains(where)))
             return {};
         return place{where.tensor};
     }
