@@ -34,6 +34,10 @@ struct arithmetic {
              not_equal(labels, 2)});
         add({abs(-labels * 2 + 1) + clip(labels, 1, 2), labels / 2, cast(x * 3, ig::dtype::integer), labels < 1.5});
         add({where(labels, labels > 1, labels < 3), ig::full(g, {ig::batch, 2}, 3) * g.sample_count(), x, w});
+        add({floor(x * 3) + fmod(x, 0.3) + round_to_float16(x), round_to_bfloat16(x),
+             integer_div(labels - 7, 2) + integer_pow(labels, 3) + fmod(labels, 2)});
+        add({ig::map<ig::ops::bernoulli_loss>({sigmoid(x), w}), ig::map<ig::ops::weighted_mean>({x, relu(x + w - 1)}),
+             ig::map<ig::ops::counted>({labels, g.scalar(2, ig::dtype::integer)})});
         add({sum(x, {.axes = {1}}), mean(x), max(x, {.axes = {0, 2}, .keep_dims = true}), min(x, {.axes = {-1}})});
         add({softmax(x, 1), log_softmax(x), pick(x, labels), pick(x, labels, {.ignored = 2})});
         add({ig::concat({chunk(x, 2)[1], x}), pad(x, {.before = {0, -1, 2}, .after = {0, 1, -3}, .value = 1.5})});

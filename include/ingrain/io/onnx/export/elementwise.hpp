@@ -110,12 +110,28 @@ inline void export_pow(const exported_node& n) {
     n.give(n.out.add("Pow", {n.input(0, dtype::integer), n.input(1, working_type(n))}));
 }
 
+inline std::string export_bernoulli_loss(exporter& out, const names& x) {
+    const auto term = [&out](const std::string& p, const std::string& t) {
+        const std::string logarithm = out.add("Log", {out.add("Max", {p, out.number(0)})});
+        return out.add("Mul", {t, out.add("Max", {logarithm, out.number(-100)})});
+    };
+    const std::string hit = term(x[0], x[1]), other = out.add("Sub", {out.number(1), x[0]});
+    return out.add("Neg", {out.add("Add", {hit, term(other, out.add("Sub", {out.number(1), x[1]}))})});
+}
+
+inline void export_counted(const exported_node& n) {
+    const std::string ignored = n.out.add("Equal", inputs_as(n, dtype::integer));
+    n.give(n.out.cast(n.out.add("Not", {ignored}), dtype::boolean, n.output_record().element));
+}
+
 inline export_rules elementwise_exports() {
     return {
         {"abs", same_as("Abs")},
         {"add", same_as("Add")},
+        {"bernoulli_loss", formula(export_bernoulli_loss)},
         {"clip", export_clip},
         {"copy", export_copy},
+        {"counted", export_counted},
         {"div", same_as("Div")},
         {"elu", export_elu},
         {"equal", comparison("Equal")},
@@ -154,6 +170,9 @@ inline export_rules elementwise_exports() {
         {"stop_gradient", export_copy},
         {"sub", same_as("Sub")},
         {"tanh", same_as("Tanh")},
+        {"weighted_mean", formula([](exporter& out, const names& x) {
+             return out.add("Where", {out.add("Equal", {x[1], out.number(0)}), x[1], out.add("Div", x)});
+         })},
         {"where", export_where},
     };
 }
