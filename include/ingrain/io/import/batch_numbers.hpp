@@ -8,10 +8,8 @@
 
 namespace ingrain::detail::importing {
 
-/// A prime that few other extents are a multiple of, and small, since constants are written out for each sample.
-inline constexpr std::int64_t stand_in_batch = 11;
-
-inline bool could_hold_batch(std::int64_t extent) { return extent > 0 && extent % stand_in_batch == 0; }
+/// Primes that few other extents are a multiple of, and small, since constants are written out for each sample.
+inline constexpr std::int64_t stand_in_batches[] = {11, 13, 17, 19, 23, 29, 31, 37};
 
 /// What a number would be at two other sizes of the batch.
 struct other_batches {
@@ -21,8 +19,8 @@ struct other_batches {
     double at_many = at_one;
 
     /// Of an extent that is a multiple of the batch.
-    static other_batches of_extent(std::int64_t extent) {
-        const double share = static_cast<double>(extent) / stand_in_batch;
+    static other_batches of_extent(std::int64_t extent, std::int64_t batch) {
+        const double share = static_cast<double>(extent) / static_cast<double>(batch);
         return {share, share * many};
     }
 

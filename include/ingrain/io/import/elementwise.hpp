@@ -88,15 +88,15 @@ inline bool is_number(const value& x, double number) {
 
 /// The number of samples in the call.
 inline value sample_count(importer& in) {
-    in.model.mixes_samples = true;
+    in.mix_samples();
     const auto apply = [](bindings& known, const call& /*self*/) -> tensor_list { return known.g.sample_count(); };
     return {&in, {}, dtype::real, nullptr, in.emit({"g.sample_count()", apply})};
 }
 
 /// Of a value that is sized by the batch: the one axis that the samples can lie along.
 inline int axis_for_batch(const value& x) {
-    if (std::ranges::count(x.shape, stand_in_batch) != 1) refuse_batch_size();
-    return position_of(x.shape, stand_in_batch);
+    if (std::ranges::count(x.shape, x.in().batch) != 1) refuse_batch_size();
+    return position_of(x.shape, x.in().batch);
 }
 
 /// A constant that counts samples, computed from their number in each call. It must be one number, linear in theirs.
@@ -108,7 +108,7 @@ inline value counted_in_call(const value& x) {
     };
     const double present = only(nullptr), one = only(&other_batches::at_one);
     const double slope = (only(&other_batches::at_many) - one) / (other_batches::many - 1), offset = one - slope;
-    if (!(std::abs(slope * stand_in_batch + offset - present) <= 1e-6 * std::abs(present)) ||
+    if (!(std::abs(slope * static_cast<double>(x.in().batch) + offset - present) <= 1e-6 * std::abs(present)) ||
         x.element == dtype::boolean || (x.element == dtype::integer && slope != std::trunc(slope)))
         refuse_batch_size();
     value y = cast(sample_count(x.in()), x.element);

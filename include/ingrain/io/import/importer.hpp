@@ -5,6 +5,8 @@
 #include <ingrain/base/random.hpp>
 #include <ingrain/io/import/value.hpp>
 
+#include <set>
+
 namespace ingrain::detail::importing {
 
 /// The stored tensors of a dense layer, and the axis of each along which its outputs lie.
@@ -38,8 +40,13 @@ public:
     importer(const importer&) = delete;
     importer& operator=(const importer&) = delete;
 
-    /// Forgets all that has been read.
-    void restart() { *this = importer(options, replaced_); }
+    /// Forgets all that has been read. A dynamic first axis will have this extent.
+    void restart(std::int64_t extent) {
+        *this = importer(options, replaced_);
+        batch = extent;
+    }
+
+    bool could_hold_batch(std::int64_t extent) const { return extent > 0 && extent % batch == 0; }
 
     /// A real tensor in the file, which may train and which write-back then replaces.
     value stored(std::string_view label, dims extents, std::vector<float> numbers, int place) {
@@ -89,7 +96,7 @@ public:
             values made = rule();
             require(made.size() >= results, "it has ", results, " outputs; expected ", made.size());
             if (batch_extents_read != before || std::ranges::any_of(inputs, &value::sized_by_batch))
-                for (value& y : made) y.sized_by_batch = !y.batched && std::ranges::any_of(y.shape, could_hold_batch);
+                for (value& y : made) y.sized_by_batch = !y.batched && could_hold_batch(count_of(y.shape));
             return made;
         } catch (const shortfall& problem) {
             lacks(printable(type) + " (" + problem.cause + ")");
@@ -156,6 +163,11 @@ public:
         return std::isnan(number) ? 0 : static_cast<std::int64_t>(std::clamp(number, -0x1p62, 0x1p62));
     }
 
+    void mix_samples() {
+        model.mixes_samples = true;
+        ++mixings;
+    }
+
     /// The body that calls go to.
     struct open_body {
         std::vector<call> calls;
@@ -165,11 +177,12 @@ public:
     import_options options;
     description model;
     std::int64_t batch = 1;
-    bool batch_may_vary = true; ///< False once the file has proved sound only at a batch of 1.
     bool dynamic_batch = false; ///< Whether `batch` stands in for any.
     batch_numbers by_batch;
-    int batch_extents_read = 0; ///< How often value::extents has handed out one that counts samples.
-    bool has_batch_norm = false;
+    int batch_extents_read = 0;           ///< How often value::extents has handed out one that counts samples.
+    std::set<std::int64_t> fixed_extents; ///< The others that it has handed out, as parts of shapes or as bounds.
+    bool repeats_work = false; ///< Whether the file computes something that is no sample's once for each of them.
+    int mixings = 0;           ///< How many calls join samples or count them.
     /// In a branch or a trip that is computed for all samples but is only some's: whether it is this sample's.
     value taken;
     open_body scope;
@@ -216,6 +229,10 @@ inline bool value::counts_samples() const {
     return std::ranges::any_of(*origins, [this](auto origin) { return in().by_batch.find(element, origin); });
 }
 
+inline bool value::follows_batch(std::int64_t along) const {
+    return sized_by_batch && in().could_hold_batch(extent(along));
+}
+
 inline std::vector<double> value::numbers_at(double other_batches::* which) const {
     importer& from = in();
     if (!is_constant()) unsupported("an operand that must be constant is computed from the inputs");
@@ -240,6 +257,8 @@ inline dims value::extents() const {
     if (counts_samples()) ++in().batch_extents_read;
     dims all;
     for (const double number : numbers_at()) all.push_back(importer::cut(number));
+    for (std::size_t index = 0; index < all.size() && size() <= max_rank; ++index)
+        if (in().by_batch.find(element, (*origins)[index]) == nullptr) in().fixed_extents.insert(all[index]);
     return all;
 }
 

@@ -41,7 +41,8 @@ inline value gather(const value& x, value indices, std::int64_t along) {
     const int axis = x.axis(along);
     if (const std::int64_t samples = x.in().batch; samples > 1 && axis == 0 && x.batch.axis == 0 &&
                                                    x.extent(0) == samples * x.batch.step && indices.is_constant() &&
-                                                   indices.rank() > 0 && indices.extent(0) == samples)
+                                                   indices.rank() > 0 && indices.extent(0) == samples &&
+                                                   (!x.in().dynamic_batch || indices.sized_by_batch))
         return gather_in_samples(x, indices);
     if (x.batched && indices.sized_by_batch) refuse_batch_size();
     dims extents = x.shape;

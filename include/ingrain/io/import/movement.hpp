@@ -14,11 +14,11 @@ inline value size_along(const value& x, const dims& along) {
         in.by_batch.note(size.element, size.origins->front(), others);
     };
     const auto has = [&along](int axis) { return std::ranges::count(along, axis) > 0; };
-    if (in.dynamic_batch && has(x.batch.axis)) note(other_batches::of_extent(count_of(extents)));
+    if (in.dynamic_batch && has(x.batch.axis)) note(other_batches::of_extent(count_of(extents), in.batch));
     if (!x.sized_by_batch) return size;
-    if (std::ranges::count(x.shape, stand_in_batch) == 1) {
-        if (has(axis_for_batch(x))) note(other_batches::of_extent(count_of(extents)));
-    } else if (std::ranges::any_of(extents, could_hold_batch)) {
+    if (std::ranges::count(x.shape, in.batch) == 1) {
+        if (has(axis_for_batch(x))) note(other_batches::of_extent(count_of(extents), in.batch));
+    } else if (in.could_hold_batch(count_of(extents))) {
         note({});
     }
     return size;
@@ -50,7 +50,7 @@ inline value range(const value& start, const value& limit, const value& delta) {
     value y = start.in().reals({count}, numbers, start.element);
     if (!start.counts_samples() && !limit.counts_samples()) return y;
     // The numbers of the samples, which are good only as indices into the batch.
-    if (!could_hold_batch(count)) refuse_batch_size();
+    if (!y.in().could_hold_batch(count)) refuse_batch_size();
     ++y.in().batch_extents_read;
     for (const std::uint32_t origin : *y.origins) y.in().by_batch.note(y.element, origin, {});
     return y;
@@ -116,6 +116,8 @@ inline value concat(values parts, std::int64_t along) {
         total += part.extent(axis);
     }
     extents[at(axis)] = total;
+    for (const value& part : parts)
+        if (part.follows_batch(axis) && !part.in().could_hold_batch(total)) refuse_batch_size();
     if (count_of(extents) == 0) return joined_constants({parts.front()}, axis, extents);
     std::erase_if(parts, [](const value& part) { return part.size() == 0; });
     if (parts.size() == 1) return parts.front();
@@ -176,7 +178,7 @@ inline value slice(const value& x, std::int64_t along, std::int64_t start, std::
 inline std::int64_t bound_for(const value& x, std::int64_t axis, const value& bound) {
     require(bound.size() == 1, "a bound is ", bound.shape, " where one number is expected");
     if (bound.counts_samples() && x.axis(axis) != x.batch.axis && x.extent(axis) != 1 && !is_uniform(x) &&
-        !(x.sized_by_batch && could_hold_batch(x.extent(axis))))
+        !x.follows_batch(axis))
         refuse_batch_size();
     return bound.extents().front();
 }

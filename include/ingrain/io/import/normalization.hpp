@@ -48,11 +48,10 @@ inline value batch_norm(const value& x, const value& weight, const value& bias, 
     require_own_sample(x, axis);
     const frame axes(x, channels_last(x, axis), {axis});
     const variable input = axes.operand(x);
-    in.has_batch_norm = true;
     const variables made = norm_parameters({weight, bias, mean, variance}, {x.extent(axis)});
     options.affine = true;
     if (options.always_by_batch) {
-        in.model.mixes_samples = true;
+        in.mix_samples();
         call layer = INGRAIN_CALL(batch_norm, input, own_label{}, options);
         require_parameters(in, layer.makes = made);
         return axes.result(emit_norm(in, std::move(layer)));

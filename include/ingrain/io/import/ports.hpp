@@ -62,8 +62,8 @@ inline values declare_inputs(importer& in, std::vector<input_declaration> inputs
     const auto first = std::ranges::find_if(inputs, [](const auto& input) { return input.shape.size() > 1; });
     const bool open = std::ranges::any_of(inputs, is_open), lacks_batch = !open && first == inputs.end();
     const std::int64_t fixed_batch = open || lacks_batch ? 1 : std::max<std::int64_t>(first->shape[0], 1);
-    in.dynamic_batch = open && in.batch_may_vary;
-    in.batch = in.dynamic_batch ? stand_in_batch : fixed_batch;
+    in.dynamic_batch = open && in.batch > 1;
+    if (!in.dynamic_batch) in.batch = fixed_batch;
 
     values made;
     for (input_declaration& input : inputs) {

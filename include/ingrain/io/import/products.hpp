@@ -28,7 +28,8 @@ inline variable emit_layer(std::string_view family, const value& weight, const v
 inline value dense(const value& x, const value& weight, const value& bias) {
     require(x.rank() >= 1 && weight.rank() == 2 && weight.extent(1) == x.extent(-1), "its weight is ", weight.shape,
             " and its input ", x.shape);
-    if (x.rank() > 1 && x.in().batch > 1 && x.extent(0) == x.in().batch && is_uniform(x)) {
+    if (x.rank() > 1 && x.in().batch > 1 && x.extent(0) == x.in().batch &&
+        (!x.in().dynamic_batch || x.sized_by_batch) && is_uniform(x)) {
         // The first state of a recurrent cell, written out for each sample of the file's batch.
         return dense(for_each_sample(x, x.shape, 0), weight, bias);
     }

@@ -26,6 +26,15 @@ inline void note_probabilities(description& model, const std::vector<tensor>& re
     }
 }
 
+inline void require_statistics(const importer& in) {
+    std::vector<const parameter*> all = in.model.used_parameters();
+    std::erase_if(all, [](auto* each) { return each->kind != parameter_kind::statistic || !each->made_by_layer; });
+    require(!all.empty(), "it has no batch norm whose statistics could be updated, since exporters usually fold those "
+                          "into the layers before them; leave out --update-statistics, or export it without folding");
+    require(!std::ranges::all_of(all, &parameter::frozen),
+            "none of its batch norms trains, so no statistics would be updated; leave out --update-statistics");
+}
+
 /// False if the model lacks something.
 inline bool read_into(importer& in, const front_end& read, bool ties = true) {
     try {
@@ -37,6 +46,7 @@ inline bool read_into(importer& in, const front_end& read, bool ties = true) {
     require(!in.model.outputs.empty(), "it has no outputs");
     finisher(in).run(ties);
     if (!in.model.lacking.empty()) return false;
+    if (in.options.update_statistics && in.options.rules_version > 1) require_statistics(in);
     program tables;
     graph g(tables);
     const std::vector<tensor> results = in.model.build(g);

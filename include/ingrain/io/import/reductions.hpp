@@ -39,7 +39,7 @@ inline value reduced(std::string_view function, const value& x, const dims& alon
                                                        : INGRAIN_CALL(min, input, options));
     in.model.records[at(static_cast<int>(made))].learnt = true;
     if (joins_samples) {
-        in.model.mixes_samples = true;
+        in.mix_samples();
         axes.batched = false;
         axes.batch = {};
     }
@@ -68,6 +68,7 @@ inline value reduce(std::string_view function, const value& x, dims along, bool 
     std::ranges::sort(along);
     along.erase(std::unique(along.begin(), along.end()), along.end());
     if (along.empty()) return x;
+    if (std::ranges::any_of(along, [&x](std::int64_t axis) { return x.follows_batch(axis); })) refuse_batch_size();
     if ((!x.is_constant() || is_recorded_parameter(x)) && x.element != dtype::integer && function != "prod") {
         const value y = reduced(function, x, along, keep);
         return keep ? y : squeeze(y, along);
@@ -77,7 +78,6 @@ inline value reduce(std::string_view function, const value& x, dims along, bool 
                                       : function == "min" ? "minimum"
                                                           : "add";
     value y = x;
-    if (x.sized_by_batch && std::ranges::any_of(in_order(x.shape, along), could_hold_batch)) refuse_batch_size();
     const bool joins_samples = function != "prod" && std::ranges::count(along, x.batch.axis) > 0;
     for (const std::int64_t axis : along)
         if (!joins_samples || axis != x.batch.axis) y = combined(pairwise, y, static_cast<int>(axis));

@@ -55,6 +55,8 @@ struct value {
 
     /// Whether it is a constant with a number that follows from the size of a dynamic batch.
     bool counts_samples() const;
+    /// Whether it is sized by the batch along this axis.
+    bool follows_batch(std::int64_t along) const;
     /// Those of a constant that does not count samples.
     std::vector<double> numbers() const;
     dims integers() const;

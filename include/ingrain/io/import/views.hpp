@@ -145,11 +145,16 @@ struct frame {
         if (x.batch.axis >= 0 && in->batch > 1 && x.batch != batch)
             unsupported("operands whose batches lie along other axes");
         if (x.batched || !batched || in->batch == 1 || batch.axis < 0) return x;
-        if (x.sized_by_batch && !could_hold_batch(x.extent(batch.axis))) refuse_batch_size();
+        if (x.sized_by_batch && !x.follows_batch(batch.axis)) refuse_batch_size();
         if (x.is_constant()) return one_sample(x, batch);
         if (x.extent(batch.axis) == 1) return x;
-        require(!x.sized_by_batch, "it computes the same for each sample"); // Which reading it at a batch of 1 does.
-        unsupported("an operand that may differ between the samples of a batch");
+        if (!x.sized_by_batch) unsupported("an operand that may differ between the samples of a batch");
+        // The file will be read again at a batch of 1, so any variable of the right shape serves to go on.
+        in->repeats_work = true;
+        value part{in, x.shape, x.element, nullptr, {}, counting(x.rank())};
+        part.shape[at(batch.axis)] /= in->batch;
+        part.source = in->add_variable({{shape_from(part.shape), x.element}});
+        return part;
     }
 
     variable operand(const value& x, const usage& use = {}) const {
@@ -196,13 +201,14 @@ struct frame {
 /// For an operation that works along an axis, and would join what belongs to different samples.
 inline void require_own_sample(const value& x, int axis) {
     if (x.batch.axis == axis) unsupported("it works along the batch");
+    if (x.follows_batch(axis)) refuse_batch_size();
 }
 
 /// For broadcasting x against a shape, over its axes before `end`. A dynamic batch fits another extent at one size.
 inline void require_batch_fits(const value& x, const dims& other, int end = max_rank) {
     const std::int64_t facing = x.batch.axis + std::ssize(other) - x.rank();
     if (!x.in().dynamic_batch || x.batch.axis < 0 || x.batch.axis >= end || facing < 0) return;
-    if (other[at(facing)] != 1 && !could_hold_batch(other[at(facing)]))
+    if (x.extent(x.batch.axis) == x.in().batch && other[at(facing)] != 1 && other[at(facing)] != x.in().batch)
         unsupported("it broadcasts the dynamic first axis against a fixed one");
 }
 

@@ -32,7 +32,7 @@ public:
             has_opsets = has_opsets || each.tag == 8;
         });
         require(has_graph, "it is truncated, or no ONNX file: it has no graph");
-        require(has_opsets, "it is truncated or corrupt: it does not say which opset it uses");
+        require(has_opsets, "it does not say which opset it uses; it may be truncated");
         require(whole.opset == 0 || whole.opset >= oldest_opset, "it uses opset ", whole.opset,
                 "; export or convert it to opset ", oldest_opset, " or later");
         whole.file = file_;

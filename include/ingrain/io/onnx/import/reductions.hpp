@@ -85,7 +85,9 @@ inline outcome read_batch_norm(const node_call& n) {
 /// Before opset 12 nothing marks training mode, but PyTorch writes a Dropout in no other.
 inline outcome read_dropout(const node_call& n) {
     if (n.opset < 12) return from_pytorch(n) ? dropout(n[0], n.real("ratio", 0.5F)) : n[0];
-    return n.optional(2) && n[2].number() != 0 ? dropout(n[0], n.optional(1) ? n[1].number() : 0.5) : n[0];
+    const double ratio = !n.optional(2) || n[2].number() == 0 ? 0 : n.optional(1) ? n[1].number() : 0.5;
+    if (ratio != 0 && n.has("seed")) unsupported("a seed of its own, whose masks only the file's runtime can draw");
+    return dropout(n[0], ratio);
 }
 
 /// PyTorch writes a norm without parameters, and the first part of a group norm, with nameless ones and zeros.

@@ -134,6 +134,7 @@ private:
         if (shared.has_rule(node) || function != nullptr) {
             results = in.operation(node.type, node.name, n.inputs, wanted, [&] {
                 asked = true;
+                require(opset_ != 0 || !shared.has_rule(node), "the file imports no opset of ONNX's default domain");
                 values made = shared.has_rule(node) ? shared.operators[node.type](n) : call(n, *function);
                 if (made.size() < wanted) unsupported("output ", made.size());
                 if (shared.has_rule(node))
