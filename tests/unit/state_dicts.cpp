@@ -45,6 +45,7 @@ TEST_CASE("a tied weight loads under either of its names, or both") {
 
     check_failure(load({{"embed.weight", {5, 6}}, {"head.weight", {5, 7}}}, {}), {"the model lacks 'head.weight'"});
     check_failure(load({{"embed.weight", {0, 0}}, {"bias", {0, 0}}}, {}), {"the model lacks 'bias'"});
+    check_failure(load({{"embed.weight", {1, NAN}}}, {}), {"'embed.weight' holds NaN or infinity"});
     check_failure(load({{"head.weight", {1, 2}}}, {{"embed.weight", "gone"}}), {"it lacks 'embed.weight'"});
 }
 

@@ -65,6 +65,12 @@ result<array<Scalar>> read_for(const placed_parameter& each, const safetensors_f
     return file.try_read<Scalar>(label);
 }
 
+/// A constant may be a mask of -infinity.
+template <std::floating_point Scalar> bool is_spoilt(const placed_parameter& each, std::span<const Scalar> values) {
+    return each.kind != parameter_kind::constant &&
+           !std::ranges::all_of(values, [](Scalar value) { return is_finite(value); });
+}
+
 /// Values that wait until all have been read, so that a load that fails changes nothing.
 template <std::floating_point Scalar> class staged_values {
 public:
@@ -73,6 +79,9 @@ public:
     status read(std::string_view label, const placed_parameter& each, int slot = weights<Scalar>::own_values) {
         result<array<Scalar>> values = read_for<Scalar>(each, file_, label);
         if (!values) return values;
+        if (slot == weights<Scalar>::own_values &&
+            is_spoilt<Scalar>(each, {values.value().data(), values.value().size()}))
+            return file_complaint(file_.path(), "'", label, "' holds NaN or infinity");
         waiting_.push_back({&each, slot, std::move(values).value()});
         return {};
     }
@@ -204,8 +213,7 @@ status save_state_dict(const weights<Scalar>& source, std::int64_t steps, const 
         if (matches(chosen.skip, each.name) ||
             (each.kind == parameter_kind::constant && !matches(chosen.constants, each.name)))
             continue;
-        if (each.kind != parameter_kind::constant &&
-            !std::ranges::all_of(source.copy(each), [](Scalar value) { return is_finite(value); }))
+        if (is_spoilt<Scalar>(each, source.copy(each)))
             return status(failure::not_finite, "'", each.name, "' holds NaN or infinity, so ", path,
                           " was not written");
         writer.add<Scalar>(std::string(each.name), extents_of(each.shape), [&] { return source.copy(each); });
