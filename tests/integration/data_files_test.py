@@ -50,6 +50,7 @@ FILES = {
     "pandas.csv": table([[0, 1], *X]),
     "gap.csv": table([*X[:2], ["", ""], *X[2:]]),
     "hole.csv": table([*X[:2], ["", ""], *X[3:]]),
+    "third.csv": table(zip([2, *LABELS])),
     "y.csv": table(zip(LABELS)),
     "series.csv": table(zip([0, *LABELS])),
 }
@@ -138,6 +139,7 @@ class DataFilesTest(unittest.TestCase):
             f"{PREDICT} --input x.npy --skip-lines 1": "--skip-lines is for CSV files",
             "predict m.onnx --input x.npy --output p.json": "--output writes .npy",
             f"{TRAIN} --input pandas.csv --expected series.csv": "line 1 may be a header",
+            f"{TRAIN} --input pandas.csv --expected third.csv": "line 1 may be a header",
             f"{TRAIN} --input hole.csv --expected y.csv": "or give --skip-empty-rows",
             f"{TRAIN} --input x.npy --expected y.npy --header no": "--header is for CSV files",
             f"{TRAIN} --load_input:raw x.npy --expected y.npy": "it is a .npy file, not float32",

@@ -138,6 +138,44 @@ TEST_CASE("numbers that may name the columns are no sample, unless the header op
         CHECK(ig::open_csv(folder.holding(samples)).size() == 3);
 }
 
+TEST_CASE("a first row that is written or ordered as no sample is may be a header") {
+    const support::scratch_folder folder;
+    const auto repeated = [](const std::string& rows) { return rows + rows + rows + rows; };
+    const std::string fractions = repeated("0.31572,-1.20931,2.51893,1\n4.77215,0.00318,-3.14159,0\n"),
+                      integers = repeated("70,5,41,2\n3,0,88,19\n"), flags = repeated("1,0,0,1\n0,1,1,0\n");
+    const std::pair<std::string, std::string> cases[] = {{"0,1,2,0", fractions},
+                                                         {"0,1,2,0", integers},
+                                                         {"3,0,5,1", fractions},
+                                                         {"0.1,0.5,0.9,1", fractions},
+                                                         {"2,0,3,1", integers},
+                                                         {"0.5,1.5,4.5,8.5", integers},
+                                                         {"\"9\",\"4\",\"7\",\"5\"", integers},
+                                                         {"0,2,3,5", flags},
+                                                         {"1,2", repeated("70,5\n3,88\n")},
+                                                         {"10,20,30", repeated("70,5,41\n3,33,8\n")}};
+    for (const auto& [names, body] : cases) {
+        CAPTURE(names);
+        check_failure(ig::try_open_csv(folder.holding(names + "\n" + body)), {"line 1 may be a header or a sample"});
+        CHECK(ig::open_csv(folder.holding(body)).size() == 8);
+    }
+    const ig::array_file inputs = ig::open_csv(folder.holding(integers, "x"));
+    for (const std::string& targets : {repeated("0.5\n7.25\n"), repeated("1\n2\n")})
+        CHECK(ig::from_files(ig::open_csv(folder.holding("4\n" + targets)), inputs).size() == 8);
+}
+
+TEST_CASE("a spoilt first sample is no header, and a total is no sample") {
+    const support::scratch_folder folder;
+    const std::string body = "c,1,2\nd,3,4\ne,5,6\n";
+    const auto open = [&](const std::string& content) {
+        return ig::try_open_csv(folder.holding(content), {.columns = {"1", "2"}});
+    };
+    for (const char* spoilt : {"a,(1.5),(2)\n", "a,$5,7-\n", "a,5 kg,6 kg\nb,7 kg,8 kg\n", "a,unknown,unknown\n"})
+        check_failure(open("id,x,y\n" + (spoilt + body)), {"line 2, column 'x'"});
+    check_failure(open("a,5%,7%\n" + body), {"line 1, cell 2"});
+    check_failure(open(body + "Total,9,12\n\n"), {"line 4 is called 'Total'"});
+    CHECK(open("Total,9,12\n" + body + "Total,7,7\n").value().size() == 5);
+}
+
 TEST_CASE("a header may have no cell for the names of the rows, as R writes it") {
     const support::scratch_folder folder;
     for (const char* content : {"\"a\" \"b\"\n\"1\" 7 5\n\"2\" 4 2\n", "a b\n1 7 5\n2 4 2\n",
@@ -148,6 +186,10 @@ TEST_CASE("a header may have no cell for the names of the rows, as R writes it")
         CHECK(values_of(ig::open_csv(path, {.columns = {"b"}})) == numbers{5, 2});
         CHECK(values_of(ig::open_csv(path, {.header = true})) == numbers{7, 5, 4, 2});
     }
+    const std::string subset = folder.holding("a b\n17 7 5\n3 4 2\n9 1 1\n");
+    check_failure(ig::try_open_csv(subset), {"line 1 may be a title, or a header", "header option"});
+    CHECK(values_of(ig::open_csv(subset, {.header = true})) == numbers{7, 5, 4, 2, 1, 1});
+    CHECK(ig::open_csv(subset, {.header = false}).shape() == extents{3, 3});
     CHECK(values_of(ig::open_csv(folder.holding("\"x\"\n\"1\" 7\n\"2\" 4\n"))) == numbers{7, 4});
     CHECK(values_of(ig::open_csv(folder.holding("a,b,\n7,5,1\n4,2,0\n"), {.header = true})) ==
           numbers{7, 5, 1, 4, 2, 0});

@@ -201,6 +201,7 @@ TEST_CASE("content decides the format, whatever the name") {
     }
     check_failure(ig::try_open_npy(gzipped(formats[0].first)), {"gzipped", "open_data"});
     check_failure(ig::try_open_data(folder.holding("PK\3\4")), {".npz"});
+    check_failure(ig::try_open_raw(folder.holding("\x80\4\x95\1\0\0\0\0\0\0\0."s), {}), {"a pickle"});
 }
 
 TEST_CASE("floats are not taken for another format") {

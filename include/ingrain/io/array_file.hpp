@@ -22,6 +22,8 @@ struct row_doubts {
     status header;                 ///< A failure if the first sample may be a header.
     status gap;                    ///< A failure, about the first of them, if there are `gaps`.
     std::vector<std::size_t> gaps; ///< For each row of empty cells that was passed over, the samples before it.
+    bool likely_header = false;    ///< Whether the first sample is more like a header than like the others.
+    bool headless = false; ///< Whether it is a table in which no header was found, though any number could be a name.
 };
 
 /// The bytes of the array that a header describes, which must be all the `present` ones that follow the header.

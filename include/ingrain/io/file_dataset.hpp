@@ -32,6 +32,10 @@ struct file_rows {
         // A file that is certain, or one with a row more than another, shows how many samples there are.
         const auto shows = [=](const array_file& each) { return each.doubts_.header.ok() || each.size() > fewest; };
         if (std::ranges::none_of(files, shows)) return files[0].doubts_.header;
+        // But a table that begins with numbers is no witness against a likely header: it may have one too.
+        const auto certain = [=](const array_file& each) { return !each.doubts_.headless || each.size() > fewest; };
+        for (const array_file& each : files)
+            if (each.doubts_.likely_header && std::ranges::none_of(files, certain)) return each.doubts_.header;
         for (array_file& each : files)
             if (each.size() > fewest) drop_header(each);
         if (std::ranges::all_of(files, has_gaps))

@@ -33,12 +33,22 @@ inline bool is_text(std::string_view start) {
 /// Each mark is long enough that no float32 of a likely size begins with it.
 inline file_kind kind_of(std::string_view start) {
     using enum file_kind;
-    constexpr std::pair<std::string_view, file_kind> marks[] = {
-        {"\x93NUMPY", npy},         {"PK\3\4", zip},          {"\x28\xb5\x2f\xfd", packed}, {"\xfd\x37zXZ", packed},
-        {"BZh91AY", packed},        {"\x89HDF\r\n", foreign}, {"PAR1\x15", foreign},        {"MATLAB 5.0 MAT", foreign},
-        {"MATLAB 7.3 MAT", foreign}};
+    constexpr std::pair<std::string_view, file_kind> marks[] = {{"\x93NUMPY", npy},
+                                                                {"PK\3\4", zip},
+                                                                {"\x28\xb5\x2f\xfd", packed},
+                                                                {"\xfd\x37zXZ", packed},
+                                                                {"BZh91AY", packed},
+                                                                {"\x89HDF\r\n", foreign},
+                                                                {"PAR1\x15", foreign},
+                                                                {"MATLAB 5.0 MAT", foreign},
+                                                                {"MATLAB 7.3 MAT", foreign},
+                                                                {"ARROW1", foreign},
+                                                                {"\xd0\xcf\x11\xe0\xa1\xb1", foreign}};
     for (const auto& [mark, kind] : marks)
         if (start.starts_with(mark)) return kind;
+    // A pickle opens with its protocol and the length of a frame, in 64 bits.
+    if ((start.starts_with("\x80\x04\x95") || start.starts_with("\x80\x05\x95")) && start.size() > 10 && start[10] == 0)
+        return foreign;
     if (start.size() >= 4 && static_cast<unsigned char>(start[3]) < 0x20) {
         if (start.starts_with("\x1f\x8b\x08")) return gzip;
         if (start[0] == 0 && start[1] == 0 && start[2] >= 0x08 && start[2] <= 0x0e && start[3] != 0) return idx;
@@ -60,7 +70,8 @@ inline status wrong_kind(std::string_view path, file_kind kind, std::string_view
     case file_kind::packed:
         return file_complaint(path, "it is compressed with bzip2, xz or zstd; unpack it, or use gzip");
     case file_kind::foreign:
-        return file_complaint(path, "it is HDF5, Parquet or MATLAB data; save it with numpy.save, or as CSV");
+        return file_complaint(
+            path, "it is a pickle, or HDF5, Parquet, Arrow, Excel or MATLAB data; save it with numpy.save, or as CSV");
     case file_kind::unknown: break;
     }
     return file_complaint(path, "it is not ", wanted);

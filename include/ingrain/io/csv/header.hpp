@@ -28,6 +28,7 @@ struct header_place {
     std::optional<std::size_t> row{}; ///< In the survey.
     bool omits_row_names = false;     ///< It has no cell for the first column, as R's write.table writes it.
     bool has_units = false;           ///< In the row below it.
+    std::size_t doubtful_line = 0;    ///< One that may be such a header, or a title.
     likeness first_sample = likeness::sample;
 };
 
@@ -50,9 +51,9 @@ public:
         const bool unlike_samples = first.cells[0].empty() || seen_.names_a_number(first);
         if (has_chosen_name(first) || (looks != likeness::sample && unlike_samples)) return {first_};
         const header_place above = first_ > 0 ? find_short(first_ - 1) : header_place{};
-        if (above.row && (above.omits_row_names || looks != likeness::names)) return above;
+        if (above.doubtful_line > 0 || (above.row && (above.omits_row_names || looks != likeness::names))) return above;
         if (chosen_.header == true) return {first_};
-        return {.first_sample = seen_.names_a_number(first) ? likeness::names : looks};
+        return {.first_sample = seen_.names_a_number(first) || quoted_alone(first_) ? likeness::names : looks};
     }
 
 private:
@@ -78,17 +79,27 @@ private:
         return wide_digit || is_number(cell.substr(0, cell.find(' '))) || is_number(cell.substr(cell.rfind(' ') + 1));
     }
 
+    bool is_spoilt_sample(const row& each) const {
+        for (std::size_t at = 0; at < width_; ++at)
+            if (seen_.usual[at] == 'n' && !is_spoilt_number(each.cells[at])) return false;
+        return true;
+    }
+
     /// Of two rows of words the last is the header, unless it is a spoilt sample or the other has the chosen names.
     header_place among_words(std::size_t last) const {
         if (last == 0 || has_chosen_name(rows_[last])) return {last};
         const row& above = rows_[last - 1];
         if (above.cells.size() < width_ || above.line + 1 < rows_[last].line || is_comment(above)) return {last};
-        if (std::ranges::all_of(rows_[last].cells, is_spoilt_number)) return {last - 1};
+        if (is_spoilt_sample(rows_[last])) return among_words(last - 1);
         return has_chosen_name(above) ? header_place{.row = last - 1, .has_units = true} : header_place{last};
     }
 
-    bool begins_quoted(const row& each) const {
-        return seen_.start.find("\n\"" + each.cells[0] + '"') != std::string_view::npos;
+    /// R and Python can quote all that is text, and leave numbers bare. A number with a comma in it needs its quotes.
+    bool quoted_alone(std::size_t at) const {
+        const std::vector<const row*> below = seen_.samples_below(at);
+        return seen_.usual[0] == 'n' && rows_[at].cells[0].find_first_of(", ") == std::string::npos && !below.empty() &&
+               seen_.begins_quoted(rows_[at]) && !seen_.begins_quoted(*below.front()) &&
+               !seen_.begins_quoted(*below.back());
     }
 
     /// A row that has fewer cells than the samples is a title, unless something shows it to be their header.
@@ -110,9 +121,12 @@ private:
             counting &= label == std::to_string(labels.size() - (below[0]->cells[0] == "0" ? 1 : 0));
         }
         const bool shown =
-            begins_quoted(*below[0]) ||
+            seen_.begins_quoted(*below[0]) ||
             (words && ((several && (counting || seen_.usual[0] == 't')) || (counting && chosen_.header == true)));
-        if (above.cells.size() + 1 == width_ && are_labels && (shown || asked)) return {at, true};
+        if (above.cells.size() + 1 == width_ && are_labels) {
+            if (shown || asked) return {at, true};
+            if (words && several && below.size() > 2) return {.doubtful_line = above.line};
+        }
         // Which of the columns it names is unknown, but a sample must not be taken in its place.
         if (!words || chosen_.header != true || !several || seen_.separator == ' ') return {};
         return {at};

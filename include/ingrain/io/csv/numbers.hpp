@@ -19,9 +19,9 @@ inline std::string lower_case(std::string_view letters) {
 
 /// Whether it is how some program writes a value that is absent or not finite.
 inline bool is_missing(std::string_view cell) {
-    constexpr std::string_view marks[] = {"",     "na",   "n/a", "#n/a",    "<na>",     "nan",      "-nan",
-                                          "null", "none", "?",   "-",       "inf",      "-inf",     "--",
-                                          ".",    "\\n",  "nat", "missing", "infinity", "-infinity"};
+    constexpr std::string_view marks[] = {
+        "",     "na", "n/a", "#n/a", "<na>", "nan",     "-nan",     "null",      "none", "?",   "-",         "inf",
+        "-inf", "--", ".",   "\\n",  "nat",  "missing", "infinity", "-infinity", "n.a.", "nil", "undefined", "unknown"};
     // A spreadsheet's errors: #DIV/0!, #NAME? and the ##### of a narrow column.
     const bool fault = cell.starts_with('#') && cell.find(' ') == std::string_view::npos &&
                        (cell.ends_with('!') || cell.ends_with('?') || cell.ends_with("###"));
@@ -73,6 +73,15 @@ inline std::optional<double> any_number(std::string_view cell) {
 }
 
 inline bool is_number(std::string_view cell) { return any_number(cell).has_value(); }
+
+/// A number as accounts write it: (5), 5-, $5 or 5 %.
+inline bool is_dressed_number(std::string_view cell) {
+    const std::size_t first = cell.find_first_of("0123456789"), last = cell.find_last_of("0123456789");
+    if (first == std::string_view::npos) return false;
+    const std::string around = std::string(cell.substr(0, first)).append(cell.substr(last + 1));
+    return around.find_first_not_of("()-$% \u00a0\u00a3\u00a5\u20ac") == std::string::npos &&
+           is_number(cell.substr(first, last + 1 - first));
+}
 
 /// A cell of plain digits, with none of them rounded away.
 inline std::optional<std::int64_t> integer_in(std::string_view cell) {

@@ -41,12 +41,14 @@ public:
 
     result<array_file> finish() {
         if (samples_ == 0) return file_complaint(path_, "it has a header and no samples");
-        // Where nothing says otherwise, 1.234 has a decimal point, except between the semicolons of those who write
-        // 1,5.
+        if (!summary_) return summary_;
+        // Where nothing else tells, 1.234 has a decimal point, except between the semicolons of those who write 1,5.
         if (decimal_ == 0 && doubt_ && (doubts_comma_ || table_.separator == ';')) return *doubt_;
         // Empty rows after the last sample move nothing.
         std::erase(rows_.gaps, samples_);
         if (rows_.gaps.empty()) rows_.gap = {};
+        rows_.likely_header = table_.first_sample == likeness::names;
+        rows_.headless = table_.names.empty() && !chosen_.header;
         return array_in(path_, numbers_.finish(),
                         {{integers_ ? stored_type::i64 : stored_type::f64}, {samples_, positions_.size()}},
                         std::move(rows_));
@@ -98,7 +100,19 @@ private:
         for (const std::size_t at : positions_)
             if (status added = add(each, at); !added) return added;
         ++samples_;
+        note_summary(each);
         return numbers_.append(bytes_);
+    }
+
+    /// A last row that is called "Total", as no sample is, was worked out from the others.
+    void note_summary(const row& each) {
+        constexpr std::string_view words[] = {"total", "totals", "total:", "grand total", "sum", "mean", "average"};
+        if (!summary_) summary_ = {};
+        if (std::ranges::count(positions_, 0U) > 0) return;
+        const std::string label = lower_case(each.cells[0]);
+        if (std::ranges::count(words, label) > 0 && summaries_.insert(label).second && samples_ > 2)
+            summary_ = file_complaint(path_, "line ", each.line, " is called '", each.cells[0],
+                                      "'; delete it or, if it is a sample, rename it");
     }
 
     /// Spreadsheets save an empty row as they save one whose values are all missing.
@@ -171,6 +185,8 @@ private:
     std::size_t samples_ = 0;
     bool blank_is_a_row_ = false;
     row_doubts rows_;
+    status summary_; ///< A failure while the last row is one.
+    std::set<std::string> summaries_;
     bool all_whole_ = true;
     bool rounded_ = false;
     file_bytes bytes_;

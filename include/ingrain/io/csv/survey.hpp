@@ -23,13 +23,14 @@ struct survey {
 
     std::string_view start;
     char separator;
+    std::size_t skipped; ///< The lines before `start`.
     std::vector<row> rows;
     std::string usual;     ///< The commonest pattern that has a number in it.
     std::size_t votes = 0; ///< The rows in which this separator parts a number from something.
     status ending;
 
     survey(std::string_view path, std::string_view letters, bool whole, char cut_at, std::size_t skip_lines)
-        : start(letters), separator(cut_at) {
+        : start(letters), separator(cut_at), skipped(skip_lines) {
         splitter split(path, separator, skip_lines, [&](const row& each) {
             if (rows.size() < most_rows && !each.cells.empty()) rows.push_back(each);
             return status{};
@@ -49,6 +50,15 @@ struct survey {
         }
     }
 
+    bool begins_quoted(const row& each) const {
+        std::string_view rest = start;
+        for (std::size_t line = skipped + 1; line < each.line; ++line) {
+            rest.remove_prefix(std::min(rest.find_first_of("\r\n"), rest.size()));
+            rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest.size(), 1));
+        }
+        return rest.starts_with('"');
+    }
+
     /// Whether it has text where the samples have a number.
     bool names_a_number(const row& each) const {
         const std::string pattern = pattern_of(each);
@@ -57,10 +67,19 @@ struct survey {
         return false;
     }
 
+    /// Whether it has a number in brackets, or with a currency, wherever it has text and the samples a number.
+    bool is_dressed_sample(const row& each) const {
+        const std::string pattern = pattern_of(each);
+        for (std::size_t at = 0; at < std::min(pattern.size(), usual.size()); ++at)
+            if (pattern[at] == 't' && usual[at] == 'n' && !is_dressed_number(each.cells[at])) return false;
+        return pattern.size() == usual.size() && names_a_number(each);
+    }
+
     /// As in a title or a header. A label beside missing values is a sample.
     bool only_words(const row& each) const {
         const std::string pattern = pattern_of(each);
         if (pattern.find('n') != std::string::npos || pattern.find('t') == std::string::npos) return false;
+        if (is_dressed_sample(each)) return false;
         const bool has_holes = pattern.size() < usual.size() || pattern.find('-') != std::string::npos;
         return each.written < usual.size() || !has_holes || names_a_number(each);
     }

@@ -33,6 +33,10 @@ inline result<table> find_table(std::string_view path, std::string_view start, b
     const survey& seen = *best;
     if (seen.usual.empty()) return seen.ending ? file_complaint(path, "its first lines have no numbers") : seen.ending;
     const header_place header = header_search(seen, chosen).find();
+    if (header.doubtful_line > 0)
+        return file_complaint(
+            path, "line ", header.doubtful_line,
+            " may be a title, or a header above rows that begin with their names; set the header option");
 
     table found{seen.separator, 0, seen.usual.size(), seen.usual[0] == 't', {}, header.first_sample};
     if (!header.row) {
