@@ -142,6 +142,8 @@ class DataFilesTest(unittest.TestCase):
             f"{TRAIN} --input pandas.csv --expected third.csv": "line 1 may be a header",
             f"{TRAIN} --input hole.csv --expected y.csv": "or give --skip-empty-rows",
             f"{TRAIN} --input x.npy --expected y.npy --header no": "--header is for CSV files",
+            f"{TRAIN} --input x.npy --expected y.npy --curve c.png": "--curve writes .svg files, not .png",
+            f"{TRAIN} --input x.npy --expected y.npy --history h.json": "--history writes .csv files",
             f"{TRAIN} --load_input:raw x.npy --expected y.npy": "it is a .npy file, not float32",
         }.items():
             with self.subTest(words):

@@ -132,6 +132,14 @@ bool has_raw_name(std::string_view path) {
     return extension == ".raw" || extension == ".bin" || extension == ".dat";
 }
 
+void require_named_as(std::string_view path, std::string_view flag, std::string_view extension) {
+    constexpr std::string_view formats[] = {".csv", ".tsv", ".json", ".jsonl", ".npy", ".npz",  ".parquet", ".xlsx",
+                                            ".gz",  ".svg", ".svgz", ".png",   ".jpg", ".jpeg", ".pdf"};
+    const std::string found = std::filesystem::path(detail::csv::lower_case(path)).extension();
+    if (found != extension && std::ranges::count(formats, found) > 0)
+        refuse(path, ": ", flag, " writes ", extension, " files, not ", found);
+}
+
 bool is_raw(const std::string& path) { return kind_of_file(path) == file_kind::unknown; }
 
 void check_data_flags(const data_request& request, const std::vector<model_port>& inputs) {

@@ -13,7 +13,10 @@ std::string extension_of(std::string_view path);
 /// Whether it is what files of float32 without a header are called.
 bool has_raw_name(std::string_view path);
 
-/// Whether it has such a name, and its content is of no other format.
+/// Refuses a path for `flag`, which writes only the format of `extension`, if its name promises another.
+void require_named_as(std::string_view path, std::string_view flag, std::string_view extension);
+
+/// Whether it has a raw file's name, and its content is of no other format.
 bool is_raw(const std::string& path);
 
 /// Refuses a flag that would do nothing to these files.

@@ -1,6 +1,7 @@
 #include "safeguards.hpp"
 
 #include "destination.hpp"
+#include "formats.hpp"
 
 #include <poll.h>
 
@@ -132,6 +133,8 @@ void check_destinations(const train_request& request, const model_file& model) {
         check_outputs({&path, 1}, model, kept);
         if (!detail::is_stream(path)) kept.push_back(path);
     }
+    require_named_as(request.history, "--history", ".csv");
+    require_named_as(request.curve, "--curve", ".svg");
 }
 
 void keep_private(const model_file& model) {
