@@ -22,7 +22,7 @@ inline value narrowed(const value& x, stored_type type) {
     }
     if (type != u8 && type != i8 && type != u16 && type != i16) return x;
     const double span = type == u8 || type == i8 ? 0x1p8 : 0x1p16;
-    const value wrapped = floor_mod(x, x.in().scalar(span, dtype::integer));
+    value wrapped = floor_mod(x, x.in().scalar(span, dtype::integer));
     if (type == u8 || type == u16) return wrapped;
     return wrapped - cast(binary("greater_equal", wrapped, span / 2), dtype::integer) * span;
 }

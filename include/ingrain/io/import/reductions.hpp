@@ -96,7 +96,7 @@ inline value without_nan(std::string_view function, const value& x, std::int64_t
     importer& in = x.in();
     const double sign = function == "max" ? 1 : -1;
     const value number = binary("equal", x, x);
-    const value y = elementwise("where", {number, x, in.scalar(-sign * std::numeric_limits<double>::infinity())});
+    value y = elementwise("where", {number, x, in.scalar(-sign * std::numeric_limits<double>::infinity())});
     if (!first_wins) return y;
     const value later = binary("greater", indices_along(x, x.axis(along), x.extent(along)), 0.0);
     return elementwise(

@@ -62,10 +62,27 @@ inline value pool(const node& n) {
     return n.activated(elementwise("sqrt", {avg_pool(elementwise("square", {n[0]}), options, layout_id::nhwc)}), 5);
 }
 
+/// With both flags, LiteRT starts from the centres of pixels and scales as for aligned corners.
+inline value nearest_by_both_rules(value x, const dims& size) {
+    for (const int axis : {1, 2}) {
+        const std::int64_t cells = x.extent(axis), count = size[at(axis - 1)], ends = count > 1 ? 1 : 0;
+        require(count > 0, "it resizes ", cells, " cells to ", count);
+        const float scale = static_cast<float>(cells - ends) / static_cast<float>(count - ends);
+        x = resampled(x, axis, count, [=](std::int64_t index) {
+            return std::min(importer::cut(std::round((static_cast<float>(index) + 0.5F) * scale)), cells - 1);
+        });
+    }
+    return x;
+}
+
 inline value resized(const node& n) {
     const bool bilinear = n.function == "bilinear";
     const dims size = integers_in(n[1], 2);
     const int flags = bilinear ? 2 : 0;
+    if (n.options.flag(flags) && n.options.flag(flags + 1)) {
+        require(!bilinear, "it cannot have both align_corners and half_pixel_centers");
+        return nearest_by_both_rules(n[0], size);
+    }
     const sampling rule = n.options.flag(flags)       ? sampling::align_corners
                           : n.options.flag(flags + 1) ? sampling::centres
                                                       : sampling::origin;

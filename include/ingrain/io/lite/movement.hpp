@@ -114,12 +114,17 @@ inline value updated(const node& n) {
     return replaced(x, block, axis, elementwise("clip", {entry_of(n[2], axis), n.in.integers({}, {0}), last}));
 }
 
+/// LiteRT has no negative indices.
+inline value gather_from_start(const value& x, const value& indices, std::int64_t axis) {
+    return gather(x, indices.is_constant() ? within(indices, x.extent(axis)) : indices, axis);
+}
+
 /// With batch_dims, the leading axes of x and of the indices go together, and each entry is the sum of all along the
 /// axis, with zeros in place of all but one.
 inline value gathered(const node& n) {
     const value &x = n[0], &indices = n[1];
     const std::int64_t shared = n.integer(1) < 0 ? n.integer(1) + indices.rank() : n.integer(1);
-    if (shared == 0) return gather(x, indices, n.integer(0));
+    if (shared == 0) return gather_from_start(x, indices, n.integer(0));
     const int axis = x.axis(n.integer(0));
     require(0 < shared && shared <= std::min(axis, indices.rank()) &&
                 std::equal(x.shape.begin(), x.shape.begin() + shared, indices.shape.begin()),

@@ -10,15 +10,20 @@ namespace rules {
 inline value mapped(const node& n) { return elementwise(n.function, n.inputs); }
 inline value arithmetic(const node& n) { return n.activated(mapped(n), 0); }
 
+inline std::optional<stored_type> narrow_type_of(element_type type) {
+    switch (type) {
+    case element_type::float16: return stored_type::f16;
+    case element_type::uint8: return stored_type::u8;
+    case element_type::int8: return stored_type::i8;
+    case element_type::int16: return stored_type::i16;
+    default: return std::nullopt;
+    }
+}
+
 inline value converted(const node& n) {
-    const element_type to = type_of(n.outputs[0]);
-    const std::optional<stored_type> narrow_type = to == element_type::uint8   ? std::optional(stored_type::u8)
-                                                   : to == element_type::int8  ? std::optional(stored_type::i8)
-                                                   : to == element_type::int16 ? std::optional(stored_type::i16)
-                                                                               : std::nullopt;
     value x = n[0];
     x.narrow_type.reset();
-    return importing::converted(x, element_of(n.outputs[0]), narrow_type);
+    return importing::converted(x, element_of(n.outputs[0]), narrow_type_of(type_of(n.outputs[0])));
 }
 
 inline value summed(const node& n) {
@@ -100,7 +105,7 @@ inline std::span<const operator_rule> operator_rules() {
         {"DIV", rules::arithmetic, "div"},
         {"DYNAMIC_UPDATE_SLICE", updated},
         {"ELU", INGRAIN_RULE(binary("elu", n[0], 1.0))},
-        {"EMBEDDING_LOOKUP", INGRAIN_RULE(gather(n[1], n[0], 0))},
+        {"EMBEDDING_LOOKUP", INGRAIN_RULE(gather_from_start(n[1], n[0], 0))},
         {"EQUAL", mapped, "equal"},
         {"EXP", mapped, "exp"},
         {"EXPAND_DIMS", INGRAIN_RULE(unsqueeze(n[0], {integer_in(n[1])}))},
