@@ -32,8 +32,8 @@ class Assembly:
         self.model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=min(code, 127), builtinCode=code))
         return result
 
-    def finish(self, x, y) -> bytes:
-        self.graph.inputs, self.graph.outputs = [x], [y]
+    def finish(self, x: int | list[int], y: int) -> bytes:
+        self.graph.inputs, self.graph.outputs = x if isinstance(x, list) else [x], [y]
         builder = flatbuffers.Builder()
         builder.Finish(self.model.Pack(builder), b"TFL3")
         return bytes(builder.Output())

@@ -17,10 +17,12 @@ enum builtin {
     relu = 19,
     reshape = 22,
     softmax = 25,
+    gather = 36,
     transpose = 39,
     mean = 40,
     top_k = 48,
-    branch = 118
+    branch = 118,
+    instance_norm = 254
 };
 
 class lite_file {

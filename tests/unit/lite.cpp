@@ -230,6 +230,27 @@ TEST_CASE_FIXTURE(with_files, "another dynamic dimension needs a shape") {
     check_failure(try_read(content, {.shapes = {{"film", {1, 7, 2}}}}), {"'film'", "no input"});
 }
 
+TEST_CASE_FIXTURE(with_files, "an index along a dynamic batch, or a negative one, is refused") {
+    const auto picking = [](std::int32_t index, std::uint32_t axis) {
+        lite_file made;
+        const int x = made.tensor({1, 2}, {.signature = {-1, 2}});
+        return made.finish({x}, {made.apply(gather, {x, made.integers({index})}, made.tensor({1, 1}), {axis})});
+    };
+    CHECK(read(picking(1, 1)).outputs()[0].shape == ig::shape{ig::batch, 1});
+    check_failure(try_read(picking(0, 0)), {"GATHER (it works along the batch)"});
+    check_failure(try_read(picking(-1, 1)), {"GATHER", "no index -1"});
+}
+
+TEST_CASE_FIXTURE(with_files, "an instance norm of three axes has its channels on the second") {
+    lite_file made;
+    const int x = made.tensor({1, 2, 5});
+    const lite_file::dims operands{x, made.weight({2}, {1, 2}), made.weight({2}, {3, 4})};
+    const int y = made.apply(instance_norm, operands, made.tensor({1, 2, 5}), {one});
+    const ig::model_file file = read(made.finish({x}, {y}, "CIR0"));
+    CHECK(file.values("norm1.weight") == floats{1, 2});
+    CHECK(has(file.header(), ".groups = 2"));
+}
+
 TEST_CASE_FIXTURE(with_files, "all unsupported operators are named at once") {
     lite_file made;
     int y = made.tensor({1, 2});

@@ -62,6 +62,7 @@ further_sources = pytorch_model_sources + files(
   'custom_loops.cpp',
   'extension.cpp',
   'frozen_image.cpp',
+  'imported_operators.cpp',
   'layer_mistakes.cpp',
   'lite_round_trip.cpp',
   'losses.cpp',
@@ -77,6 +78,9 @@ foreach name, model : {
   'onnx_sampler': '../fixtures/data/onnx_sampler.onnx',
   'torch_tagger': '../fuzz/seeds/onnx/torch_dynamo.onnx',
   'onnx_rounding': '../fixtures/data/onnx_rounding.onnx',
+  'onnx_operators': '../fixtures/data/onnx_operators.onnx',
+  'onnx_guarded': '../fixtures/data/onnx_guarded.onnx',
+  'lite_operators': '../fixtures/data/lite_operators.tflite',
 }
   further_sources += custom_target(
     input: model,

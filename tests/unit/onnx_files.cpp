@@ -219,6 +219,92 @@ TEST_CASE("a damaged or unsuitable ONNX file is refused with its cause") {
     check(whole, "nested");
 }
 
+TEST_CASE("what works along a dynamic batch, or depends on its size, is refused by name") {
+    const scratch_folder folder;
+    const auto check = [&](std::vector<onnx::node_proto> nodes, std::string_view cause) {
+        nodes.insert(nodes.begin(), {{"Shape", {"x"}, {"shape"}},
+                                     {"Expand", {"row", "shape"}, {"rows"}},
+                                     {"Gather", {"shape", "first"}, {"count"}}});
+        const onnx::model_proto whole = model_of(
+            std::move(nodes), {list("first", {0}), list("eleven", {11}), list("last", {-1}), reals("row", {2}, {1, 2}),
+                               reals("w", {2, 2}, {1, 2, 3, 4}), reals("table", {3, 2}, {1, 2, 3, 4, 5, 6})});
+        if (cause.empty())
+            CHECK(opened(folder, encode(whole)).outputs().at(0).shape == ig::shape{ig::batch, 2});
+        else
+            check_refused(folder, encode(whole), cause);
+    };
+    check({{"CumSum", {"x", "first"}, {"y"}}}, "CumSum (it works along the batch)");
+    check({{"Gather", {"x", "last"}, {"y"}}}, "Gather (it works along the batch)");
+    check({{"Slice", {"x", "first", "eleven"}, {"y"}}}, "Slice (it works along the batch)");
+    check({{"Slice", {"x", "first", "count"}, {"y"}}}, "");
+    check({{"Slice", {"table", "first", "count"}, {"y"}}}, "Slice (it depends on the size");
+    check({{"Add", {"x", "table"}, {"y"}}}, "Add (it broadcasts the dynamic first axis");
+    check({{"Softmax", {"rows"}, {"y"}, {integer_named("axis", 0)}}}, "Softmax (it depends on the size");
+
+    const onnx::node_proto query{"MatMul", {"rows", "w"}, {"query"}}, sum{"Add", {"x", "query"}, {"sum"}};
+    check({query, sum, {"Relu", {"sum"}, {"y"}}}, "");
+    check({query, sum, {"Softmax", {"sum"}, {"y"}, {integer_named("axis", 0)}}}, "Softmax (it works along the batch)");
+    check({query, sum, {"Cast", {"count"}, {"n"}, {integer_named("to", 1)}}, {"Div", {"sum", "n"}, {"y"}}},
+          "the dynamic first axis");
+}
+
+TEST_CASE("batch norm and dropout follow the mode that the file marks") {
+    const scratch_folder folder;
+    const auto with = [](onnx::node_proto node, std::int64_t opset) {
+        onnx::model_proto whole =
+            model_of({std::move(node)}, {reals("w", {2}, {1, 2}), reals("b", {2}, {3, 4}), reals("m", {2}, {5, 6}),
+                                         reals("v", {2}, {7, 8}), reals("ratio", {}, {0.25}),
+                                         onnx::make_tensor("on", boolean, {}, std::array{1})});
+        whole.opset = opset;
+        return encode(whole);
+    };
+    const auto builds = [&](const std::string& bytes, std::string_view code, const ig::import_options& options = {}) {
+        return opened(folder, bytes, options).header().find(code) != std::string::npos;
+    };
+    onnx::node_proto norm{"BatchNormalization", {"x", "w", "b", "m", "v"}, {"y"}};
+    CHECK(builds(with(norm, 13), "keep_statistics"));
+    CHECK_FALSE(builds(with(norm, 13), "keep_statistics", {.update_statistics = true}));
+    const auto with_updates = [&](const std::string& bytes, int train_last) {
+        return ig::cli::try_open_model(folder.holding(bytes, "model.onnx"),
+                                       {.train_last = train_last, .update_statistics = true});
+    };
+    check_failure(with_updates(with(norm, 13), 0), {"none of its batch norms trains", "--update-statistics"});
+    check_failure(with_updates(encode(linear()), -1), {"no batch norm", "--update-statistics"});
+    norm.outputs = {"y", "mean", "variance", "saved_mean", "saved_variance"};
+    CHECK(builds(with(norm, 13), "always_by_batch"));
+    norm.outputs.resize(3);
+    norm.attributes = {integer_named("training_mode", 1)};
+    CHECK(builds(with(norm, 15), "always_by_batch"));
+
+    CHECK(builds(with({"Dropout", {"x", "ratio", "on"}, {"y"}}, 13), "ig::dropout(x, 0.25)"));
+    CHECK_FALSE(builds(with({"Dropout", {"x", "ratio"}, {"y"}}, 13), "dropout"));
+    check_refused(folder, with({"Dropout", {"x", "ratio", "on"}, {"y"}, {integer_named("seed", 1)}}, 13), "a seed");
+}
+
+TEST_CASE("an instance norm keeps a scale of ones") {
+    onnx::model_proto whole = model_of({{"InstanceNormalization", {"x", "gain", "shift"}, {"y"}}},
+                                       {reals("gain", {2}, {1, 1}), reals("shift", {2}, {0, 0})});
+    whole.graph.inputs = {port("x", {-1, 2, 3})};
+    const std::vector<ig::model_parameter> all = opened(scratch_folder(), encode(whole)).parameters();
+    REQUIRE(all.size() == 2);
+    for (const ig::model_parameter& each : all) CHECK((each.kind == ig::parameter_kind::weight && !each.frozen));
+}
+
+TEST_CASE("computed recurrent weights, an empty axis and a missing opset are called what they are") {
+    const scratch_folder folder;
+    onnx::model_proto whole = model_of({{"LSTM", {"x", "w", "r"}, {"y"}, {integer_named("layout", 1)}}});
+    whole.graph.inputs = {port("x", {2, 1, 3}), port("w", {1, 8, 3}), port("r", {1, 8, 2})};
+    check_refused(folder, encode(whole), "LSTM (weights that are inputs");
+    whole = linear();
+    whole.graph.inputs = {port("x", {-1, 0})};
+    check_refused(folder, encode(whole), "its axis 1 is empty");
+    whole = linear();
+    whole.opset = 0;
+    check_refused(folder, encode(whole), "no opset of ONNX's default domain");
+    whole.graph.nodes = {{"Scaler", {"x"}, {"y"}, {}, "", "ai.onnx.ml"}};
+    check_refused(folder, encode(whole), "does not support ai.onnx.ml.Scaler");
+}
+
 TEST_CASE("a local function is read at each call, with the caller's attributes") {
     const scratch_folder folder;
     const auto function = [](const std::string& inner, const std::string& domain) {
