@@ -40,13 +40,16 @@ void print_table(const std::vector<row>& rows) {
 /// A row for each call. A parameter counts where it is first used.
 void list_calls(const description& model, const body& part, const std::string& indent, std::set<int>& counted,
                 std::vector<row>& rows) {
+    std::map<variable, variable> tied;
     for (const call& each : part.calls) {
-        if (model[each.results.front()].parameter >= 0) continue;
-        row line{"", indent + (each.function().empty() ? "tied weight" : std::string(each.function())),
+        if (each.function().empty()) tied[each.results.front()] = each.inputs.front();
+        if (model[each.results.front()].parameter >= 0 || each.function().empty()) continue;
+        row line{"", indent + std::string(each.function()),
                  worded(model[each.results.front()].type.shape.for_samples(batch))};
         isize weights = 0;
         for (const variables* used : {&each.makes, &each.inputs}) {
-            for (const variable input : *used) {
+            for (variable input : *used) {
+                if (tied.contains(input)) input = tied[input];
                 if (model[input].parameter < 0) continue;
                 const parameter& own = model.parameters[at(model[input].parameter)];
                 if (own.held && line[0].empty()) std::tie(line[0], line[4]) = std::pair(own.name, "held");

@@ -91,7 +91,7 @@ TEST_CASE("patterns choose what trains") {
     CHECK(training(dynamo({.train = "first, gain"})) == joined({layer("first"), {"gain"}}));
     CHECK(training(dynamo({.freeze = "rnn,table,*.bias"})) == names{"first.weight", "second.weight", "gain"});
     CHECK(training(dynamo({.freeze = "first.bias", .train = "*.bias"})) == names{"second.bias"});
-    CHECK(training(dynamo({.train_last = 1, .train = "first.bias"})) == names{"first.bias", "gain"});
+    CHECK(training(dynamo({.train_last = 1, .train = "first.bias"})) == names{"head.weight", "first.bias"});
     CHECK(held(script({.train = "*"})) == held(script()));
     CHECK(training(script({.train = "*,gain"})) == joined({training(script()), {"gain"}}));
     check_failure(try_seed("onnx/torch_dynamo.onnx", {.freeze = "rnn,fist"}), {"--freeze 'fist' matches no parameter"});
@@ -128,6 +128,27 @@ TEST_CASE("a masked weight trains behind its mask, whether or not the exporter m
     const ig::model_file folded = read(encode(whole));
     CHECK(training(folded) == names{"w"});
     CHECK(folded.values("constant1.value") == floats{1, 0, 1, 1});
+}
+
+TEST_CASE("the older exporter's names tell of weight norm, and its Gemm of a mask") {
+    onnx::model_proto whole =
+        model_of({{"Mul", {"a.weight_v", "a.weight_g"}, {"w"}},
+                  {"Gemm", {"x", "w"}, {"h"}, {}, "/a/Gemm"},
+                  {"Gemm", {"h", "onnx::Gemm_7"}, {"y"}, {onnx::integer_named("transB", 1)}, "/b/Gemm"}},
+                 {reals("a.weight_v", {2, 2}, {1, 2, 3, 4}), reals("a.weight_g", {2}, {5, 6}),
+                  reals("onnx::Gemm_7", {2, 2}, {7, 0, 8, 9})});
+    whole.producer = "pytorch";
+    const ig::model_file file = read(encode(whole));
+    CHECK(training(file) == names{"a.weight_v", "a.weight_g", "b.weight"});
+    CHECK(file.values("constant1.value") == floats{1, 0, 1, 1});
+}
+
+TEST_CASE("new classes never go to the layer before a head whose weight is computed") {
+    const scratch_folder folder;
+    const onnx::model_proto whole = recorded(
+        {{"MatMul", {"x", "first"}, {"h"}}, {"Mul", {"w", "m"}, {"masked"}}, {"Gemm", {"h", "masked"}, {"y"}}},
+        {reals("first", {2, 2}, {5, 6, 7, 8}), reals("w", {2, 2}, {1, 2, 3, 4}), reals("m", {2, 2}, {1, 0, 1, 1})});
+    check_failure(ig::cli::try_open_model(folder.holding(encode(whole)), {.classes = 2}), {"shared or computed"});
 }
 
 /// A chain of operators in either format: 'd' is a dense layer, '*' and '+' are by channel, and 'm' is a mask.

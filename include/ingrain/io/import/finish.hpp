@@ -178,7 +178,14 @@ inline head_tensors find_head(const importer& in) {
     const auto last = std::find_if(model.layers.rbegin(), model.layers.rend(),
                                    [](const layer& each) { return each.family == "dense"; });
     require(last != model.layers.rend(), "it has no dense layer to give new classes");
-    const shape weight = model.parameters[at(last->parameters.front())].shape;
+    const parameter& first = model.parameters[at(last->parameters.front())];
+    bool reached = false;
+    for (auto each = model.main.calls.rbegin(); each != model.main.calls.rend() && !reached; ++each) {
+        for_each_use(*each, [&](variable used) { reached = reached || used == first.id; });
+        require(reached || each->function() != "dense",
+                "it cannot get new classes, since the weight of its last dense layer is shared or computed");
+    }
+    const shape weight = first.shape;
     head_tensors head{{}, weight[1]};
     for (const int index : last->parameters) {
         const parameter& own = model.parameters[at(index)];

@@ -22,9 +22,11 @@ inline std::string name_in_file(const description& model, const parameter& own, 
                             own.origins[1] != own.origins[0] + 1;
         return turned && !recorded.ends_with(".weight") ? recorded + ".weight" : recorded;
     }
-    const bool suits = own.held ? is_usable_name(whole->name)
-                                : !has_records && is_plain_name(whole->name) && whole->name.ends_with("." + own.suffix);
-    return suits ? whole->name : "";
+    if (has_records) return {};
+    if (!own.held) return is_plain_name(whole->name) && whole->name.ends_with("." + own.suffix) ? whole->name : "";
+    // One repeated number may be a copy of another tensor, which write-back will name anew.
+    const auto differs = [&](std::uint32_t origin) { return model.reals[origin] != model.reals[own.origins.front()]; };
+    return is_usable_name(whole->name) && std::ranges::any_of(own.origins, differs) ? whole->name : "";
 }
 
 /// Gives parameters the file's names. The parts of one that the exporter cut up are NAME.1, NAME.2 and so on.

@@ -14,9 +14,9 @@ public:
         for (std::string_view rest = asked_.train; !rest.empty();) release_held(take_pattern(rest));
         for (std::string_view rest = asked_.freeze; !rest.empty();) matching("--freeze", take_pattern(rest));
         int left = asked_.train_last < 0 ? std::numeric_limits<int>::max() : asked_.train_last;
-        for (std::size_t position = model_.layers.size(); position-- > 0;) {
+        for (const layer* const each : from_last()) {
             bool counts = false;
-            for (const int index : model_.layers[position].parameters) {
+            for (const int index : each->parameters) {
                 parameter& own = model_.parameters[at(index)];
                 const bool free = own.kind != parameter_kind::constant && !is_pinned(in_, own.origins);
                 own.frozen = !free || is_named(asked_.freeze, own) || !is_chosen(own, left > 0);
@@ -29,6 +29,18 @@ public:
     }
 
 private:
+    /// A tied weight counts where it is last used, so that a head which repeats the embedding is the last layer.
+    std::vector<const layer*> from_last() const {
+        std::vector<const layer*> all;
+        for (const layer& each : model_.layers) all.push_back(&each);
+        std::ranges::reverse(all);
+        if (asked_.rules_version > 1)
+            std::ranges::sort(all, std::greater{}, [this](const layer* each) {
+                return std::pair{std::ranges::max(model_.parameters[at(each->parameters.front())].operators), each};
+            });
+        return all;
+    }
+
     /// Such as a temperature, which is not the last layer that anyone means.
     static bool is_lone_number(const parameter& own) { return own.family == "parameter" && own.shape.size() == 1; }
 

@@ -74,11 +74,12 @@ private:
     /// Pooling counts as a layer, since a backbone ends in it.
     void note_what_feeds_layers() {
         const auto feeds = [this](variable result) { return feeds_layer_.contains(result); };
-        for (auto each = model_.main.calls.rbegin(); each != model_.main.calls.rend(); ++each) {
-            const bool pools = each->function().ends_with("pool2d") ||
-                               (each->function() == "mean" && model_[each->inputs.front()].type.shape.rank == 4);
-            if (pools || has_layer(*each) || std::ranges::any_of(each->results, feeds))
-                for_each_use(*each, [this](variable used) { feeds_layer_.insert(used); });
+        for (std::size_t index = model_.main.calls.size(); index-- > 0;) {
+            const call& each = model_.main.calls[index];
+            const bool pools = each.function().ends_with("pool2d") ||
+                               (each.function() == "mean" && model_[each.inputs.front()].type.shape.rank == 4);
+            if (pools || has_layer(each) || std::ranges::any_of(each.results, feeds))
+                for_each_use(each, [this](variable used) { feeds_layer_.insert(used); });
         }
     }
 

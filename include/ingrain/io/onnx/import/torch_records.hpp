@@ -20,7 +20,7 @@ public:
 
     provenance of(const onnx::tensor_proto& tensor) const {
         const auto constant = constants_.find(&tensor);
-        if (constant == constants_.end()) return scripted_ ? scripted(tensor.name) : recorded(tensor.name, tensor);
+        if (constant == constants_.end()) return scripted_ ? scripted(tensor) : recorded(tensor.name, tensor);
         // A frozen script has all its weights in Constants. Otherwise they are what the module did not register.
         if (scripted_) return {has_initializers_ ? tensor_role::buffer : tensor_role::unknown};
         return recorded(constant->second, tensor);
@@ -124,7 +124,8 @@ private:
                                         : node.type.starts_with("Conv") ? "aten.conv"
                                                                         : "";
         const std::vector<std::string_view> all = arguments_of(call);
-        if (call.find(needed) == std::string_view::npos || input >= all.size()) return {};
+        if (call.find(needed) == std::string_view::npos || input >= all.size() || is_recurrent({&node, input}))
+            return {};
         const auto found = placeholders_.find(node.type == "Add" && input == 1 ? all.back() : all[input]);
         return found == placeholders_.end() || !is_plain_name(found->second) ? "" : found->second;
     }
@@ -144,7 +145,10 @@ private:
         std::vector<std::string_view> parameters, buffers;
         bool derived = false;
         for (const std::string_view source : sources_.at(label)) {
-            if (roles_.contains(source))
+            // A recurrent layer's weights are cut up by the shape of its first state, which is no part of them.
+            const bool belongs =
+                !is_recurrent(use) || leaf_of(source).starts_with("weight_") || leaf_of(source).starts_with("bias_");
+            if (belongs && roles_.contains(source))
                 (roles_.at(source) == tensor_role::parameter ? parameters : buffers).push_back(source);
             derived = derived || source.find('.') != std::string_view::npos;
         }
@@ -169,12 +173,32 @@ private:
         return named(std::move(made), std::move(labels), reader{});
     }
 
+    /// A Gemm reads PyTorch's weight as it is, so one that was computed and has zeros among its values was masked.
+    provenance scripted(const onnx::tensor_proto& tensor) const {
+        provenance made = scripted(tensor.name);
+        const reader use = first_reader(tensor.name);
+        if (!made.folded || use.node == nullptr || use.node->type != "Gemm" || use.input != 1 ||
+            !use.node->name.starts_with('/'))
+            return made;
+        const std::vector<float> numbers = tensor.values<float>();
+        const auto zeros = std::ranges::count(numbers, 0.F);
+        made.pruned = zeros > 0 && zeros + std::ranges::count(numbers, 1.F) < std::ssize(numbers);
+        if (made.pruned) made.role = tensor_role::parameter;
+        return made;
+    }
+
     provenance scripted(std::string_view label) const {
         const bool numbered =
             label.find_first_not_of("0123456789") == std::string_view::npos || label.starts_with("val_");
         const reader use = first_reader(label);
-        if (is_plain_name(label) && !numbered)
+        if (is_plain_name(label) && !numbered) {
+            const std::string leaf = leaf_of(label);
+            // What weight norm and other parametrisations compute a layer's weight from.
+            const bool behind_weight = leaf == "weight_g" || leaf == "weight_v" || leaf == "weight_orig" ||
+                                       label.find("parametrizations.weight.original") != std::string_view::npos;
+            if (behind_weight) return {tensor_role::parameter, {std::string(label)}};
             return {is_no_layers(label, use) ? tensor_role::buffer : tensor_role::unknown, {std::string(label)}};
+        }
         const std::string module = use.node == nullptr ? "" : module_of(use.node->name);
         provenance made{tensor_role::unknown, {}, true};
         if (!is_plain_name(module)) return made;
@@ -229,7 +253,7 @@ private:
     std::optional<provenance> scripted_read(const onnx::tensor_proto& tensor, const provenance& own,
                                             const onnx::node_proto& node) const {
         const bool copies = node.type == "Identity" && node.outputs.size() == 1;
-        const std::optional<provenance> copy = copies ? std::optional(scripted(node.outputs.front())) : std::nullopt;
+        std::optional<provenance> copy = copies ? std::optional(scripted(node.outputs.front())) : std::nullopt;
         if (copies && !copy->folded) return copy;
         const onnx::node_proto* const user = copies ? first_reader(node.outputs.front()).node : &node;
         if (user == nullptr || own.names.empty() || constants_.contains(&tensor)) return copy;
