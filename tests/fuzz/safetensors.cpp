@@ -21,10 +21,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const std::array table{ig::detail::placed_parameter{{"w", {2}}, 0, 2, 0, 64, -1, {}, {}}};
     const ig::detail::weights<float> weights(table, regions);
 
-    std::vector<std::byte> best;
     const bool loaded = ig::detail::load_state_dict(weights, file.path(), {}).ok();
     const bool resumed =
-        ig::detail::read_checkpoint(file.path(), weights, ig::detail::record_of(ig::sgd_momentum{}), &best).ok();
-    if (!loaded && !resumed && (block != decltype(block){} || !best.empty())) std::abort();
+        ig::detail::read_checkpoint(file.path(), weights, {ig::detail::record_of(ig::sgd_momentum{}), {}, true}).ok();
+    if (!loaded && !resumed && block != decltype(block){}) std::abort();
     return 0;
 }

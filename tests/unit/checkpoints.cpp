@@ -216,6 +216,64 @@ TEST_CASE("checkpoints are saved every few steps, with the best weights so far")
     CHECK(trainer.steps() == steps);
 }
 
+TEST_CASE("early stopping and checkpoints resume together, in either order and with no wiring") {
+    const support::scratch_folder folder;
+    const std::string path = folder / "c";
+    const auto go = [&](net_trainer& trainer, const ig::fit_options& chosen, bool saves_first, std::int64_t last) {
+        // Taking the highest loss for the best keeps the best epoch an early one.
+        ig::early_stopping stopping{.monitor = "loss", .patience = 9, .goal = ig::goal::higher};
+        auto stop = ig::after_batch([&](ig::fit_run& now) { now.stop_wanted = trainer.steps() == last; });
+        return saves_first ? ig::fit(trainer, samples(), chosen, ig::checkpoints{path}, stopping, stop)
+                           : ig::fit(trainer, samples(), chosen, stopping, ig::checkpoints{path}, stop);
+    };
+    net_trainer unbroken = fresh_trainer();
+    go(unbroken, three_epochs(), false, -1);
+    for (const bool saves_first : {false, true})
+        for (const std::int64_t last : {-1, 2, 4, 5, 8, 11}) {
+            CAPTURE(last);
+            net_trainer first = fresh_trainer(), second;
+            go(first, three_epochs(), saves_first, last);
+            go(second, ig::load_checkpoint(second, path), saves_first, -1);
+            CHECK(state_of(second) == state_of(unbroken));
+        }
+}
+
+TEST_CASE("a checkpoint keeps the factors of tune and the limit on the gradient") {
+    const support::scratch_folder folder;
+    probe_trainer first({.max_gradient_norm = 0.5}), second;
+    first.tune("head.weight", {.learning_rate = 3, .weight_decay = 0});
+    ig::save_checkpoint(first, folder / "c");
+    ig::load_checkpoint(second, folder / "c");
+    for (probe_trainer* each : {&first, &second}) each->train(std::array{1, 2}, std::array{30, 40});
+    CHECK(state_of(second) == state_of(first));
+}
+
+TEST_CASE("a weight that is not finite does not replace a good checkpoint") {
+    const support::scratch_folder folder;
+    net_trainer trainer = fresh_trainer();
+    const ig::fit_state done = run(trainer, three_epochs(), folder / "c");
+    const std::string good = support::content_of(folder / "c");
+    trainer.set_parameter("head.bias", std::array{0.0, HUGE_VAL, 0.0});
+    check_failure(ig::try_save_checkpoint(trainer, folder / "c"), {"'head.bias' is not finite"});
+    CHECK(!ig::try_fit(trainer, samples(), {.epochs = 4, .start = done}, ig::checkpoints{folder / "c"}).ok());
+    CHECK(support::content_of(folder / "c") == good);
+}
+
+TEST_CASE("the history that N epochs save is linear in N, and a long epoch is always saved") {
+    for (const double seconds : {1e-5, 1e-2, 30.0}) {
+        std::vector<ig::epoch_record> history;
+        double written = 0, saves = 0;
+        while (history.size() < 20000) {
+            history.push_back({.seconds = seconds});
+            if (!ig::detail::checkpoint_due(history)) continue;
+            written += static_cast<double>(history.size());
+            ++saves;
+        }
+        CHECK(written <= 20000 * (64 + 2000 * seconds));
+        CHECK((saves == 20000) == (seconds == 30));
+    }
+}
+
 TEST_CASE("a checkpoint of something else is refused, and changes nothing") {
     const support::scratch_folder folder;
     net_trainer trainer;
@@ -226,7 +284,9 @@ TEST_CASE("a checkpoint of something else is refused, and changes nothing") {
     };
     refused(one_bias("F16", "abcd"), "no ingrain checkpoint");
     refused(state_of(probe_trainer()), "trained with sgd_momentum");
-    refused(replaced(sound, R"("ingrain/version":"1")", R"("ingrain/version":"2")"), "version 2");
+    refused(replaced(sound, R"("ingrain/version":"2")", R"("ingrain/version":"3")"), "version 3");
+    refused(replaced(sound, R"(relu\":0)", R"(relu\":1)"), "another model, which has 1 of relu");
+    refused(replaced(sound, "max_gradient_norm\\\":0.0", "max_gradient_norm\\\":1.0"), "its run clips gradients");
     refused(replaced(sound, "drop_last", "drop_lost"), "no sound 'drop_last'");
     refused(replaced(sound, "state/1/head.bias", "state/1/tail.bias"), "lacks 'ingrain/state/1/head.bias'");
     refused(sound.substr(0, sound.size() - 1), "truncated");
@@ -254,6 +314,23 @@ TEST_CASE("a checkpoint of version 1 still opens and goes on as it did") {
     const double losses[] = {1.042043, 1.050761, 0.754660};
     for (std::size_t epoch = 0; epoch < 3; ++epoch)
         CHECK(end.history.at(epoch)["loss"] == doctest::Approx(losses[epoch]).epsilon(1e-4));
+}
+
+TEST_CASE("a run from a checkpoint of version 1 validates on the tail, however often it is saved again") {
+    const support::scratch_folder folder;
+    const auto data = samples();
+    const auto tail = ig::hold_out(data, {.fraction = 0.3, .shuffle = false});
+    std::string path = INGRAIN_FIXTURES "/../checkpoint_1.safetensors";
+    for (const int epochs : {2, 3}) {
+        net_trainer trainer;
+        const auto parts = ig::hold_out(data, {.fraction = 0.3});
+        ig::fit_options chosen = ig::load_checkpoint(trainer, path);
+        chosen.epochs = epochs;
+        CHECK(ig::evaluate(trainer, parts.validation)["loss"] != ig::evaluate(trainer, tail.validation)["loss"]);
+        path = folder / "c";
+        const ig::fit_state end = ig::fit(trainer, parts.training, parts.validation, chosen, ig::checkpoints{path});
+        CHECK(end.history.back()["validation_loss"] == ig::evaluate(trainer, tail.validation)["loss"]);
+    }
 }
 
 } // namespace checkpoints_test

@@ -156,11 +156,11 @@ TEST_CASE("hold_out parts the samples") {
         CHECK(part.gather(ig::detail::natural_order(part.size()), batch).ok());
         return data.asked.back();
     };
-    const auto last = ig::hold_out(data, {.fraction = 0.3});
+    const auto last = ig::hold_out(data, {.fraction = 0.3, .shuffle = false});
     CHECK(asked_by(last.training) == indices{0, 1, 2, 3, 4, 5, 6});
     CHECK(asked_by(last.validation) == indices{7, 8, 9});
 
-    const auto random = ig::hold_out(data, {.fraction = 0.3, .shuffle = true, .seed = 1});
+    const auto random = ig::hold_out(data, {.fraction = 0.3, .seed = 1});
     indices both = asked_by(random.validation);
     CHECK(both.size() == 3);
     CHECK(!std::ranges::is_permutation(both, indices{7, 8, 9}));
@@ -170,6 +170,56 @@ TEST_CASE("hold_out parts the samples") {
     CHECK(says(ig::try_hold_out(data, {.fraction = 20}), "above 0 and below 1"));
     CHECK(says(ig::try_hold_out(data, {.fraction = 0.01}), "none for validation"));
     CHECK(says(ig::try_hold_out(data, {.fraction = 0.99}), "none for training"));
+}
+
+TEST_CASE("hold_out draws by the seed, and from each class in proportion") {
+    // Sorted by class: 50, 30 and 20 samples, and one of a class of its own.
+    std::vector<int> numbers(101), labels(101);
+    auto one_hot = ig::array<float>::from_shape({101, 4});
+    one_hot.fill(0);
+    for (std::size_t at = 0; at < labels.size(); ++at) {
+        numbers[at] = static_cast<int>(at);
+        labels[at] = (at >= 50 ? 1 : 0) + (at >= 80 ? 1 : 0) + (at >= 100 ? 1 : 0);
+        one_hot(at, static_cast<std::size_t>(labels[at])) = 1;
+    }
+    const auto held_out = [&](const auto& targets, std::uint64_t seed) {
+        const ig::in_memory data(numbers, targets);
+        const auto part = ig::hold_out(data, {.fraction = 0.2, .seed = seed}).validation;
+        typename decltype(part)::batch_type batch;
+        part.gather(ig::detail::natural_order(part.size()), batch).check();
+        return indices(std::get<0>(batch).begin(), std::get<0>(batch).end());
+    };
+    for (std::uint64_t seed = 0; seed < 5; ++seed) {
+        indices counts(4);
+        for (const std::size_t at : held_out(labels, seed)) ++counts[static_cast<std::size_t>(labels[at])];
+        CHECK(counts == indices{10, 6, 4, 0});
+        CHECK(held_out(one_hot, seed) == held_out(labels, seed));
+        CHECK(held_out(labels, seed) != held_out(labels, seed + 1));
+        // Amounts are no classes, and are drawn from everywhere.
+        CHECK(held_out(numbers, seed).front() < 50);
+    }
+}
+
+TEST_CASE("an epoch's loss is the mean over its counted labels, however the batches fall") {
+    const auto x = ig::array<float>{{1, 0}, {0, 1}, {2, 1}, {-1, 3}, {0, 2}, {1, 1}, {3, 0}};
+    const ig::in_memory data(x, std::vector{0, -100, -100, -100, 2, 1, 1});
+    small_trainer trainer({.optimizer = {.learning_rate = 0}});
+    const double whole = trainer.evaluate(ig::array<float>{{1, 0}, {0, 2}, {1, 1}, {3, 0}}, std::vector{0, 2, 1, 1});
+    for (const int batch_size : {1, 2, 3, 4})
+        CHECK(ig::fit(trainer, data, {.batch_size = batch_size}).history[0]["loss"] == doctest::Approx(whole));
+}
+
+TEST_CASE("a fit goes on inside an epoch only over the same data, and at an epoch's start over any") {
+    const auto x = ig::array<float>{{1, 0}, {0, 1}, {2, 1}, {-1, 3}, {0, 2}, {1, 1}};
+    const ig::in_memory data(x, std::vector{0, 1, 2, 0, 1, 2}), other(x, std::vector{0, 1, 2, 0, 1, 1});
+    small_trainer trainer = fresh_trainer();
+    const ig::fit_state stopped = ig::fit(trainer, data, {}, stop_after(1));
+    CHECK(says(ig::try_fit(trainer, other, {.start = stopped}), "inside epoch 1 over other data"));
+    CHECK(says(ig::try_fit(trainer, points{}, {.start = stopped}), "inside epoch 1 over other data"));
+    CHECK(says(ig::try_fit(trainer, data, {.seed = 1, .start = stopped}), "another shuffle or seed"));
+    CHECK(trainer.steps() == 1);
+    const ig::fit_state finished = ig::fit(trainer, data, {.start = stopped});
+    CHECK(ig::fit(trainer, other, {.epochs = 2, .start = finished}).epoch == 2);
 }
 
 TEST_CASE("metrics count as defined") {

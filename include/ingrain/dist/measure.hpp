@@ -36,8 +36,7 @@ public:
     }
 
     template <user_data... Columns, std::destructible... Extras>
-    status add(readings& totals, double /*loss*/, std::size_t all_samples, const std::tuple<Columns...>& data,
-               const Extras&... extras) {
+    status add(readings& totals, std::size_t all_samples, const std::tuple<Columns...>& data, const Extras&... extras) {
         local_.add_losses(totals, all_samples);
         // A rank without samples measures nothing, so the names come from elsewhere.
         readings named, own;

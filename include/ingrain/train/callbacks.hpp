@@ -13,6 +13,9 @@ struct fit_run {
     const std::size_t samples; ///< In each epoch.
     double loss = 0;           ///< Of the last batch, before its update.
     bool stop_wanted = false;
+    status outcome{};                          ///< In `after_fit`: the failure that ended the fit, if any.
+    std::span<const std::byte> best_weights{}; ///< Early stopping's, for a checkpoint.
+    bool restored_best = false;                ///< Whether the trainer has those now, and cannot go on from `state`.
 
     /// Ends the fit once every callback has had the current hook.
     void stop() { stop_wanted = true; }

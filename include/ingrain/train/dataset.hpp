@@ -33,6 +33,10 @@ namespace detail {
 
 template <dataset Data> using batch_of = typename std::remove_cvref_t<Data>::batch_type;
 
+/// Whether reading it may change it, so that nothing should be read that is not trained on.
+template <class Data>
+concept stateful = !dataset<const std::remove_cvref_t<Data>> || requires { requires Data::keeps_state; };
+
 inline std::vector<std::size_t> natural_order(std::size_t size) {
     std::vector<std::size_t> order(size);
     std::iota(order.begin(), order.end(), std::size_t{0});

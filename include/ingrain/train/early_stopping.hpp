@@ -40,16 +40,23 @@ struct early_stopping {
         return found;
     }
 
-    template <any_trainer Trainer> status before_fit(Trainer& /*trainer*/, fit_run& run) {
+    template <any_trainer Trainer> status before_fit(Trainer& trainer, fit_run& run) {
         if (patience < 1 || !(min_delta >= 0))
             return status(failure::invalid_argument,
                           "early_stopping: patience must be at least 1, and min_delta not negative");
-        if (!best(run.state.history))
+        const std::vector<epoch_record>& history = run.state.history;
+        // A checkpoint that was saved before this callback heard of the last epoch lacks that epoch's improvement.
+        if (!best(history))
             best_weights.clear();
-        else if (restore_best && best_weights.size() != weight_bytes<Trainer>())
+        else if (restore_best && best(history) == history.size() - 1 && run.state.sample == 0)
+            remember(trainer);
+        else if (run.options.start.best_weights)
+            best_weights = *run.options.start.best_weights;
+        if (best(history) && restore_best && best_weights.size() != weight_bytes<Trainer>())
             return status(failure::invalid_argument, "early_stopping: best_weights has ", best_weights.size(),
                           " bytes; to resume it needs the ", weight_bytes<Trainer>(), " that the earlier fit left");
-        if (exhausted(run.state.history)) run.stop();
+        run.best_weights = best_weights;
+        if (exhausted(history)) run.stop();
         return {};
     }
 
@@ -58,13 +65,16 @@ struct early_stopping {
         if (const result<double> known = history.back().readings.try_mean(monitor); !known)
             return detail::within("early_stopping", known);
         if (restore_best && best(history) == history.size() - 1) remember(trainer);
+        run.best_weights = best_weights;
         if (exhausted(history)) run.stop();
         return {};
     }
 
-    template <any_trainer Trainer> void after_fit(Trainer& trainer, const fit_run& run) const {
+    template <any_trainer Trainer> void after_fit(Trainer& trainer, fit_run& run) const {
         const bool over = run.state.epoch == run.options.epochs || exhausted(run.state.history);
-        if (over && restore_best && !best_weights.empty()) restore(trainer);
+        if (!over || !restore_best || best_weights.empty()) return;
+        restore(trainer);
+        run.restored_best = true;
     }
 
 private:

@@ -20,9 +20,7 @@ result<readings> evaluate_first(std::size_t samples, Trainer& trainer, Data& dat
         if (status gathered = data.gather(indices, filled); !gathered) return gathered;
         auto loss = std::apply([&](const auto&... columns) { return trainer.try_evaluate(columns...); }, filled);
         if (!loss) return within({"the batch from sample ", first}, loss);
-        if (status added = measuring.add(totals, static_cast<double>(loss.value()), indices.size(), filled, extras...);
-            !added)
-            return added;
+        if (status added = measuring.add(totals, indices.size(), filled, extras...); !added) return added;
     }
     return totals;
 }

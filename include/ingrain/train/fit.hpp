@@ -3,6 +3,7 @@
 
 #include <ingrain/train/callbacks.hpp>
 #include <ingrain/train/evaluate.hpp>
+#include <ingrain/train/fingerprint.hpp>
 
 #include <chrono>
 
@@ -32,6 +33,17 @@ inline status check_fit_options(const fit_options& chosen, std::size_t size, int
     return {};
 }
 
+/// Under MPI, the data set of which each rank fetches a share.
+template <dataset Data> auto& whole_of(Data& data) {
+    if constexpr (requires {
+                      data.ranks.size();
+                      data.whole.size();
+                  })
+        return data.whole;
+    else
+        return data;
+}
+
 /// One call of `fit`, whose options have been checked.
 template <any_trainer Trainer, dataset Data, std::destructible Validation, std::destructible... Extras> class fit_loop {
 public:
@@ -42,10 +54,13 @@ public:
           measuring_(trainer) {}
 
     result<fit_state> run() {
+        state_.best_weights.reset();
+        if constexpr (requires { whole_of(data_).agree_on_split(state_.split); })
+            if (status agreed = whole_of(data_).agree_on_split(state_.split); !agreed) return agreed;
         // One sample shows a wrong shape now, rather than after the first epoch.
         if (const result<readings> trial = validate(1); !trial) return status(trial);
         if (status began = notify(hook::before_fit); !began) return began;
-        status outcome;
+        status& outcome = run_.outcome;
         while (outcome && !run_.stop_wanted && state_.epoch < chosen_.epochs) outcome = run_epoch();
         const status ended = notify(hook::after_fit, /*everyone=*/true);
         if (!outcome || !ended) return outcome ? ended : outcome;
@@ -58,17 +73,36 @@ private:
     status run_epoch() {
         const std::vector<std::size_t> order =
             chosen_.shuffle ? shuffled_order(data_.size(), chosen_.seed, state_.epoch) : natural_order(data_.size());
+        if (status same = recognise_data(order); !same) return same;
         counted_until_ = clock::now();
         while (state_.sample < run_.samples) {
             if (status heard = notify(hook::before_batch); !heard || run_.stop_wanted) return heard;
             const std::size_t count = std::min(batch_size_, run_.samples - state_.sample);
-            if (const status trained = train_on(std::span(order).subspan(state_.sample, count)); !trained)
+            if (const status trained = train_on(std::span(order).subspan(state_.sample, count)); !trained) {
+                state_.values_fingerprint = 0; // The run may go on once a sample has been mended.
                 return within({"epoch ", state_.epoch + 1, ", batch ", state_.sample / batch_size_ + 1}, trained);
+            }
             state_.sample += count;
             count_time();
             if (status heard = notify(hook::after_batch); !heard || run_.stop_wanted) return heard;
         }
         return finish_epoch();
+    }
+
+    /// Notes what this epoch is over or, if it has begun, refuses anything else.
+    status recognise_data(std::span<const std::size_t> order) {
+        const std::uint64_t in_order = order_fingerprint(order), values = values_fingerprint(whole_of(data_), order);
+        const auto differs = [&](std::uint64_t earlier, std::uint64_t now) {
+            return state_.sample > 0 && earlier != 0 && now != 0 && earlier != now;
+        };
+        // Data that is augmented at random differs even from itself.
+        if (differs(state_.order_fingerprint, in_order) ||
+            (differs(state_.values_fingerprint, values) && values == values_fingerprint(whole_of(data_), order)))
+            return status(failure::invalid_argument, "the run stopped inside epoch ", state_.epoch + 1,
+                          " over other data, or with another shuffle or seed; finish that epoch as it began");
+        state_.order_fingerprint = in_order;
+        state_.values_fingerprint = values;
+        return {};
     }
 
     status train_on(std::span<const std::size_t> indices) {
@@ -77,9 +111,7 @@ private:
         if (!loss) return status(loss);
         run_.loss = static_cast<double>(loss.value());
         return std::apply(
-            [&](const Extras&... extras) {
-                return measuring_.add(state_.running, run_.loss, indices.size(), batch_, extras...);
-            },
+            [&](const Extras&... extras) { return measuring_.add(state_.running, indices.size(), batch_, extras...); },
             extras_);
     }
 
@@ -90,6 +122,7 @@ private:
         count_time();
         state_.history.push_back({state_.epoch++, std::exchange(state_.running, {}), std::exchange(state_.seconds, 0)});
         state_.sample = 0;
+        state_.order_fingerprint = state_.values_fingerprint = 0;
         return notify(hook::after_epoch);
     }
 

@@ -73,8 +73,7 @@ public:
 
     /// Adds the last call, which was on this batch.
     template <user_data... Columns, std::destructible... Extras>
-    status add(readings& totals, double /*loss*/, std::size_t samples, const std::tuple<Columns...>& data,
-               const Extras&... extras) {
+    status add(readings& totals, std::size_t samples, const std::tuple<Columns...>& data, const Extras&... extras) {
         add_losses(totals, samples);
         return add_metrics(totals, samples, data, extras...);
     }
