@@ -58,7 +58,9 @@ ingrain_program = executable(
   'cli/trainer/flags.cpp',
   'cli/trainer/formats.cpp',
   'cli/trainer/job.cpp',
+  'cli/trainer/resume.cpp',
   'cli/trainer/safeguards.cpp',
+  'cli/trainer/step_limit.cpp',
   'cli/trainer/training.cpp',
   dependencies: [model_reader_dep, cli11_dep, csv_dep, dependency('dl'), json_dep, zlib_dep],
   # These files share large headers, so they compile several times faster as one. The kernels are not in them.

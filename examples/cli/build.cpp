@@ -24,8 +24,10 @@ constexpr const char* runtime_source = R"(#include <trainer/data.cpp>
 #include <trainer/flags.cpp>
 #include <trainer/formats.cpp>
 #include <trainer/job.cpp>
+#include <trainer/resume.cpp>
 #include <trainer/safeguards.cpp>
 #include <trainer/standalone.cpp>
+#include <trainer/step_limit.cpp>
 #include <trainer/training.cpp>
 )";
 
@@ -67,12 +69,14 @@ std::string main_source(const training_job& job, const std::filesystem::path& co
            "ingrain::cli::engine_entry<ingrain::cli::training_engine> ingrain_engine();\n" +
            "int main(int argc, char** argv) {\n    return ingrain::cli::run_standalone({ingrain_engine(), " +
            std::to_string(job.batch_size) + (job.measures_accuracy ? ", true, " : ", false, ") +
-           literal(job.definitions()) + ", " + literal(std::filesystem::path(job.model.path()).filename().string()) +
+           (job.clips() ? "true, " : "false, ") + literal(job.definitions()) + ", " +
+           literal(std::filesystem::path(job.model.path()).filename().string()) +
            ", {ingrain_model, ingrain_model_end}, {" + default_flags(command) + "}}, argc, argv);\n}\n";
 }
 
 void build(build_request request, const CLI::App& command) {
-    const training_job job(request.training, std::bind_front(try_open_model, request.training.model));
+    const training_job job(request.training, std::bind_front(try_open_model, request.training.model),
+                           /*may_resume=*/false);
     const train_request& defaults = request.training;
     std::vector<std::string> kept = files_of(defaults.data);
     kept.insert(kept.end(), {defaults.checkpoint, defaults.saved_checkpoint(), defaults.target});

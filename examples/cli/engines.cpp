@@ -34,6 +34,7 @@ int most_threads(int threads) { return std::max(threads, options{}.max_threads);
 options options_of(const training_job& job) {
     return {.batch = job.batch_size,
             .reduction = job.sums_samples ? reduction::sum_of_sample_means : reduction::mean,
+            .updates = job.clips() ? updates::deferred : updates::eager,
             .keep_outputs = job.measures_accuracy,
             .memory_budget = static_cast<isize>(std::min<std::uint64_t>(job.request.memory_budget, PTRDIFF_MAX)),
             .max_threads = most_threads(job.request.threads)};
@@ -42,11 +43,11 @@ options options_of(const training_job& job) {
 /// Plans the step as the compiler will, in a fraction of its time.
 void require_plan(const training_job& job, const options& chosen) {
     const std::function<void(graph&)> build = [&](graph& g) {
-        constexpr std::array attach{detail::insert_losses<on_real_outputs<mse>>,
-                                    detail::insert_losses<on_real_outputs<soft_cross_entropy>>,
-                                    detail::insert_losses<on_real_outputs<binary_cross_entropy>>};
         job.model.build(g);
-        attach.at(static_cast<std::size_t>(job.loss))(g, chosen.reduction);
+        const detail::list<prediction> outputs = detail::predictions_of(g, chosen.reduction);
+        constexpr std::array attach{attach_where<mse>, attach_where<marked_cross_entropy>,
+                                    attach_where<binary_cross_entropy>};
+        attach.at(static_cast<std::size_t>(job.loss))(job.targeted, g, {outputs.begin(), outputs.end()});
     };
     const int slots = job.optimizer.state_slots;
     const plan planned = slots == 0   ? make_plan<own_losses, sgd, backend::cpu<>>(build, chosen)
@@ -76,9 +77,10 @@ std::string training_source(const training_job& job, bool validates) {
     std::ostringstream code;
     code << std::boolalpha << opening << job.definitions()
          << "constexpr ingrain::options chosen{.batch = " << chosen.batch
-         << ", .reduction = reduction, .keep_outputs = " << chosen.keep_outputs
-         << ", .memory_budget = " << chosen.memory_budget << ", .max_threads = " << chosen.max_threads << "};\n"
-         << "using trainer = ingrain::trainer<model, ingrain::cli::on_real_outputs<loss>, optimizer, chosen>;\n"
+         << ", .reduction = reduction, .updates = ingrain::updates::" << (job.clips() ? "deferred" : "eager")
+         << ", .keep_outputs = " << chosen.keep_outputs << ", .memory_budget = " << chosen.memory_budget
+         << ", .max_threads = " << chosen.max_threads << "};\n"
+         << "using trainer = ingrain::trainer<model, loss, optimizer, chosen>;\n"
          << "using engine = ingrain::cli::compiled_trainer<trainer, " << validates << ", " << job.measures_accuracy
          << ">;\n";
     return code.str();

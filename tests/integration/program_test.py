@@ -1,5 +1,6 @@
 """`ingrain train` and `predict` on a softmax layer that is worked out here too. Usage: program_test.py INGRAIN"""
 
+import itertools
 import json
 import math
 import os
@@ -12,6 +13,7 @@ import unittest
 from pathlib import Path
 
 PROGRAM = Path(sys.argv.pop(1)).resolve()
+FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 WEIGHTS = [[0.5, -0.25], [-1, 0.75], [0.125, 0.25]]
 X = [[1, 0.5], [-1, 2], [0.25, -0.5], [2, 1], [-0.5, -1], [0, 1], [1.5, -2]]
 LABELS = [0, 1, 2, 0, 2, 1, 2]
@@ -72,11 +74,15 @@ def scores(weights, x):
 
 
 def descend(batches, epochs, rate, momentum, share):
-    """SGD on cross-entropy, of which each sample has `share(batch)`. Returns each epoch's loss, and the weights."""
+    """SGD on cross-entropy, of which each sample has `share(batch)`. Returns each epoch's loss, and the weights.
+
+    `rate` is a number, or a list with one for each step."""
+    rates = iter(rate) if isinstance(rate, list) else itertools.repeat(rate)
     weights, velocity, losses = [list(row) for row in WEIGHTS], [[0, 0] for _ in WEIGHTS], []
     for _ in range(epochs):
         total = 0
         for batch in batches:
+            rate = next(rates)
             found = {at: scores(weights, X[at]) for at in batch}
             total += len(batch) * share(batch) * sum(-math.log(found[at][LABELS[at]]) for at in batch)
             for i, j in ((i, j) for i in range(3) for j in range(2)):
@@ -184,14 +190,67 @@ class ProgramTest(unittest.TestCase):
             self.run_program(f"train m.onnx {DATA} {CLASSIFY} --json {flag}")
             self.assertEqual("will not be kept" in self.said, warned)
 
-    def test_an_export_has_the_frozen_weights_of_its_checkpoint(self):
+    def test_a_checkpoint_goes_on_only_with_its_own_model(self):
         Path("one.onnx").write_bytes(onnx_model([[1, 2], [3, 4]]))
+        Path("first.onnx").write_bytes(onnx_model([[1, 2], [3, 4]]))
         Path("two.onnx").write_bytes(onnx_model([[4, 3], [2, 1]]))
-        flags = f"{DATA} --optimizer sgd --train-last 1 --checkpoint deep --json"
-        for name in "one.onnx", "two.onnx":
-            self.run_program(f"train {name} {flags} --export {name}")
-        self.assertEqual(Path("one.onnx").read_bytes(), Path("two.onnx").read_bytes())
-        self.assert_refused(f"train m.onnx {flags}", "deep: it is a checkpoint of another model than m.onnx")
+        flags = f"{DATA} --optimizer sgd --train-last 1 --json"
+        self.run_program(f"train first.onnx {flags} --epochs 3 --export whole.onnx")
+        for epochs in 1, 2, 3:
+            self.run_program(f"train one.onnx {flags} --checkpoint deep --epochs {epochs} --export one.onnx")
+        self.assertEqual(Path("one.onnx").read_bytes(), Path("whole.onnx").read_bytes())
+        self.assertEqual(self.run_program(f"train first.onnx {DATA} --json --checkpoint deep --export again.onnx"), [])
+        self.assertEqual(Path("again.onnx").read_bytes(), Path("whole.onnx").read_bytes())
+        for name in "two.onnx", "m.onnx":
+            cause = f"deep: it is a checkpoint of another model than {name}"
+            self.assert_refused(f"train {name} {flags} --checkpoint deep --export {name}", cause)
+        self.assert_refused(f"train one.onnx {flags} --checkpoint deep --seed 4", "its run has --seed 0")
+
+    def test_a_schedule_follows_its_warm_up_and_outlasts_a_checkpoint(self):
+        flags = f"train m.onnx {DATA} {CLASSIFY} --learning-rate 0.3 --no-shuffle --json --warm-up 2"
+        for name, fall in {
+            "constant": lambda _: 1,
+            "linear": lambda t: 1 - t / 7,
+            "cosine": lambda t: (1 + math.cos(math.pi * t / 7)) / 2,
+        }.items():
+            rates = [0, 0.15, *(0.3 * fall(t) for t in range(7))]
+            losses, _ = descend([[0, 1], [2, 3], [4]], 3, rates, 0.5, lambda batch: 1 / len(batch))
+            epochs = self.run_program(f"{flags} --schedule {name} --epochs 3")
+            self.assert_near([each["loss"] for each in epochs], losses)
+        # Its only step after the warm-up has the whole rate, and no flag is given again.
+        epochs = self.run_program(f"{flags} --schedule cosine --checkpoint falling")
+        epochs += self.run_program(f"train m.onnx {DATA} --json --checkpoint falling --epochs 3")
+        self.assert_near([each["loss"] for each in epochs], losses)
+
+    def test_an_ignored_label_counts_for_nothing(self):
+        losses, _ = descend([[0], [2, 3], [4]], 2, 0.3, 0.5, lambda batch: 1 / len(batch))
+        for label, flag in (-100, ""), (255, "--ignore-label 255"):
+            Path("padded.npy").write_bytes(npy([[0, label, 2, 0, 2, label, 2]], (7,)))
+            flags = f"{CLASSIFY} --learning-rate 0.3 --epochs 2 --no-shuffle --json {flag}"
+            epochs = self.run_program(f"train m.onnx --input x.npy --expected padded.npy {flags}")
+            self.assert_near([each["loss"] for each in epochs], losses)
+            self.assertEqual(epochs[-1]["validation_accuracy"], 1)
+
+    def test_validation_is_drawn_by_class_unless_the_tail_is_asked_for(self):
+        """The samples are sorted by class, and the model is right about the first class alone."""
+        Path("same.npy").write_bytes(npy([[4, 0]] * 40))
+        Path("sorted.npy").write_bytes(npy([[0] * 20 + [1] * 12 + [2] * 8], (40,)))
+        words = f"train m.onnx --input same.npy --expected sorted.npy {CLASSIFY} --learning-rate 0 --json"
+        for flags, accuracy in {
+            f"{words} --seed 1": 0.5,
+            f"{words} --seed 2": 0.5,
+            f"{words} --no-shuffle": 0,
+            words.replace("--validation-split", "--validation_split"): 0,
+        }.items():
+            self.assertEqual(self.run_program(flags)[0]["validation_accuracy"], accuracy)
+
+    def test_a_checkpoint_of_version_1_goes_on_with_its_settings_and_the_tail(self):
+        """It is of one epoch under CLASSIFY, with --learning-rate 0.3 and --seed 5. Its writer gave these losses."""
+        Path("old").write_bytes((FIXTURES / "program_checkpoint_1.safetensors").read_bytes())
+        words = f"train m.onnx {DATA} --validation-split 0.25 --json --checkpoint old"
+        epochs = self.run_program(f"{words} --epochs 2") + self.run_program(f"{words} --epochs 3")
+        found = [each[key] for each in epochs for key in ("loss", "validation_loss")]
+        self.assert_near(found, [0.408009, 0.752445, 0.292229, 0.561517])
 
     def test_an_nnpackage_comes_back_as_one(self):
         for name in "package", "other":
@@ -230,6 +289,12 @@ class ProgramTest(unittest.TestCase):
             f"{DATA} --loss mse": "y.npy: it is [7], and output 'y\"?'",
             f"{DATA} --loss binary-cross-entropy": "ends in a softmax",
             f"{DATA} --learning-rate nan": "nan is not a finite number",
+            f"{DATA} --momentum 0.9": "--momentum would do nothing",
+            f"{DATA} --update-statistics": "--update-statistics",
+            f"{DATA} --loss mse --ignore-label 1": "--ignore-label is for",
+            f"{DATA} --schedule linear --warm-up 1": "leaves none of the run's 1 steps",
+            "--input x.npy --expected wide.npy --ignore-label 1": "--ignore-label would do nothing",
+            "--input x.npy --expected none": "leaves nothing to learn",
             f"{DATA} --validation-split 0.9": "none of the 7 samples for training",
             f"{DATA} --checkpoint absent/c": "absent/c: cannot write it",
             f"{DATA} --checkpoint wide.npy": "wide.npy: it is no safetensors file",

@@ -7,11 +7,27 @@
 
 namespace ingrain::cli {
 
-/// An output of integers, such as an argmax beside the scores, takes no part in training.
-template <output_loss Loss> struct on_real_outputs {
+/// Bit i of `targeted` says whether output i has a target.
+template <output_loss Loss>
+constexpr void attach_where(std::uint64_t targeted, graph& g, std::span<const prediction> outputs) {
+    for (std::size_t at = 0; at < outputs.size(); ++at)
+        if ((targeted >> at & 1U) != 0) losses<Loss>::attach(g, outputs.subspan(at, 1));
+}
+
+template <output_loss Loss, std::uint64_t Targeted> struct on_outputs {
     static constexpr void attach(graph& g, std::span<const prediction> outputs) {
-        for (const prediction& output : outputs)
-            if (output.value.element() == dtype::real) losses<Loss>::attach(g, {&output, 1});
+        attach_where<Loss>(Targeted, g, outputs);
+    }
+};
+
+/// soft_cross_entropy, where a negative target marks an ignored label. So one engine takes labels and soft targets.
+struct marked_cross_entropy {
+    static constexpr tensor of(const prediction& output) {
+        const detail::class_scores scores = detail::scores_of(output.value);
+        const tensor target = output.target();
+        // A class that the target rules out may have a score of minus infinity.
+        const tensor gain = sum(target * where(target > 0.0, scores.log_probabilities, 0.0), {.axes = scores.axis});
+        return output.reduce(-gain, sum(target, {.axes = scores.axis}) >= 0.0);
     }
 };
 
@@ -51,6 +67,10 @@ using data_for = typename decltype(columns_for<Model>(std::make_index_sequence<C
 struct observer_callback {
     observer& listener;
 
+    void before_batch(any_trainer auto& trainer, fit_run& /*run*/) const {
+        listener.set_rates(trainer.steps(), trainer.optimizer().learning_rate,
+                           detail::trainer_access::executors(trainer).tunings());
+    }
     status after_batch(any_trainer auto& /*trainer*/, fit_run& run) const { return listener.batch_done(run); }
     status after_epoch(any_trainer auto& /*trainer*/, fit_run& run) const { return listener.epoch_done(run); }
     status after_fit(any_trainer auto& /*trainer*/, fit_run& run) const { return listener.fit_done(run); }

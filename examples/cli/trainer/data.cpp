@@ -3,6 +3,8 @@
 #include "formats.hpp"
 
 #include <ingrain/io/raw.hpp>
+#include <ingrain/train/fingerprint.hpp>
+#include <ingrain/train/split.hpp>
 
 #include <filesystem>
 #include <sstream>
@@ -53,6 +55,18 @@ void require_values(const array_file& file, const Sound& sound, const detail::me
     }
 }
 
+/// One file as a data set.
+struct target_file {
+    using batch_type = std::tuple<array<double>>;
+
+    const array_file& file;
+
+    std::size_t size() const { return file.size(); }
+    status gather(std::span<const std::size_t> indices, batch_type& filled) const {
+        return file.gather(indices, std::get<0>(filled));
+    }
+};
+
 } // namespace
 
 void require_one_each(std::size_t given, const std::vector<model_port>& ports, std::string_view flag,
@@ -91,8 +105,9 @@ file_samples::file_samples(const data_request& request, const std::vector<model_
     if (request.expected.empty() && request.raw_expected.empty()) count_samples();
 }
 
-void file_samples::add_targets(const data_request& request, const std::vector<model_port>& targets,
-                               bool may_be_labels) {
+void file_samples::add_targets(const data_request& request, const std::vector<model_port>& targets, bool may_be_labels,
+                               int ignored) {
+    ignored_ = ignored;
     if (!request.raw_expected.empty() && targets.size() > 1) {
         for (std::size_t at = 0; const array_file& file : open_together(request.raw_expected, targets))
             add(file, targets[at++], "output", false);
@@ -133,9 +148,15 @@ void file_samples::add(const array_file& file, const model_port& port, std::stri
     if (batched) size_ = file.size();
     if (labels) {
         const int classes = port.shape[port.class_axis];
-        require_values(
-            file, [=](double label) { return label >= 0 && label < classes && label == std::trunc(label); },
-            {"a label is a whole number from 0 to ", classes - 1, ", and --classes changes how many there are"});
+        bool counts = false;
+        const auto sound = [&](double label) {
+            counts = counts || label != ignored_;
+            return label == ignored_ || (label >= 0 && label < classes && label == std::trunc(label));
+        };
+        require_values(file, sound,
+                       {"a label is a whole number from 0 to ", classes - 1, ", or ", ignored_,
+                        " to be ignored; --classes and --ignore-label change these"});
+        if (!counts) refuse(file.path(), ": every label is ", ignored_, ", which is ignored");
     }
     columns_.push_back({file, port, labels});
 }
@@ -148,23 +169,23 @@ void file_samples::require_probabilities() const {
                 "this loss expects values from 0 to 1");
 }
 
-void file_samples::require_finite() const {
-    for (const column& each : columns_)
-        require_values(
-            each.file, [](double value) { return std::abs(value) <= std::numeric_limits<float>::max(); },
-            "training needs finite numbers");
+std::uint64_t file_samples::require_finite() const {
+    detail::fingerprint all;
+    const auto sound = [&all](double value) {
+        all.add_bits(std::bit_cast<std::uint64_t>(value));
+        return std::abs(value) <= std::numeric_limits<float>::max();
+    };
+    for (const column& each : columns_) require_values(each.file, sound, "training needs finite numbers");
+    return all.value();
 }
 
-file_samples file_samples::split_off(double share) {
-    // As in Keras and onert, the training part is rounded down; but 10 * (1 - 0.9) counts as 1.
-    const auto kept = static_cast<std::size_t>(static_cast<double>(size_) * (1 - share) * (1 + 1e-12));
-    if (kept == 0 || (kept == size_ && share > 0))
-        refuse("--validation-split leaves none of the ", size_, " samples for ", kept == 0 ? "training" : "validation");
-    file_samples tail = *this;
-    tail.first_ += kept;
-    tail.size_ -= kept;
-    size_ = kept;
-    return tail;
+std::vector<double> file_samples::classes() const {
+    for (std::size_t at = columns_.size(); at-- > inputs_;) {
+        if (!columns_[at].port.shape.batched) continue;
+        target_file target{columns_[at].file};
+        if (std::vector<double> found = detail::labels_of(target).value(); !found.empty()) return found;
+    }
+    return {};
 }
 
 template <number Value>
@@ -172,7 +193,7 @@ status file_samples::read(const column& each, std::span<const std::size_t> indic
     // What has no batch axis is the same in every call: the whole file.
     std::vector<std::size_t> rows = detail::natural_order(each.port.shape.batched ? indices.size() : each.file.size());
     if (each.port.shape.batched)
-        for (std::size_t& row : rows) row = first_ + indices[row];
+        for (std::size_t& row : rows) row = indices[row];
     values.resize(rows.size() * each.file.sample_size());
     return each.file.gather_into(rows, values.data());
 }
@@ -192,9 +213,11 @@ status file_samples::gather(std::size_t index, std::span<const std::size_t> indi
     const std::vector<float> labels = values;
     values.assign(labels.size() * classes, 0);
     for (std::size_t at = 0; at < labels.size(); ++at) {
-        if (!(labels[at] >= 0 && labels[at] < static_cast<float>(classes)))
+        const bool counts = labels[at] != static_cast<float>(ignored_);
+        if (counts && !(labels[at] >= 0 && labels[at] < static_cast<float>(classes)))
             return detail::file_complaint(each.file.path(), "its labels changed during the run");
-        values[(at / inner * classes + static_cast<std::size_t>(labels[at])) * inner + at % inner] = 1;
+        const std::size_t marked = counts ? static_cast<std::size_t>(labels[at]) : 0;
+        values[(at / inner * classes + marked) * inner + at % inner] = counts ? 1 : -1;
     }
     return {};
 }

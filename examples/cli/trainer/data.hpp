@@ -20,14 +20,16 @@ public:
     /// Those that the request names for the inputs.
     file_samples(const data_request& request, const std::vector<model_port>& inputs);
 
-    void add_targets(const data_request& request, const std::vector<model_port>& targets, bool may_be_labels);
+    void add_targets(const data_request& request, const std::vector<model_port>& targets, bool may_be_labels,
+                     int ignored);
     /// Refuses a target that is not from 0 to 1.
     void require_probabilities() const;
-    /// Reads all of it once, for a number that would spoil a run halfway.
-    void require_finite() const;
+    /// Reads all of it once, for a number that would spoil a run halfway. Returns a fingerprint of the values.
+    std::uint64_t require_finite() const;
 
-    /// Takes the last `share` of the samples out.
-    file_samples split_off(double share);
+    /// Each sample's class, from the last target that has classes, or nothing.
+    std::vector<double> classes() const;
+    bool has_labels() const { return std::ranges::any_of(columns_, &column::labels); }
 
     std::size_t size() const override { return size_; }
     status gather(std::size_t index, std::span<const std::size_t> indices, std::vector<float>& values) const override;
@@ -43,7 +45,7 @@ private:
 
     std::vector<column> columns_;
     std::size_t inputs_ = 0;
-    std::size_t first_ = 0;
+    int ignored_ = 0; ///< A label that becomes a negative target.
     std::size_t size_ = 1;
 };
 

@@ -23,6 +23,8 @@ public:
 class observer {
 public:
     virtual ~observer() = default;
+    /// Before each batch. `step` counts those before it, and the `factors` are in the order of the weights' table.
+    virtual void set_rates(std::int64_t step, double& rate, std::span<tuning> factors) const = 0;
     virtual status batch_done(fit_run& run) = 0;
     virtual status epoch_done(fit_run& run) = 0;
     virtual status fit_done(fit_run& run) = 0;

@@ -16,14 +16,35 @@ CLI::Validator number_below(double limit, const std::string& described) {
     return {check, ""};
 }
 
+void add_split_flag(CLI::App& app, train_request& request, bool on_tail) {
+    const auto set = [&request, on_tail](double share) {
+        request.validation_split = share;
+        request.validates_on_tail = on_tail;
+    };
+    app.add_option_function<double>(on_tail ? "--validation_split" : "--validation-split", set,
+                                    on_tail ? "The share of the samples, at the end, to validate on"
+                                            : "The share of the samples to validate on, drawn by the seed and by class")
+        ->check(number_below(1, "at least 0 and below 1"));
+}
+
 void add_method_flags(CLI::App& app, train_request& request) {
     app.option_defaults()->group("Training");
     const CLI::Validator amount = number_below(1e30, "a finite number from 0 up");
     app.add_option("--loss", request.loss, "A final softmax, log-softmax or sigmoid is fused into it")
         ->transform(CLI::IsMember({"mse", "cross-entropy", "binary-cross-entropy", "1", "2"}, CLI::ignore_case));
+    app.add_option("--ignore-label", request.ignore_label, "A label that counts for nothing; by default -100");
     app.add_option("--optimizer", request.optimizer, "By default adam; 1 and 2 are onert's SGD and Adam")
         ->transform(CLI::IsMember({"sgd", "adam", "adamw", "1", "2"}, CLI::ignore_case));
-    app.add_option("--learning-rate,--learning_rate", request.learning_rate, "By default 0.001")->check(amount);
+    app.add_option("--learning-rate,--learning_rate", request.learning_rate,
+                   "By default 0.001, and less for trained layers that this would harm")
+        ->check(amount);
+    app.add_option("--schedule", request.schedule, "linear and cosine take the rate to 0 at the end of the last epoch")
+        ->transform(CLI::IsMember({"constant", "linear", "cosine"}, CLI::ignore_case));
+    app.add_option("--warm-up", request.warm_up, "Steps over which the rate first rises from 0")
+        ->type_name("STEPS")
+        ->check(CLI::Range(0, INT_MAX));
+    app.add_option("--max-gradient-norm", request.max_gradient_norm, "Scales larger gradients down to it; 0 for none")
+        ->check(amount);
     app.add_option("--momentum", request.momentum, "For sgd")->check(amount);
     app.add_option("--epsilon", request.epsilon, "For adam and adamw")->check(amount);
     app.add_option("--weight-decay", request.weight_decay, "By default 0.01 for adamw, and otherwise 0")->check(amount);
@@ -31,11 +52,13 @@ void add_method_flags(CLI::App& app, train_request& request) {
         ->check(CLI::Range(1, most_samples));
     app.add_option("--epochs", request.epochs, "In all, those in the checkpoint included")
         ->check(CLI::Range(1, most_epochs));
-    app.add_flag("--no-shuffle", request.in_order, "Take the samples in the files' order");
-    app.add_option("--validation-split,--validation_split", request.validation_split,
-                   "The share of the samples, at the end, to validate on")
-        ->check(number_below(1, "at least 0 and below 1"));
-    app.add_option("--seed", request.seed, "For shuffling and dropout");
+    app.add_flag_callback(
+        "--no-shuffle", [&request] { request.shuffle = false; }, "Keep the files' order, and validate on their end");
+    app.add_flag_callback(
+           "--shuffle", [&request] { request.shuffle = true; }, "Undo the --no-shuffle of a checkpoint or a trainer")
+        ->excludes("--no-shuffle");
+    add_split_flag(app, request, false);
+    app.add_option("--seed", request.seed, "For shuffling, the validation split and dropout");
     add_threads_flag(app, request.threads);
 }
 
@@ -58,6 +81,8 @@ void add_onert_flags(CLI::App& app, train_request& request) {
     app.add_option("--epoch", onert.epochs, "On top of those in --checkpoint, which is then only read")
         ->check(CLI::Range(1, most_epochs))
         ->excludes("--epochs");
+    add_split_flag(app, request, true);
+    app.get_option("--validation_split")->excludes("--validation-split");
     app.add_option("--loss_reduction_type", onert.reduction, "1 averages over the batch, 2 sums")
         ->check(CLI::Range(1, 2));
     app.add_option("--num_of_trainable_ops", onert.trainable_operators, "The last operators that train; -1 is all")
@@ -107,7 +132,8 @@ void add_threads_flag(CLI::App& app, int& threads) {
 
 void add_training_flags(CLI::App& app, train_request& request) {
     add_input_flags(app, request.data);
-    app.add_option("--expected", request.data.expected, "Labels, or values in the output's shape; once for each output")
+    app.add_option("--expected", request.data.expected,
+                   "Labels, values in the output's shape, or none; once for each output")
         ->allow_extra_args(false);
     app.add_option("--expected-columns", request.data.expected_columns, "The same; left out of an input from that file")
         ->delimiter(',')

@@ -1,5 +1,9 @@
 #include "job.hpp"
 
+#include "data.hpp"
+
+#include <ingrain/ops/output_range.hpp>
+
 #include <iostream>
 #include <sstream>
 
@@ -23,6 +27,34 @@ bool ends_in_softmax(const model_port& port) {
     return port.activation == final_activation::softmax || port.activation == final_activation::log_softmax;
 }
 
+/// Whether each of these outputs is a softmax, its logarithm, or a mixture of several.
+bool are_distributions(const model_file& model, std::uint64_t targeted) {
+    detail::program p = detail::empty_program({options{}, purpose::predict, 0});
+    graph g(p);
+    model.build(g);
+    std::size_t at = 0;
+    for (const detail::port& each : p.ports) {
+        if (each.kind != port_kind::output) continue;
+        const model_port& port = model.outputs()[at];
+        if ((targeted >> at++ & 1U) == 0 || ends_in_softmax(port)) continue;
+        const detail::value_range range = detail::range_of({g, each.tensor});
+        if (!range.probabilities() || range.distributions == 0) return false;
+    }
+    return true;
+}
+
+/// Whether the program can compile it. C++ may have written a checkpoint of any other.
+bool is_known(const detail::optimizer_record& optimizer) {
+    const std::array known{
+        detail::record_of(sgd{}),   detail::record_of(sgd_momentum{}),    detail::record_of(adam{}),
+        detail::record_of(adamw{}), detail::record_of(tensorflow_adam{}), detail::record_of(rmsprop{})};
+    return std::ranges::any_of(known, [&](const detail::optimizer_record& each) {
+        return each.kind == optimizer.kind && each.state_slots == optimizer.state_slots &&
+               std::ranges::equal(each.settings, optimizer.settings,
+                                  [](auto& a, auto& b) { return a.first == b.first; });
+    });
+}
+
 detail::optimizer_record named_optimizer(const std::string& label, bool momentum) {
     if (label == "sgd" || label == "1") return momentum ? detail::record_of(sgd_momentum{}) : detail::record_of(sgd{});
     if (label == "2") return detail::record_of(tensorflow_adam{});
@@ -31,9 +63,11 @@ detail::optimizer_record named_optimizer(const std::string& label, bool momentum
 
 } // namespace
 
-training_job::training_job(train_request asked, const model_source& source)
-    : request(std::move(asked)), model(source(request.import).value()) {
+training_job::training_job(train_request asked, const model_source& source, bool may_resume)
+    : request(std::move(asked)), earlier(may_resume ? take_up_checkpoint(request) : std::nullopt),
+      model(source(request.import).value()) {
     choose_trainable(source);
+    choose_targets();
     choose_loss();
     choose_optimizer();
     const training_settings stored = model.training().value_or(training_settings{});
@@ -45,37 +79,63 @@ training_job::training_job(train_request asked, const model_source& source)
 void training_job::choose_trainable(const model_source& source) {
     import_options narrowed = request.import;
     narrowed.train_last_operators = request.onert.trainable_operators.value_or(-1);
-    if (const auto& stored = model.training();
-        stored && !stored->trainable_operators.empty() && !request.onert.trainable_operators && narrowed.train_last < 0)
+    if (const auto& stored = model.training(); stored && !stored->trainable_operators.empty() &&
+                                               !request.onert.trainable_operators && narrowed.train_last < 0 &&
+                                               narrowed.train.empty())
         narrowed.train_operators = stored->trainable_operators;
     if (narrowed.train_last_operators >= 0 || narrowed.train_operators) {
-        // onert runs a model in which nothing trains. Here that is the whole model at a learning rate of 0.
         model_file part = source(narrowed).value();
-        frozen_ = !trains_something(part);
-        if (frozen_)
+        changes_nothing = !trains_something(part);
+        if (changes_nothing)
             std::cerr << "ingrain: none of the trainable operators has weights, so nothing will change\n";
         else
             model = std::move(part);
         request.import = narrowed;
     }
     if (!trains_something(model)) refuse(model.path(), ": it has no weights to train");
+    const auto moves = [](const model_parameter& each) {
+        return each.kind == parameter_kind::statistic && !each.frozen;
+    };
+    if (request.import.update_statistics && std::ranges::none_of(model.parameters(), moves))
+        refuse(model.path(), ": --update-statistics would do nothing, since no batch norm trains; ",
+               "an exporter may have folded them into the weights");
+}
+
+void training_job::choose_targets() {
+    // An output of integers, such as an argmax beside the scores, takes no part in training.
+    std::vector<model_port> reals;
+    std::ranges::copy_if(model.outputs(), std::back_inserter(reals),
+                         [](const model_port& port) { return port.element == dtype::real; });
+    if (reals.empty())
+        refuse(model.path(), ": its outputs are integers, which have no gradient; export it with its scores");
+
+    std::vector<std::string>& expected = request.data.expected;
+    if (!expected.empty()) require_one_each(expected.size(), reals, "--expected", "output");
+    for (std::size_t at = 0, real = 0; at < model.outputs().size(); ++at) {
+        if (model.outputs()[at].element != dtype::real || (!expected.empty() && expected[real++] == "none")) continue;
+        targets.push_back(model.outputs()[at]);
+        targeted |= std::uint64_t{1} << at;
+    }
+    std::erase(expected, "none");
+    if (targets.empty()) refuse("--expected is none for every output, which leaves nothing to learn");
 }
 
 void training_job::choose_loss() {
-    std::ranges::copy_if(model.outputs(), std::back_inserter(targets),
-                         [](const model_port& port) { return port.element == dtype::real; });
-    if (targets.empty())
-        refuse(model.path(), ": its outputs are integers, which have no gradient; export it with its scores");
-
     const auto& stored = model.training();
+    loss_given = !request.loss.empty();
     if (request.loss == "binary-cross-entropy")
         loss = loss_kind::binary_cross_entropy;
-    else if (!request.loss.empty())
+    else if (loss_given)
         loss = request.loss == "mse" || request.loss == "1" ? loss_kind::mse : loss_kind::cross_entropy;
-    else if (stored || std::ranges::all_of(targets, ends_in_softmax))
+    else if (request.import.classes > 0)
+        loss = loss_kind::cross_entropy;
+    else if (stored || are_distributions(model, targeted))
         loss = stored && stored->loss == objective::mse ? loss_kind::mse : loss_kind::cross_entropy;
     else
         refuse("give --loss: mse, cross-entropy or binary-cross-entropy");
+    request.loss = std::array{"mse", "cross-entropy", "binary-cross-entropy"}.at(static_cast<std::size_t>(loss));
+    if (names_label() && loss != loss_kind::cross_entropy)
+        refuse("--ignore-label is for the labels of cross-entropy, and the loss is ", request.loss);
     sums_samples = request.onert.reduction == 2 || (request.onert.reduction == 0 && stored && stored->sum_over_batch);
 
     for (const model_port& port : targets) {
@@ -104,21 +164,29 @@ void training_job::choose_optimizer() {
         optimizer.settings["beta2"] = stored->beta2;
         optimizer.settings["epsilon"] = stored->epsilon;
     }
-    for (const auto& [label, value] : {std::pair{"learning_rate", frozen_ ? 0 : request.learning_rate},
-                                       {"momentum", request.momentum},
-                                       {"epsilon", request.epsilon},
-                                       {"weight_decay", request.weight_decay}}) {
+    // sgd and sgd_momentum are one name with and without --momentum.
+    if (const detail::optimizer_record* const kept = earlier ? &earlier->record.optimizer : nullptr;
+        kept != nullptr && is_known(*kept) &&
+        (request.optimizer.empty() || kept->kind == optimizer.kind ||
+         (optimizer.kind == "sgd" && kept->kind == "sgd_momentum" && !request.momentum)))
+        optimizer = *kept;
+    rate_given = request.learning_rate || earlier || (stored && stored->learning_rate > 0);
+    for (const auto& [label, flag, value] : {std::tuple{"learning_rate", "--learning-rate", request.learning_rate},
+                                             {"momentum", "--momentum", request.momentum},
+                                             {"epsilon", "--epsilon", request.epsilon},
+                                             {"weight_decay", "--weight-decay", request.weight_decay}}) {
         if (value && optimizer.settings.contains(label))
-            optimizer.settings[label] = given_settings[label] = *value;
+            optimizer.settings[label] = *value;
         else if (value > 0)
-            std::cerr << "ingrain: " << optimizer.kind << " has no " << label << ", so that flag does nothing\n";
+            refuse(flag, " would do nothing, since ", optimizer.kind, " has no ", label, "; see --optimizer");
     }
 }
 
 std::string training_job::definitions() const {
-    constexpr const char* losses[] = {"mse", "soft_cross_entropy", "binary_cross_entropy"};
-    return model_definition(model) + "\nusing loss = ingrain::" + losses[static_cast<int>(loss)] + ";\n" +
-           "using optimizer = ingrain::" + optimizer.kind + ";\n" +
+    constexpr const char* losses[] = {"mse", "cli::marked_cross_entropy", "binary_cross_entropy"};
+    return model_definition(model) +
+           "\nusing loss = ingrain::cli::on_outputs<ingrain::" + losses[static_cast<int>(loss)] + ", " +
+           std::to_string(targeted) + "U>;\n" + "using optimizer = ingrain::" + optimizer.kind + ";\n" +
            "constexpr auto reduction = ingrain::reduction::" + (sums_samples ? "sum_of_sample_means" : "mean") + ";\n";
 }
 
@@ -128,10 +196,10 @@ training_settings training_job::as_settings() const {
         refuse("--export_circleplus is for a .circle model, mse or cross-entropy, and plain sgd or adam");
     const auto setting = [&](const char* label) { return static_cast<float>(optimizer.settings.at(label)); };
     training_settings made{.optimizer = adaptive ? method::adam : method::sgd,
-                           .learning_rate = frozen_ ? static_cast<float>(request.learning_rate.value_or(0))
-                                                    : setting("learning_rate"),
+                           .learning_rate = setting("learning_rate"),
                            .loss = loss == loss_kind::mse ? objective::mse : objective::cross_entropy,
-                           .from_logits = loss != loss_kind::mse && !ends_in_softmax(targets[0]),
+                           .from_logits = loss != loss_kind::mse && !ends_in_softmax(targets[0]) &&
+                                          !targets[0].holds_probabilities,
                            .sum_over_batch = sums_samples,
                            .epochs = epochs,
                            .batch_size = batch_size};
@@ -150,6 +218,13 @@ training_settings training_job::as_settings() const {
     }
     for (int position = first; position < inside.operators; ++position) made.trainable_operators.push_back(position);
     if (chosen.train_operators) made.trainable_operators = *chosen.train_operators;
+    if (!chosen.train.empty() || !chosen.freeze.empty()) {
+        std::set<int> positions;
+        for (const auto* each : inside.used_parameters())
+            if (each->kind == parameter_kind::weight && !each->frozen)
+                positions.insert(each->operators.begin(), each->operators.end());
+        made.trainable_operators.assign(positions.begin(), positions.end());
+    }
     return made;
 }
 

@@ -1,10 +1,7 @@
-/// A request to train, completed from the model file and the defaults.
+/// A request to train, completed from its checkpoint, the model file and the defaults.
 #pragma once
 
-#include "request.hpp"
-
-#include <ingrain/io/checkpoint/optimizer_record.hpp>
-#include <ingrain/io/imported_model.hpp>
+#include "resume.hpp"
 
 namespace ingrain::cli {
 
@@ -14,18 +11,26 @@ enum class loss_kind : std::uint8_t { mse, cross_entropy, binary_cross_entropy }
 using model_source = std::function<result<model_file>(const import_options&)>;
 
 struct training_job {
-    training_job(train_request asked, const model_source& source);
+    training_job(train_request asked, const model_source& source, bool may_resume = true);
 
     train_request request;
+    std::optional<earlier_run> earlier;
     model_file model;
     std::vector<model_port> targets; ///< The outputs that have a loss.
+    std::uint64_t targeted = 0;      ///< The same, as a bit for each output.
     loss_kind loss = loss_kind::mse;
+    bool loss_given = false;
     bool sums_samples = false;
     bool measures_accuracy = false;
     detail::optimizer_record optimizer;
-    std::map<std::string, double> given_settings; ///< Of the optimizer: those that a checkpoint does not override.
+    bool rate_given = false;      ///< By a flag, the file or a checkpoint.
+    bool changes_nothing = false; ///< onert runs a model in which nothing trains. Here all of it does, at a rate of 0.
     int batch_size = 0;
     int epochs = 0;
+
+    /// Whether --ignore-label is given, and not just kept in the checkpoint.
+    bool names_label() const { return request.ignore_label && !(earlier && earlier->supplies_label); }
+    bool clips() const { return request.max_gradient_norm > 0; }
 
     /// C++ that defines `model`, `loss`, `optimizer` and `reduction`: what a compiled trainer cannot change.
     std::string definitions() const;
@@ -34,10 +39,9 @@ struct training_job {
 
 private:
     void choose_trainable(const model_source& source);
+    void choose_targets();
     void choose_loss();
     void choose_optimizer();
-
-    bool frozen_ = false;
 };
 
 /// C++ that defines `model`, the same for files that differ only in their names and weights.

@@ -1,4 +1,4 @@
-/// What the command line asks for. What it leaves unset comes from the model file, or is a default.
+/// What the command line asks for. What it leaves unset comes from a checkpoint or the model file, or is a default.
 #pragma once
 
 #include <ingrain/base/status.hpp>
@@ -50,9 +50,14 @@ struct train_request {
     std::optional<double> weight_decay;
     std::optional<int> batch_size;
     std::optional<int> epochs;
-    bool in_order = false;
-    double validation_split = 0;
-    std::uint64_t seed = 0;
+    std::optional<int> ignore_label;
+    std::string schedule;
+    std::optional<std::int64_t> warm_up;
+    std::optional<double> max_gradient_norm;
+    std::optional<bool> shuffle;
+    std::optional<double> validation_split;
+    bool validates_on_tail = false;
+    std::optional<std::uint64_t> seed;
     int threads = 0;
     std::uint64_t memory_budget = 0;
 

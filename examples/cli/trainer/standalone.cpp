@@ -20,7 +20,11 @@ int run_request(const built_trainer& built, const train_request& request) {
     });
     if (job.definitions() != built.definitions || (request.onert.metric == 0 && !built.measures_accuracy))
         refuse(
-            "this trainer was built for another model, loss, optimizer, metric or choice of layers; run `ingrain build` again");
+            "this trainer was built for another model, loss, optimizer, metric or choice of layers; run `ingrain build` again",
+            job.request.import.rules_version < request.import.rules_version
+                ? ", with --rules-version 1 for this checkpoint"
+                : "");
+    if (job.clips() && !built.can_clip) refuse("this trainer cannot clip gradients; build it with --max-gradient-norm");
     if (job.batch_size > built.largest_batch)
         refuse("this trainer was built for batches of up to ", built.largest_batch);
     return train(job, [&] { return built.engine.create(request.threads); });

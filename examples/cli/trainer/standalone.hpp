@@ -9,6 +9,7 @@ struct built_trainer {
     engine_entry<training_engine> engine;
     int largest_batch = 0;
     bool measures_accuracy = false;
+    bool can_clip = false;
     std::string_view definitions; ///< That the engine was compiled from.
     std::string_view model_name;
     std::span<const unsigned char> model; ///< Empty if the model is more than one file.

@@ -1,91 +1,17 @@
 #include "training.hpp"
 
-#include "data.hpp"
 #include "destination.hpp"
-#include "formats.hpp"
-#include "safeguards.hpp"
+#include "parts.hpp"
+#include "summary.hpp"
+#include "supervisor.hpp"
 
-#include <ingrain/io/checkpoint/format.hpp>
 #include <ingrain/io/history.hpp>
-#include <ingrain/train/progress.hpp>
+#include <ingrain/ops/cross_entropy.hpp>
 
 #include <iostream>
 
 namespace ingrain::cli {
 namespace {
-
-void print_json(const epoch_record& epoch) {
-    nlohmann::ordered_json line{{"epoch", epoch.epoch + 1}};
-    for (const reading& each : epoch.readings) line[each.name] = each.total.mean();
-    line["seconds"] = epoch.seconds;
-    std::cout << line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << std::endl;
-}
-
-/// Shows progress, saves checkpoints, and stops the fit after a signal.
-class supervisor final : public observer {
-public:
-    supervisor(const training_engine& engine, const train_request& request)
-        : engine_(engine), request_(request), checkpoint_(request.saved_checkpoint()),
-          shown_(progress_stream(request)) {}
-
-    status batch_done(fit_run& run) override {
-        if (!request_.json) shown_.after_batch(no_trainer{}, run);
-        if (stop_status() != 0) run.stop();
-        return {};
-    }
-
-    status epoch_done(fit_run& run) override {
-        const status saved = checkpoint_.empty() ? status{} : save(record_of(run), checkpoint_);
-        request_.json ? print_json(run.state.history.back()) : shown_.after_epoch(no_trainer{}, run);
-        return saved ? saved : keep(record_of(run), saved);
-    }
-
-    status fit_done(fit_run& run) override {
-        shown_.after_fit(no_trainer{}, run);
-        last_ = record_of(run);
-        return run.stop_wanted ? keep(last_) : status{};
-    }
-
-    /// After a fit whose model could not be written.
-    void keep_result() const { static_cast<void>(keep(last_)); }
-
-private:
-    /// `progress` reads only the fit_run.
-    struct no_trainer {
-        using executors_type = void;
-        std::int64_t steps() const;
-    };
-
-    detail::run_record record_of(const fit_run& run) const {
-        detail::run_record record{engine_.state(), run.options};
-        record.fit.start = run.state;
-        return record;
-    }
-
-    status save(const detail::run_record& record, const std::string& path) const {
-        return detail::write_checkpoint(path, engine_.weights(), record);
-    }
-
-    /// Saves a run that cannot go on, wherever it can, and says how to take it up. Returns `cause` if that succeeds.
-    status keep(const detail::run_record& record, const status& cause = {}) const {
-        result<std::string> path =
-            save_somewhere(request_, [&](const std::string& each) { return save(record, each); });
-        if (!path) return status(path);
-        const int done = record.fit.start.epoch, left = record.fit.epochs - done;
-        std::cerr << "ingrain: stopped " << (left > 0 ? "in" : "after") << " epoch " << done + (left > 0 ? 1 : 0)
-                  << "; to go on, run it again with --checkpoint " << path.value();
-        if (request_.adds_epochs() && left > 0) std::cerr << " --epoch " << left;
-        if (request_.adds_epochs() && left == 0) std::cerr << " and with --epochs " << done << " in place of --epoch";
-        std::cerr << '\n';
-        return cause;
-    }
-
-    const training_engine& engine_;
-    const train_request& request_;
-    std::string checkpoint_;
-    progress shown_;
-    detail::run_record last_;
-};
 
 void check_writes(const training_job& job) {
     const train_request& request = job.request;
@@ -96,67 +22,90 @@ void check_writes(const training_job& job) {
         std::cerr << "ingrain: without --export or --checkpoint, the new weights will not be kept\n";
 }
 
-/// An export cannot change a file's constants, so a checkpoint must have the same ones.
-void require_same_model(const safetensors_file& checkpoint, const model_file& model) {
-    for (const model_parameter& each : model.parameters()) {
-        const auto found = checkpoint.tensors().find(each.name);
-        bool same = found != checkpoint.tensors().end() && found->second.shape == detail::extents_of(each.shape);
-        if (same && each.kind == parameter_kind::constant) {
-            const std::vector<float> ours = model.values(each.name);
-            same =
-                std::memcmp(checkpoint.read<float>(each.name).data(), ours.data(), std::span(ours).size_bytes()) == 0;
-        }
-        if (!same)
-            refuse(checkpoint.path(), ": it is a checkpoint of another model than ", model.path(), ": they differ in '",
-                   each.name, "'");
-    }
+file_samples open_samples(const training_job& job) {
+    const train_request& request = job.request;
+    file_samples all(request.data, job.model.inputs());
+    all.add_targets(request.data, job.targets, job.loss == loss_kind::cross_entropy,
+                    request.ignore_label.value_or(padding_label));
+    if (job.names_label() && !all.has_labels())
+        refuse("--ignore-label would do nothing, since the targets are one-hot or soft values, not labels");
+    return all;
 }
 
 /// Where the fit begins. It needs no engine, so a checkpoint of another run is refused before any compiling.
-fit_options plan_fit(const training_job& job, bool resumes, std::size_t size) {
+fit_options plan_fit(const training_job& job) {
     const train_request& request = job.request;
     const bool raw = !request.data.raw_inputs.empty();
-    fit_options chosen{job.epochs, job.batch_size, !request.in_order && !raw, request.seed, raw};
-    if (raw && std::cmp_less(size, job.batch_size))
-        refuse(request.data.raw_inputs, ": its ", size, " samples for training fill no batch of ", job.batch_size);
-    if (!resumes) return chosen;
-
-    const safetensors_file checkpoint(request.checkpoint);
-    const detail::run_record earlier = detail::read_run_record(checkpoint).value();
-    require_same_model(checkpoint, job.model);
-    detail::check_optimizer(request.checkpoint, earlier.optimizer, job.optimizer).check();
-    chosen.start = earlier.fit.start;
-    chosen.seed = earlier.fit.seed;
-    if (request.adds_epochs()) chosen.epochs += std::min(chosen.start.epoch, INT_MAX - chosen.epochs);
-    if (chosen.start.epoch > chosen.epochs || (chosen.start.epoch == chosen.epochs && chosen.start.sample > 0))
+    fit_options chosen{job.epochs, job.batch_size, request.shuffle.value_or(!raw), request.seed.value_or(0), raw};
+    if (job.earlier) {
+        require_own_checkpoint(request.checkpoint, *job.earlier, job.model);
+        detail::check_optimizer(request.checkpoint, job.earlier->record.optimizer, job.optimizer).check();
+        chosen.start = job.earlier->record.fit.start;
+    }
+    fit_state& start = chosen.start;
+    if (request.adds_epochs()) chosen.epochs += std::min(start.epoch, INT_MAX - chosen.epochs);
+    if (start.epoch > chosen.epochs || (start.epoch == chosen.epochs && start.sample > 0))
         refuse(request.checkpoint, ": it has come further than --epochs ", chosen.epochs,
                ", which counts from the very start");
-    if (chosen.start.sample > 0 && (chosen.start.sample > size || chosen.shuffle != earlier.fit.shuffle))
-        refuse(request.checkpoint, ": it stopped inside an epoch over other data, or with another choice of shuffling");
+    // A run keeps its rule, so that nothing it has trained on comes to be validated on.
+    if (request.validation_split > 0 && !start.split)
+        start.split = {chosen.shuffle && !request.validates_on_tail ? split_method::by_class : split_method::tail,
+                       chosen.seed};
     return chosen;
 }
 
-void resume(const training_job& job, training_engine& engine) {
-    detail::run_record run = detail::read_checkpoint(job.request.checkpoint, engine.weights(), job.optimizer).value();
-    for (const auto& [label, value] : job.given_settings) run.optimizer.settings[label] = value;
-    engine.restore(run);
-    std::cerr << "ingrain: resuming from " << job.request.checkpoint << " after " << run.step << " steps\n";
+/// `data` is the fingerprint of the files, and `size` counts the samples for training.
+void check_samples(const training_job& job, const fit_options& chosen, std::uint64_t data, std::size_t size) {
+    if (chosen.drop_last && std::cmp_less(size, job.batch_size))
+        refuse(job.request.data.raw_inputs, ": its ", size, " samples for training fill no batch of ", job.batch_size);
+    if (chosen.start.sample == 0) return;
+    const std::uint64_t earlier_data = job.earlier->notes.data;
+    if (chosen.start.sample > size || chosen.shuffle != job.earlier->record.fit.shuffle ||
+        (earlier_data != 0 && earlier_data != data))
+        refuse(job.request.checkpoint, ": it stopped inside an epoch over other data, or with another choice of ",
+               "shuffling; finish epoch ", chosen.start.epoch + 1, " as it began");
 }
 
-void export_model(training_job& job, const detail::weights<float>& trained) {
-    for (const detail::placed_parameter& each : trained.table()) {
-        // Frozen weights too, since a checkpoint may have brought others than the file's.
-        if (each.kind == parameter_kind::constant) continue;
-        const std::vector<float> values = trained.copy(each);
-        if (!each.frozen && !std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
-            refuse("training diverged: '", each.name, "' is no longer finite; lower the learning rate");
-        job.model.assign(each.name, values);
+/// Gives the engine the file's weights or the checkpoint's, and its settings. Returns the factors on the rate.
+rate_factors prepare(const training_job& job, training_engine& engine, const samples& training, run_notes& notes) {
+    const train_request& request = job.request;
+    detail::trainer_state state{job.optimizer, 0, request.seed.value_or(0), rate_factors{},
+                                request.max_gradient_norm.value_or(0)};
+    load_parameters(job.model, engine.weights());
+    if (job.earlier) {
+        const detail::run_record run = detail::read_checkpoint(request.checkpoint, engine.weights(),
+                                                               {job.optimizer, architecture_of(job.model), true})
+                                           .value();
+        state.step = run.step;
+        state.seed = run.seed;
+        // A rate that is given is for every layer.
+        if (run.tunings && !(notes.limits_steps && request.learning_rate)) state.tunings = run.tunings;
+        notes.limits_steps = notes.limits_steps && !request.learning_rate;
+        std::cerr << "ingrain: resuming from " << request.checkpoint << " after " << run.step << " steps\n";
     }
+    if (!job.rate_given && !job.changes_nothing) {
+        state.tunings = limit_steps(job, engine, state, training);
+        notes.limits_steps = !state.tunings->empty();
+    }
+    engine.restore(state);
+    return *state.tunings;
+}
+
+void export_model(training_job& job, const training_engine& engine) {
+    const detail::weights<float> trained = engine.weights();
+    // Frozen weights too, since an earlier part of the run may have trained them.
+    for (const detail::placed_parameter& each : trained.table())
+        if (each.kind != parameter_kind::constant) job.model.assign(each.name, trained.copy(each));
     const train_request& request = job.request;
     for (const std::string& path : {request.target, request.onert.export_circle})
         if (!path.empty()) destination(request.model, path).save(job.model);
     if (request.onert.export_circleplus.empty()) return;
-    job.model.training() = job.as_settings();
+    training_settings& settings = job.model.training().emplace(job.as_settings());
+    // The file holds one rate, which must harm no layer.
+    double least = 1;
+    for (const detail::trainer_state state = engine.state(); const auto& [label, factors] : *state.tunings)
+        least = std::min(least, factors.learning_rate);
+    settings.learning_rate *= static_cast<float>(least);
     destination(request.model, request.onert.export_circleplus).save(job.model);
 }
 
@@ -169,27 +118,29 @@ void load_parameters(const model_file& model, const detail::weights<float>& targ
 int train(training_job& job, const std::function<std::unique_ptr<training_engine>()>& make_engine) {
     const train_request& request = job.request;
     check_writes(job);
-    file_samples training(request.data, job.model.inputs());
-    training.add_targets(request.data, job.targets, job.loss == loss_kind::cross_entropy);
-    training.require_finite();
-    if (job.loss != loss_kind::mse) training.require_probabilities();
-    const file_samples validation = training.split_off(request.validation_split);
-    const bool resumes = !request.checkpoint.empty() &&
-                         (request.starts_from_checkpoint() || std::filesystem::exists(request.checkpoint));
-    const fit_options chosen = plan_fit(job, resumes, training.size());
+    const file_samples all = open_samples(job);
+    run_notes notes = job.earlier ? job.earlier->notes : run_notes{};
+    notes.data = all.require_finite();
+    if (job.loss != loss_kind::mse) all.require_probabilities();
+    const fit_options chosen = plan_fit(job);
+    const auto [training, validation] = part_samples(all, request.validation_split.value_or(0), chosen.start.split);
+    check_samples(job, chosen, notes.data, training.size());
+    const auto rates =
+        rate_schedule_of(job, steps_in_all(chosen, training.size(), job.earlier ? job.earlier->record.step : 0));
+    notes.models.insert(fingerprint_of(job.model));
 
     const std::unique_ptr<training_engine> engine = make_engine();
-    load_parameters(job.model, engine->weights());
-    engine->restore({job.optimizer, 0, request.seed});
-    if (resumes) resume(job, *engine);
-    job.optimizer = engine->state().optimizer;
+    rate_factors factors = prepare(job, *engine, training, notes);
+    print_summary(job, *engine, notes.limits_steps);
+    if (chosen.start.epoch == chosen.epochs)
+        std::cerr << "ingrain: the checkpoint has all " << chosen.epochs << " epochs already; --epochs can add more\n";
 
     catch_stop_signals();
-    supervisor watcher(*engine, request);
+    supervisor watcher(*engine, job, {rates, engine->weights().table(), std::move(factors), notes.limits_steps}, notes);
     const fit_state end = engine->fit(training, validation, chosen, watcher).value();
     if (end.epoch < chosen.epochs) return stop_status();
     try {
-        export_model(job, engine->weights());
+        export_model(job, *engine);
     } catch (const std::exception&) {
         watcher.keep_result();
         throw;

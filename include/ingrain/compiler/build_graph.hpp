@@ -14,11 +14,16 @@ constexpr int count_ports(const program& p, port_kind kind) {
     return count;
 }
 
-template <loss_function Loss> constexpr void insert_losses(graph& g, reduction how) {
+constexpr list<prediction> predictions_of(graph& g, reduction how) {
     list<prediction> outputs;
     const program& p = internals::tables(g);
     for (const port& each : p.ports)
         if (each.kind == port_kind::output) outputs.add({{g, each.tensor}, p.name(each.name), how});
+    return outputs;
+}
+
+template <loss_function Loss> constexpr void insert_losses(graph& g, reduction how) {
+    const list<prediction> outputs = predictions_of(g, how);
     if constexpr (output_loss<Loss>) {
         for (const prediction& output : outputs) losses<Loss>::attach(g, {&output, 1});
     } else {

@@ -79,7 +79,7 @@ public:
     }
 
     /// The same as they are stored: in any order, and with zeros for padding.
-    std::span<const Scalar> stored(const placed_parameter& each, int slot = own_values) const {
+    std::span<Scalar> stored(const placed_parameter& each, int slot = own_values) const {
         return {values_of(each, slot), static_cast<std::size_t>(each.stored_size)};
     }
 

@@ -104,6 +104,14 @@ inline status check_architecture(const std::string& path, const run_record& run,
     return {};
 }
 
+/// The tables that the importer makes for operators, such as "constant3.value". They follow from the model's file, and
+/// a checkpoint of version 1 may number them otherwise, so they are not taken from one.
+inline bool is_stale_table(const run_record& run, std::string_view label) {
+    if (run.version > 1 || !label.starts_with("constant")) return false;
+    const std::size_t dot = label.find_first_not_of("0123456789", 8);
+    return dot > 8 && dot != std::string_view::npos && label.substr(dot) == ".value";
+}
+
 /// What a checkpoint must suit, besides the parameters.
 struct trainer_traits {
     optimizer_record optimizer;
@@ -152,6 +160,7 @@ result<run_record> read_checkpoint(const std::string& path, const weights<Scalar
     status outcome;
     each_checkpoint_tensor(target, ours.optimizer.state_slots,
                            [&](const std::string& label, const placed_parameter& each, int slot) {
+                               if (each.kind == parameter_kind::constant && is_stale_table(run.value(), label)) return;
                                if (outcome && unread.erase(label) == 0)
                                    outcome = file_complaint(path, "it lacks '", label, cause);
                                if (outcome) outcome = staged.read(label, each, slot);
@@ -159,6 +168,7 @@ result<run_record> read_checkpoint(const std::string& path, const weights<Scalar
     if (!outcome) return outcome;
     result<std::vector<std::byte>> best = read_best_weights<Scalar>(file, target.table(), unread);
     if (!best) return status(best);
+    std::erase_if(unread, [&](const auto& each) { return is_stale_table(run.value(), each.first); });
     if (!unread.empty()) return file_complaint(path, "it has '", printable_name(unread.begin()->first), cause);
 
     if (status stored = staged.store_in(target); !stored) return stored;

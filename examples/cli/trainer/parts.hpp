@@ -1,0 +1,53 @@
+/// The samples to train on, and those to validate on.
+#pragma once
+
+#include "data.hpp"
+
+#include <ingrain/train/split.hpp>
+
+namespace ingrain::cli {
+
+/// The chosen samples of others, which must outlive it.
+class some_samples final : public samples {
+public:
+    some_samples(const samples& whole, std::vector<std::size_t> chosen) : whole_(whole), chosen_(std::move(chosen)) {}
+
+    std::size_t size() const override { return chosen_.size(); }
+    status gather(std::size_t index, std::span<const std::size_t> indices, std::vector<float>& values) const override {
+        return whole_.gather(index, in_whole(indices), values);
+    }
+    status gather(std::size_t index, std::span<const std::size_t> indices,
+                  std::vector<std::int32_t>& values) const override {
+        return whole_.gather(index, in_whole(indices), values);
+    }
+
+private:
+    std::vector<std::size_t> in_whole(std::span<const std::size_t> indices) const {
+        std::vector<std::size_t> rows(indices.begin(), indices.end());
+        for (std::size_t& row : rows) row = chosen_[row];
+        return rows;
+    }
+
+    const samples& whole_;
+    std::vector<std::size_t> chosen_;
+};
+
+struct sample_parts {
+    some_samples training;
+    some_samples validation;
+};
+
+/// `rule` is needed unless `share` is 0.
+inline sample_parts part_samples(const file_samples& all, double share, const std::optional<split_rule>& rule) {
+    const std::size_t size = all.size();
+    // As in Keras and onert, the training part is rounded down; but 10 * (1 - 0.9) counts as 1.
+    const auto kept = static_cast<std::size_t>(static_cast<double>(size) * (1 - share) * (1 + 1e-12));
+    if (kept == 0 || (kept == size && share > 0))
+        refuse("--validation-split leaves none of the ", size, " samples for ", kept == 0 ? "training" : "validation");
+    const split_rule used = share > 0 ? rule.value() : split_rule{split_method::tail};
+    detail::split_samples drawn = detail::draw_split(
+        size, size - kept, used, used.method == split_method::by_class ? all.classes() : std::vector<double>{});
+    return {{all, std::move(drawn.training)}, {all, std::move(drawn.validation)}};
+}
+
+} // namespace ingrain::cli

@@ -1,0 +1,60 @@
+/// The learning rate of each step.
+#pragma once
+
+#include "step_limit.hpp"
+
+#include <ingrain/train/schedules.hpp>
+
+namespace ingrain::cli {
+
+/// The steps that a run will have taken at its end. `done` of them came before its start.
+inline std::int64_t steps_in_all(const fit_options& chosen, std::size_t size, std::int64_t done) {
+    const auto batch_size = static_cast<std::size_t>(chosen.batch_size);
+    const std::size_t used = size - (chosen.drop_last ? size % batch_size : 0);
+    const auto batches = [&](std::size_t count) {
+        return static_cast<std::int64_t>((count + batch_size - 1) / batch_size);
+    };
+    return done + batches(used - std::min(used, chosen.start.sample)) +
+           batches(used) * (chosen.epochs - chosen.start.epoch - 1);
+}
+
+/// As --warm-up and --schedule ask. A schedule falls to 0 over the steps that follow the warm-up.
+inline std::function<double(std::int64_t)> rate_schedule_of(const training_job& job, std::int64_t steps) {
+    const std::string& kind = job.request.schedule;
+    const std::int64_t rise = job.request.warm_up.value_or(0), fall = std::max<std::int64_t>(steps - rise, 1);
+    const bool falls = kind == "linear" || kind == "cosine";
+    if (falls && rise > 0 && rise >= steps)
+        refuse("--warm-up ", rise, " leaves none of the run's ", steps, " steps for --schedule ", kind);
+    const double rate = job.changes_nothing ? 0 : job.optimizer.settings.at("learning_rate");
+    std::function<double(std::int64_t)> then = schedule::linear{rate, falls ? 0 : rate, fall};
+    if (kind == "cosine") then = schedule::cosine{rate, 0, fall};
+    return rise > 0 ? schedule::warm_up(rise, then) : then;
+}
+
+/// The schedule, and the factors on it.
+class rate_plan {
+public:
+    /// If the `factors` are those of limit_steps, they `grow`.
+    rate_plan(std::function<double(std::int64_t)> rates, std::span<const detail::placed_parameter> table,
+              rate_factors factors, bool grow)
+        : rates_(std::move(rates)), factors_(std::move(factors)) {
+        for (std::size_t at = 0; grow && at < table.size(); ++at)
+            if (const auto found = factors_.find(table[at].name); found != factors_.end())
+                growing_.emplace_back(at, found->second.learning_rate);
+    }
+
+    /// As they were at the first step.
+    const rate_factors& factors() const { return factors_; }
+
+    void apply(std::int64_t step, double& rate, std::span<tuning> tunings) const {
+        rate = rates_(step);
+        for (const auto& [at, first] : growing_) tunings[at].learning_rate = std::min(first * limit_growth(step), 1.0);
+    }
+
+private:
+    std::function<double(std::int64_t)> rates_;
+    rate_factors factors_;
+    std::vector<std::pair<std::size_t, double>> growing_;
+};
+
+} // namespace ingrain::cli

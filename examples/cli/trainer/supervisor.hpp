@@ -1,0 +1,104 @@
+/// What happens between the batches of a run.
+#pragma once
+
+#include "rates.hpp"
+#include "safeguards.hpp"
+
+#include <ingrain/train/progress.hpp>
+
+#include <iostream>
+
+namespace ingrain::cli {
+
+inline void print_json(const epoch_record& epoch) {
+    nlohmann::ordered_json line{{"epoch", epoch.epoch + 1}};
+    for (const reading& each : epoch.readings) line[each.name] = each.total.mean();
+    line["seconds"] = epoch.seconds;
+    std::cout << line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << std::endl;
+}
+
+/// Sets the rates, shows progress, saves checkpoints, and stops the fit after a signal.
+class supervisor final : public observer {
+public:
+    supervisor(const training_engine& engine, const training_job& job, rate_plan rates, run_notes notes)
+        : engine_(engine), job_(job), request_(job.request), rates_(std::move(rates)), notes_(std::move(notes)),
+          architecture_(architecture_of(job.model)), checkpoint_(request_.saved_checkpoint()),
+          shown_(progress_stream(request_)) {}
+
+    void set_rates(std::int64_t step, double& rate, std::span<tuning> factors) const override {
+        rates_.apply(step, rate, factors);
+    }
+
+    status batch_done(fit_run& run) override {
+        if (!request_.json) shown_.after_batch(no_trainer{}, run);
+        if (stop_status() != 0) run.stop();
+        return {};
+    }
+
+    status epoch_done(fit_run& run) override {
+        const bool due = run.state.epoch == run.options.epochs || detail::checkpoint_due(run.state.history);
+        const status saved = checkpoint_.empty() || !due ? status{} : save(record_of(run), checkpoint_);
+        request_.json ? print_json(run.state.history.back()) : shown_.after_epoch(no_trainer{}, run);
+        return saved ? saved : keep(record_of(run), saved);
+    }
+
+    status fit_done(fit_run& run) override {
+        shown_.after_fit(no_trainer{}, run);
+        last_ = record_of(run);
+        return run.stop_wanted ? keep(last_) : status{};
+    }
+
+    /// After a fit whose model could not be written.
+    void keep_result() const { static_cast<void>(keep(last_)); }
+
+private:
+    /// `progress` reads only the fit_run.
+    struct no_trainer {
+        using executors_type = void;
+        std::int64_t steps() const;
+    };
+
+    detail::run_record record_of(const fit_run& run) const {
+        detail::run_record record{engine_.state(), run.options, architecture_};
+        // What the schedule has made of these follows from the step.
+        record.optimizer = job_.optimizer;
+        record.tunings = rates_.factors();
+        record.fit.start = run.state;
+        return record;
+    }
+
+    status save(detail::run_record record, const std::string& path) const {
+        run_notes notes = notes_;
+        // These weights are about to be exported, perhaps over the model.
+        if (const detail::weights<float> now = engine_.weights(); record.fit.start.epoch == record.fit.epochs)
+            notes.models.insert(fingerprint_of(job_.model, &now));
+        record.notes = notes_as_text(notes, request_);
+        return detail::write_checkpoint(path, engine_.weights(), record);
+    }
+
+    /// Saves a run that cannot go on, wherever it can, and says how to take it up. Returns `cause` if that succeeds.
+    status keep(const detail::run_record& record, const status& cause = {}) const {
+        result<std::string> path =
+            save_somewhere(request_, [&](const std::string& each) { return save(record, each); });
+        if (!path) return status(path);
+        const int done = record.fit.start.epoch, left = record.fit.epochs - done;
+        std::cerr << "ingrain: stopped " << (left > 0 ? "in" : "after") << " epoch " << done + (left > 0 ? 1 : 0)
+                  << "; to go on, run it again with --checkpoint " << path.value();
+        if (request_.adds_epochs() && left > 0) std::cerr << " --epoch " << left;
+        if (request_.adds_epochs() && left == 0) std::cerr << " and with --epochs " << done << " in place of --epoch";
+        std::cerr << '\n';
+        return cause;
+    }
+
+    const training_engine& engine_;
+    const training_job& job_;
+    const train_request& request_;
+    rate_plan rates_;
+    run_notes notes_;
+    detail::architecture architecture_;
+    std::string checkpoint_;
+    progress shown_;
+    detail::run_record last_;
+};
+
+} // namespace ingrain::cli
