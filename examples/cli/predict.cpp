@@ -74,6 +74,10 @@ void add_predict(CLI::App& program) {
     command.add_option("--batch-size", request->batch_size, "By default 32")->check(CLI::Range(1, most_samples));
     add_threads_flag(command, request->threads);
     add_import_flags(command, request->import);
+    // These would do nothing here, or give the scores of an untrained head.
+    for (const char* flag :
+         {"--classes", "--train-last", "--train", "--freeze", "--update-statistics", "--rules-version"})
+        command.remove_option(command.get_option(flag));
     add_input_flags(command, request->data);
     add_compiler_flags(command, request->compiler);
     command.callback([=] { predict(*request); });

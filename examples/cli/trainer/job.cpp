@@ -109,6 +109,8 @@ void training_job::choose_targets() {
     if (reals.empty())
         refuse(model.path(), ": its outputs are integers, which have no gradient; export it with its scores");
 
+    if (model.outputs().size() > 64) refuse(model.path(), ": the program trains models of up to 64 outputs");
+
     std::vector<std::string>& expected = request.data.expected;
     if (!expected.empty()) require_one_each(expected.size(), reals, "--expected", "output");
     for (std::size_t at = 0, real = 0; at < model.outputs().size(); ++at) {

@@ -39,17 +39,19 @@ public:
         const bool due = run.state.epoch == run.options.epochs || detail::checkpoint_due(run.state.history);
         const status saved = checkpoint_.empty() || !due ? status{} : save(record_of(run), checkpoint_);
         request_.json ? print_json(run.state.history.back()) : shown_.after_epoch(no_trainer{}, run);
-        return saved ? saved : keep(record_of(run), saved);
+        if (saved && due && !checkpoint_.empty()) saved_epochs_ = run.state.epoch;
+        return saved;
     }
 
     status fit_done(fit_run& run) override {
         shown_.after_fit(no_trainer{}, run);
         last_ = record_of(run);
-        return run.stop_wanted ? keep(last_) : status{};
+        if (!run.outcome) keep_failed(run);
+        return run.outcome && run.stop_wanted ? keep(last_, request_) : status{};
     }
 
     /// After a fit whose model could not be written.
-    void keep_result() const { static_cast<void>(keep(last_)); }
+    void keep_result() const { static_cast<void>(keep(last_, request_)); }
 
 private:
     /// `progress` reads only the fit_run.
@@ -76,10 +78,22 @@ private:
         return detail::write_checkpoint(path, engine_.weights(), record);
     }
 
-    /// Saves a run that cannot go on, wherever it can, and says how to take it up. Returns `cause` if that succeeds.
-    status keep(const detail::run_record& record, const status& cause = {}) const {
-        result<std::string> path =
-            save_somewhere(request_, [&](const std::string& each) { return save(record, each); });
+    void keep_failed(const fit_run& run) {
+        const fit_state &now = run.state, &start = run.options.start;
+        const bool saved = now.sample == 0 && now.epoch == saved_epochs_;
+        if (saved || (now.epoch == start.epoch && now.sample == start.sample) || !request_.keeps_weights()) return;
+        notes_.data = 0; // The run may go on once a sample has been mended.
+        // Weights that have led to a NaN may be worse than those in the file.
+        train_request places = request_;
+        if (std::error_code unknown;
+            run.outcome.kind() == failure::not_finite && std::filesystem::exists(checkpoint_, unknown))
+            (places.starts_from_checkpoint() ? places.onert.export_checkpoint : places.checkpoint) += ".failed";
+        static_cast<void>(keep(last_, places));
+    }
+
+    /// Saves a run that cannot go on, wherever it can, and says how to take it up.
+    status keep(const detail::run_record& record, const train_request& places) const {
+        result<std::string> path = save_somewhere(places, [&](const std::string& each) { return save(record, each); });
         if (!path) return status(path);
         const int done = record.fit.start.epoch, left = record.fit.epochs - done;
         std::cerr << "ingrain: stopped " << (left > 0 ? "in" : "after") << " epoch " << done + (left > 0 ? 1 : 0)
@@ -87,7 +101,7 @@ private:
         if (request_.adds_epochs() && left > 0) std::cerr << " --epoch " << left;
         if (request_.adds_epochs() && left == 0) std::cerr << " and with --epochs " << done << " in place of --epoch";
         std::cerr << '\n';
-        return cause;
+        return {};
     }
 
     const training_engine& engine_;
@@ -99,6 +113,7 @@ private:
     std::string checkpoint_;
     progress shown_;
     detail::run_record last_;
+    int saved_epochs_ = -1; ///< Those in the checkpoint that this run last wrote.
 };
 
 } // namespace ingrain::cli

@@ -17,8 +17,7 @@ void check_writes(const training_job& job) {
     const train_request& request = job.request;
     check_destinations(request, job.model);
     if (!request.onert.export_circleplus.empty()) static_cast<void>(job.as_settings());
-    if ((request.saved_checkpoint() + request.target + request.onert.export_circle + request.onert.export_circleplus)
-            .empty())
+    if (!request.keeps_weights())
         std::cerr << "ingrain: without --export or --checkpoint, the new weights will not be kept\n";
 }
 
