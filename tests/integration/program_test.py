@@ -46,8 +46,8 @@ def message(*fields):
     return b"".join(field(*each) for each in fields)
 
 
-def onnx_model(first=None):
-    """`first` is the weight of another layer before it."""
+def onnx_model(first=None, last=WEIGHTS, with_logits=False):
+    """`first` is the weight of another layer before it, with a row for each input."""
 
     def port(name, width):
         shape = message((1, message((1, 1))), (1, message((1, width))))
@@ -55,14 +55,15 @@ def onnx_model(first=None):
 
     before = first and [
         (1, message((1, "x"), (1, "v"), (2, "h"), (4, "MatMul"))),
-        (5, message((1, 2), (1, 2), (2, 1), (8, "v"), (9, floats(first)))),
+        (5, message((1, 2), (1, len(first[0])), (2, 1), (8, "v"), (9, floats(first)))),
     ]
     graph = message(
         *(before or []),
         (1, message((1, "h" if first else "x"), (1, "w"), (2, "logits"), (4, "MatMul"))),
         (1, message((1, "logits"), (2, 'y"\n'), (4, "Softmax"))),
-        (5, message((1, 2), (1, 3), (2, 1), (8, "w"), (9, floats(zip(*WEIGHTS, strict=True))))),
+        (5, message((1, len(last[0])), (1, 3), (2, 1), (8, "w"), (9, floats(zip(*last, strict=True))))),
         (11, port("x", 2)),
+        *([(12, port("logits", 3))] if with_logits else []),
         (12, port('y"\n', 3)),
     )
     return message((1, 8), (7, graph), (8, message((2, 13))))
@@ -73,7 +74,7 @@ def scores(weights, x):
     return [power / sum(powers) for power in powers]
 
 
-def descend(batches, epochs, rate, momentum, share):
+def descend(batches, epochs, rate, momentum, share, limit=math.inf):
     """SGD on cross-entropy, of which each sample has `share(batch)`. Returns each epoch's loss, and the weights.
 
     `rate` is a number, or a list with one for each step."""
@@ -85,9 +86,13 @@ def descend(batches, epochs, rate, momentum, share):
             rate = next(rates)
             found = {at: scores(weights, X[at]) for at in batch}
             total += len(batch) * share(batch) * sum(-math.log(found[at][LABELS[at]]) for at in batch)
-            for i, j in ((i, j) for i in range(3) for j in range(2)):
-                gradient = share(batch) * sum((found[at][i] - ONE_HOT[at][i]) * X[at][j] for at in batch)
-                velocity[i][j] = momentum * velocity[i][j] + gradient
+            gradients = {
+                (i, j): share(batch) * sum((found[at][i] - ONE_HOT[at][i]) * X[at][j] for at in batch)
+                for i, j in itertools.product(range(3), range(2))
+            }
+            clipped = min(1, limit / math.hypot(*gradients.values()))
+            for (i, j), gradient in gradients.items():
+                velocity[i][j] = momentum * velocity[i][j] + clipped * gradient
                 weights[i][j] -= rate * velocity[i][j]
         losses.append(total / sum(map(len, batches)))
     return losses, weights
@@ -222,6 +227,46 @@ class ProgramTest(unittest.TestCase):
         epochs += self.run_program(f"train m.onnx {DATA} --json --checkpoint falling --epochs 3")
         self.assert_near([each["loss"] for each in epochs], losses)
 
+    def test_gradients_are_clipped_and_an_output_may_have_no_target(self):
+        Path("both.onnx").write_bytes(onnx_model(with_logits=True))
+        flags = "--optimizer sgd --learning-rate 0.3 --max-gradient-norm 0.125 --epochs 3 --json"
+        epochs = self.run_program(f"train both.onnx --input x.npy --expected none --expected y.npy {flags}")
+        losses, _ = descend([range(7)], 3, 0.3, 0, lambda _: 1 / 7, limit=0.125)
+        self.assert_near([each["loss"] for each in epochs], losses)
+        self.assertIn("training 6 weights, in 1 of 1 tensors", self.said)
+        self.assertIn("by default: loss cross-entropy, batch size 32\n", self.said)
+
+    def test_the_default_rate_spares_a_trained_body_and_a_given_rate_is_kept(self):
+        """The body's rows differ in size, and are far smaller than a step of 0.001."""
+        sizes = [1e-4 if at % 16 < 2 else 1e-6 for at in range(64)]
+        first = [[size * (at % 2 == row) for at, size in enumerate(sizes)] for row in range(2)]
+        last = [[2500 * row[at % 2] for at in range(64)] for row in WEIGHTS]
+        Path("fine.onnx").write_bytes(onnx_model(first, last))
+        Path("noisy.npy").write_bytes(npy([[0, 1, 2, 1, 0, 1, 2]], (7,)))
+        words = "train fine.onnx --input x.npy --expected noisy.npy --json"
+        spared = [each["loss"] for each in self.run_program(f"{words} --epochs 4")]
+        self.assertIn("1 tensors have rates of their own", self.said)
+        self.assertTrue(all(later < earlier for earlier, later in itertools.pairwise(spared)), spared)
+        resumed = [self.run_program(f"{words} --checkpoint spared --epochs {epochs}") for epochs in (2, 4)]
+        self.assertEqual([each["loss"] for part in resumed for each in part], spared)
+        whole = self.run_program(f"{words} --epochs 2 --learning-rate 0.001")
+        self.assertNotIn("rates of their own", self.said)
+        self.assertGreater(whole[1]["loss"], 10 * spared[0])
+
+    def test_a_run_whose_batch_fails_is_saved_and_goes_on_once_that_is_mended(self):
+        Path("huge.npy").write_bytes(npy([*X[:3], [-3e38, 3e38], *X[4:]]))
+        words = f"train m.onnx --expected y.npy {CLASSIFY} --learning-rate 0.3 --no-shuffle --json --epochs 2"
+        losses, _ = descend([[0, 1], [2, 3], [4]], 2, 0.3, 0.5, lambda batch: 1 / len(batch))
+        self.run_program(f"{words.replace('--epochs 2', '')} --input x.npy --checkpoint good")
+        good = Path("good").read_bytes()
+        for flag, saved, done in ("--export lost.onnx", "lost.onnx.checkpoint", 0), ("--checkpoint good", "good.failed", 1):
+            failed = subprocess.run(self.command(f"{words} --input huge.npy {flag}"), capture_output=True, text=True)
+            self.assertEqual(failed.returncode, 1)
+            self.assertIn(f"--checkpoint {saved}\n", failed.stderr)
+            epochs = self.run_program(f"{words} --input x.npy --checkpoint {saved}")
+            self.assert_near([each["loss"] for each in epochs], losses[done:])
+        self.assertEqual(Path("good").read_bytes(), good)
+
     def test_an_ignored_label_counts_for_nothing(self):
         losses, _ = descend([[0], [2, 3], [4]], 2, 0.3, 0.5, lambda batch: 1 / len(batch))
         for label, flag in (-100, ""), (255, "--ignore-label 255"):
@@ -279,6 +324,7 @@ class ProgramTest(unittest.TestCase):
             Path(name).write_bytes(content)
         Path("text.tflite").write_text("version https://git-lfs.github.com/spec/v1")
         self.assert_refused(f"train text.tflite {DATA}", "text.tflite: it does not start as a .tflite")
+        self.assert_refused("predict m.onnx --input x.npy --output p.npy --classes 2", "--classes")
         for flags, cause in {
             "--input cut.npy --expected y.npy": "cut.npy: it is truncated",
             "--input wide.npy --expected y.npy": "wide.npy: it is [7, 3], and input 'x' of the model is [batch, 2]",
