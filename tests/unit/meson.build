@@ -88,6 +88,11 @@ foreach name, model : {
     command: [ingrain_program, 'import', '@INPUT@', '--name', name, '-o', '@OUTPUT@'],
   )
 endforeach
+further_sources += custom_target(
+  input: '../fuzz/seeds/onnx/torch_dynamo.onnx',
+  output: 'tagger_1.hpp',
+  command: [ingrain_program, 'import', '@INPUT@', '--name', 'tagger_1', '--rules-version', '1', '-o', '@OUTPUT@'],
+)
 
 # Built at -O2 -march=native: tests of rounding, which optimisation can change.
 optimised_sources = files(

@@ -1,13 +1,17 @@
 /// A file from PyTorch against ONNX Runtime, and export. tests/peers/onnx_files.py writes the fixtures, and holds
 /// exported files to ONNX Runtime.
+#include "support/compare.hpp"
 #include "support/exported_models.hpp"
 #include "support/fixture.hpp"
 #include "support/onnx_file.hpp"
 #include "unit/onnx_rounding.hpp"
 #include "unit/onnx_sampler.hpp"
+#include "unit/tagger_1.hpp"
 #include "unit/torch_tagger.hpp"
 
+#include <ingrain/io/npy.hpp>
 #include <ingrain/io/onnx/export.hpp>
+#include <ingrain/io/state_dict.hpp>
 
 namespace onnx_models_test {
 
@@ -74,6 +78,34 @@ TEST_CASE("a model with a tied weight, equal layers and buffers trains as in PyT
     ig::cli::try_open_model(INGRAIN_FIXTURES "/../../fuzz/seeds/onnx/torch_dynamo.onnx").value().load_into(trainer);
     for (int step = 0; step < 2; ++step) trainer.train(tokens, run["target"]);
     run.check_tensor("trained", trainer.predict(tokens));
+}
+
+// Release 0.1.0 imported the model, trained it for two steps, and wrote its weights and its predictions.
+TEST_CASE("weights that were saved under rules 1 load whole, and a model file carries them over to today's names") {
+    const std::string source = INGRAIN_FIXTURES "/../../fuzz/seeds/onnx/torch_dynamo.onnx",
+                      weights = INGRAIN_FIXTURES "/tagger_by_0.1.0.safetensors";
+    const numbers expected = flat(ig::read_npy<float>(INGRAIN_FIXTURES "/tagger_by_0.1.0.npy"));
+    const std::array tokens{0, 3, 1, 4, 2, 3};
+    ig::model_file file = ig::cli::try_open_model(source, {.rules_version = 1}).value();
+    ig::predictor<tagger_1, ig::options{.batch = 2}, ig::backend::reference> then;
+    file.load_into(then);
+    CHECK(ig::load_weights(then, weights).loaded.size() ==
+          ig::safetensors_file::try_open(weights).value().tensors().size());
+    check_close("predictions", flat(then.predict(tokens)), expected, 1e-6);
+
+    const scratch_folder folder;
+    file.take_from(then);
+    file.save(folder / "tuned.onnx");
+    const ig::model_file tuned = ig::cli::try_open_model(folder / "tuned.onnx").value();
+    CHECK(tuned.values("mask") == file.values("scale1.weight"));
+    CHECK(tuned.values("rnn.weight_hh_l0_reverse") == file.values("gru2.weight_hh_l0"));
+
+    ig::predictor<torch_tagger, ig::options{.batch = 2}, ig::backend::reference> now;
+    check_failure(ig::try_load_weights(now, weights), {"--rules-version 1"});
+    file = ig::cli::try_open_model(source).value();
+    file.load_into(now);
+    now.set_parameter("mask", tuned.values("mask"));
+    check_failure(file.try_take_from(now), {"'mask' has changed"});
 }
 
 TEST_CASE("a file loads into a model whose frozen weights are read-only, if they are the file's") {

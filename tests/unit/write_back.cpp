@@ -167,6 +167,28 @@ TEST_CASE("a new head reaches the signatures that had the old one, or is refused
     check_failure(ig::cli::try_open_model(folder.holding(longer), {.classes = 5}), {"subgraph 1", "FULLY_CONNECTED"});
 }
 
+TEST_CASE("a signature that computes in integers is never left with the old weights") {
+    const auto model = [](const std::vector<std::int8_t>& doubled) {
+        signatures made;
+        made.close({0}, {made.layers({first, zeros, second, zeros})});
+        const auto quantised = [&made](const lite_file::dims& shape, std::uint64_t data) {
+            return made.tensor(shape, {.type = lite::element_type::int8, .buffer = data, .scales = {0.5F}});
+        };
+        const int x = quantised({1, 2}, 0), weight = quantised({2, 2}, made.buffer(doubled));
+        return made.finish({x}, {made.sign(made.apply(fully_connected, {x, weight, -1}, quantised({1, 2}, 0)))});
+    };
+    const scratch_folder folder;
+    const std::string twin = model({2, 4, 6, 8}), unrelated = model({4, 8, 12, 18});
+    const ig::model_file file = opened(folder, twin);
+    check_failure(file.can_be_tuned(), {"signature 'key'", "in integers", "weight 't'"});
+    check_failure(trained(file).try_save(folder / "saved"), {"signature 'key'", "in integers"});
+    file.save(folder / "saved");
+    CHECK(content_of(folder / "saved") == twin);
+    CHECK(opened(folder, twin, {.train_last = 1}).can_be_tuned());
+    CHECK(opened(folder, unrelated).can_be_tuned());
+    CHECK(weights_in(tuned(unrelated), 1) == weights{foreign});
+}
+
 /// An archive of one empty file, whose offsets count as if it began at `start`.
 std::string archive(std::uint64_t start, bool zip64) {
     std::string made;

@@ -120,10 +120,15 @@ public:
     }
     template <detail::importing::weight_holder Trainer> status try_take_from(const Trainer& trainer) {
         if (status fits = matches(trainer); !fits) return fits;
-        for (const auto* each : model_.used_parameters())
-            if (each->kind != parameter_kind::constant &&
-                !std::ranges::equal(values_of(*each), trainer.try_parameter(each->name).value(), can_replace))
-                return not_finite(each->name);
+        for (const auto* each : model_.used_parameters()) {
+            const auto all = [&](auto test) {
+                return std::ranges::equal(values_of(*each), trainer.try_parameter(each->name).value(), test);
+            };
+            if (each->kind != parameter_kind::constant && !all(can_replace)) return not_finite(each->name);
+            if (each->held && !all(is_same))
+                return status(failure::invalid_argument, "'", each->name, "' has changed, but the file holds it as a ",
+                              "constant; read the file with the options of the model's header, or name it in `train`");
+        }
         for (const auto* each : model_.used_parameters()) {
             if (each->kind == parameter_kind::constant) continue;
             const auto held = trainer.try_parameter(each->name).value();
@@ -132,10 +137,22 @@ public:
         return {};
     }
 
+    /// Whether the file can take new values for all that trains. Ask before training a model that is to be saved.
+    status can_be_tuned() const {
+        std::set<const detail::importing::stored_tensor*> training;
+        for (const auto* each : model_.used_parameters()) {
+            if (each->kind == parameter_kind::constant || each->frozen) continue;
+            training.insert({model_.stored_at(each->origins.front()), model_.stored_at(each->origins.back())});
+            if (!each->copies.empty()) training.insert(model_.stored_at(each->copies.front().copy));
+        }
+        return takes(training);
+    }
+
     /// Writes the file that was read, with the present weights, all at once or not at all.
     void save(const std::string& target) const { try_save(target).check(); }
     status try_save(const std::string& target) const {
         if (status allowed = model_.files.check_target(target); !allowed) return allowed;
+        if (status taken = takes({}); !taken) return taken;
         try {
             return model_.write(model_, target);
         } catch (const detail::importing::refusal& problem) {
@@ -160,6 +177,18 @@ private:
         return nullptr;
     }
 
+    status takes(const std::set<const detail::importing::stored_tensor*>& training) const {
+        try {
+            if (model_.require_writable) model_.require_writable(model_, training);
+            return {};
+        } catch (const detail::importing::refusal& problem) {
+            return detail::file_complaint(path_, problem.cause);
+        }
+    }
+
+    static bool is_same(float old, float now) {
+        return now == old || std::bit_cast<std::uint32_t>(now) == std::bit_cast<std::uint32_t>(old);
+    }
     static bool can_replace(float old, float now) {
         return detail::is_finite(now) || std::bit_cast<std::uint32_t>(now) == std::bit_cast<std::uint32_t>(old);
     }

@@ -150,16 +150,25 @@ inline bool repeats(const safetensors_file& file, const std::string& label, std:
     });
 }
 
+/// Whether it is of a layer that the importer numbered, as rules 1 did with most.
+inline bool is_numbered(std::string_view label) {
+    const std::size_t digits = label.find_first_of("123456789");
+    constexpr std::string_view families[] = {"conv", "dense", "embedding", "gru", "lstm", "scale", "shift"};
+    return digits != std::string_view::npos && std::ranges::count(families, label.substr(0, digits)) > 0;
+}
+
 inline status check_report(const std::string& path, const load_report& report, const load_options& chosen) {
     const bool lacks = !chosen.allow_missing && !report.missing.empty();
     const bool exceeds = !chosen.allow_unexpected && !report.unexpected.empty();
+    const std::string_view hint =
+        std::ranges::any_of(report.unexpected, is_numbered) ? "; an imported model may need --rules-version 1" : "";
     if (lacks && exceeds)
         return file_complaint(path, "it lacks ", describe_names(report.missing), ", and the model lacks ",
-                              describe_names(report.unexpected));
+                              describe_names(report.unexpected), hint);
     if (lacks) return file_complaint(path, "it lacks ", describe_names(report.missing), "; set skip or allow_missing");
     if (exceeds)
         return file_complaint(path, "the model lacks ", describe_names(report.unexpected),
-                              "; set skip or allow_unexpected");
+                              "; set skip or allow_unexpected", hint);
     if (report.loaded.empty() && !report.missing.empty())
         return file_complaint(path, "it has none of the model's parameters, such as '", report.missing[0], "'");
     return {};

@@ -167,6 +167,8 @@ struct description {
 
     source_files files;
     std::optional<training_settings> training;
+    /// Refuses if the file could not take its present values, or new ones for the tensors in `training`.
+    std::function<void(const description&, const std::set<const stored_tensor*>& training)> require_writable;
     /// Writes the file again with the present values of its stored tensors.
     std::function<status(const description&, const std::string& path)> write;
 

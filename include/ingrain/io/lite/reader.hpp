@@ -259,6 +259,9 @@ inline void read_once(importer& in, const std::shared_ptr<const file_bytes>& byt
     in.model.training = file->training();
     reader(in, *file).read();
     if (in.model.lacking.empty()) check_new_head(*file, in.model);
+    in.model.require_writable = [file](const description& model, const std::set<const stored_tensor*>& training) {
+        twin_finder(*file, model).require_followed(training);
+    };
     in.model.write = [file](const description& model, const std::string& path) {
         return write_file(path, writer(*file, model).bytes(), model.files.rights());
     };

@@ -28,11 +28,28 @@ public:
         return all;
     }
 
+    /// Refuses if a subgraph computes in integers with a weight that has changed or that is among `training`. Its
+    /// activations' scales were measured with the old weights, so new ones would overflow them.
+    void require_followed(const std::set<const stored_tensor*>& training) {
+        replacements();
+        for (const auto& [graph, weight] : in_integers_)
+            require(!training.contains(weight) && !has_changed(*weight), signature_of(graph),
+                    " computes in integers with the weight ", in_quotes(weight->name),
+                    ", and would keep its old values; tune a file without it, and quantise the result");
+    }
+
 private:
     struct original {
         constant_use use;
         const stored_tensor* stored;
     };
+
+    std::string signature_of(int graph) const {
+        for (const table& each : file_.root.items(slot::model::signatures))
+            if (each.number<std::int32_t>(slot::signature::subgraph) == graph)
+                return "its signature " + in_quotes(each.text(slot::signature::key));
+        return "its subgraph " + std::to_string(graph);
+    }
 
     void list_originals() {
         std::map<std::pair<address, std::optional<operand>>, const stored_tensor*> holders;
@@ -60,7 +77,7 @@ private:
 
     /// Layers that began with equal weights have trained apart, so the one in the most similar place is chosen.
     const stored_tensor* original_of(const constant_use& own) {
-        if (!own.takes_float32 || own.values.group == likeness::foreign) return nullptr;
+        if (own.values.group == likeness::foreign) return nullptr;
         const auto similarity = [&own](const original& each) {
             const constant_use& other = each.use;
             return std::array{own.from_inputs == other.from_inputs, own.from_previous == other.from_previous,
@@ -87,7 +104,8 @@ private:
         std::map<int, std::map<const stored_tensor*, replacement>> by_tensor;
         bool changes = false;
         for (const constant_use& use : finder_.uses_in(graph)) {
-            const stored_tensor* const from = original_of(use);
+            const stored_tensor* from = original_of(use);
+            if (from != nullptr && !use.takes_float32) in_integers_.emplace_back(graph, std::exchange(from, nullptr));
             changes = changes || (from != nullptr && has_changed(*from));
             const replacement whole{{{graph, use.tensor}}, from, use.values.transposed};
             by_tensor[use.tensor].emplace(from, whole).first->second.where.operands.insert(use.place);
@@ -106,6 +124,7 @@ private:
     use_finder finder_;
     std::map<int, std::vector<original>> originals_; ///< By the group of their values.
     std::map<const stored_tensor*, bool> changed_;
+    std::vector<std::pair<int, const stored_tensor*>> in_integers_; ///< Subgraphs, and the weights that they use so.
 };
 
 } // namespace ingrain::detail::lite
