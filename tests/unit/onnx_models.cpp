@@ -80,11 +80,11 @@ TEST_CASE("a model with a tied weight, equal layers and buffers trains as in PyT
     run.check_tensor("trained", trainer.predict(tokens));
 }
 
-// Release 0.1.0 imported the model, trained it for two steps, and wrote its weights and its predictions.
+// The release with version 1 checkpoints imported the model, trained it for two steps, and wrote its weights and its predictions.
 TEST_CASE("weights that were saved under rules 1 load whole, and a model file carries them over to today's names") {
     const std::string source = INGRAIN_FIXTURES "/../../fuzz/seeds/onnx/torch_dynamo.onnx",
-                      weights = INGRAIN_FIXTURES "/tagger_by_0.1.0.safetensors";
-    const numbers expected = flat(ig::read_npy<float>(INGRAIN_FIXTURES "/tagger_by_0.1.0.npy"));
+                      weights = INGRAIN_FIXTURES "/tagger_by_rules_1.safetensors";
+    const numbers expected = flat(ig::read_npy<float>(INGRAIN_FIXTURES "/tagger_by_rules_1.npy"));
     const std::array tokens{0, 3, 1, 4, 2, 3};
     ig::model_file file = ig::cli::try_open_model(source, {.rules_version = 1}).value();
     ig::predictor<tagger_1, ig::options{.batch = 2}, ig::backend::reference> then;

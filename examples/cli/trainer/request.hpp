@@ -75,9 +75,8 @@ struct train_request {
     const std::string& saved_checkpoint() const {
         return starts_from_checkpoint() ? onert.export_checkpoint : checkpoint;
     }
-    bool keeps_weights() const {
-        return !(saved_checkpoint() + target + onert.export_circle + onert.export_circleplus).empty();
-    }
+    bool exports() const { return !(target + onert.export_circle + onert.export_circleplus).empty(); }
+    bool keeps_weights() const { return exports() || !saved_checkpoint().empty(); }
 };
 
 } // namespace ingrain::cli

@@ -16,6 +16,7 @@ namespace {
 void check_writes(const training_job& job) {
     const train_request& request = job.request;
     check_destinations(request, job.model);
+    if (request.exports() && !job.changes_nothing) job.model.can_be_tuned().check();
     if (!request.onert.export_circleplus.empty()) static_cast<void>(job.as_settings());
     if (!request.keeps_weights())
         std::cerr << "ingrain: without --export or --checkpoint, the new weights will not be kept\n";
