@@ -23,8 +23,8 @@ bool looks_trained(const std::vector<float>& values, std::size_t rows) {
     // The variance of a square over its squared mean: 0.8 for uniform draws, and 2 for normal ones.
     const double scatter = std::clamp(fourths * static_cast<double>(values.size()) / (total * total) - 1, 0.8, 2.0);
     double statistic = 0;
-    for (const double row : squares)
-        statistic += std::pow(row * static_cast<double>(rows) / total - 1, 2) * static_cast<double>(width) / scatter;
+    for (const double square : squares)
+        statistic += std::pow(square * static_cast<double>(rows) / total - 1, 2) * static_cast<double>(width) / scatter;
     const auto freedom = static_cast<double>(rows - 1);
     return statistic > freedom + 6 * std::sqrt(2 * freedom);
 }
