@@ -80,7 +80,8 @@ TEST_CASE("a model with a tied weight, equal layers and buffers trains as in PyT
     run.check_tensor("trained", trainer.predict(tokens));
 }
 
-// The release with version 1 checkpoints imported the model, trained it for two steps, and wrote its weights and its predictions.
+// The release with version 1 checkpoints imported the model, trained it for two steps, and wrote its weights and its
+// predictions.
 TEST_CASE("weights that were saved under rules 1 load whole, and a model file carries them over to today's names") {
     const std::string source = INGRAIN_FIXTURES "/../../fuzz/seeds/onnx/torch_dynamo.onnx",
                       weights = INGRAIN_FIXTURES "/tagger_by_rules_1.safetensors";

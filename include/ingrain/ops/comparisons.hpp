@@ -128,8 +128,8 @@ template <term Low, term High> constexpr tensor clip(tensor x, Low low, High hig
         return detail::arithmetic<ops::clip>({x, detail::as_tensor(low, x), detail::as_tensor(high, x)});
 }
 
-/// x in another element type. Reals are cut towards zero, and any value but 0 is true. Here and in arithmetic, an integer
-/// that 32 bits cannot hold is an error at run time.
+/// x in another element type. Reals are cut towards zero, and any value but 0 is true. Here and in arithmetic, an
+/// integer that 32 bits cannot hold is an error at run time.
 constexpr tensor cast(tensor x, dtype element) {
     if (x.element() == element) return x;
     return element == dtype::boolean ? not_equal(x, 0.0) : map<ops::copy>({x}, element);
