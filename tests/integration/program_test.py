@@ -259,7 +259,10 @@ class ProgramTest(unittest.TestCase):
         losses, _ = descend([[0, 1], [2, 3], [4]], 2, 0.3, 0.5, lambda batch: 1 / len(batch))
         self.run_program(f"{words.replace('--epochs 2', '')} --input x.npy --checkpoint good")
         good = Path("good").read_bytes()
-        for flag, saved, done in ("--export lost.onnx", "lost.onnx.checkpoint", 0), ("--checkpoint good", "good.failed", 1):
+        for flag, saved, done in (
+            ("--export lost.onnx", "lost.onnx.checkpoint", 0),
+            ("--checkpoint good", "good.failed", 1),
+        ):
             failed = subprocess.run(self.command(f"{words} --input huge.npy {flag}"), capture_output=True, text=True)
             self.assertEqual(failed.returncode, 1)
             self.assertIn(f"--checkpoint {saved}\n", failed.stderr)
