@@ -39,7 +39,7 @@ endif
 cpp = meson.get_compiler('cpp')
 add_project_arguments('-Wconversion', '-Wshadow', language: 'cpp')
 cpu_arguments = get_option('native') ? cpp.first_supported_argument('-march=native', '-mcpu=native') : []
-add_project_arguments(cpu_arguments, language: 'cpp')
+native_dep = declare_dependency(compile_args: cpu_arguments, dependencies: ingrain_dep)
 
 cli11_dep = dependency('CLI11', include_type: 'system')
 csv_dep = cpp.find_library('csv', has_headers: 'csv.h') # libcsv has no pkg-config file.

@@ -2,7 +2,7 @@
 workload_names = ['autoencoder', 'cnn', 'dscnn', 'mlp', 'mlp_tiny', 'mobilenetv2', 'resnet18', 'resnet8', 'transformer']
 
 # Lets a test include <cnn.hpp>.
-workloads_dep = declare_dependency(include_directories: 'workloads', dependencies: ingrain_dep)
+workloads_dep = declare_dependency(include_directories: 'workloads', dependencies: native_dep)
 
 # With this folder on the include path, the script `compare` would stand in for the standard header.
 off_the_path = {'implicit_include_directories': false}
@@ -20,10 +20,17 @@ foreach name : workload_names
   )
 endforeach
 
-executable('step', 'step.cpp', link_whole: registered, dependencies: [cli11_dep, json_dep], kwargs: off_the_path)
+executable(
+  'step',
+  'runtime_workloads.cpp',
+  'step.cpp',
+  link_whole: registered,
+  dependencies: [workloads_dep, executor_dep, cli11_dep, json_dep],
+  kwargs: off_the_path,
+)
 foreach name : ['ceiling', 'permute']
-  executable(name, name + '.cpp', dependencies: [ingrain_dep, cli11_dep, json_dep], kwargs: off_the_path)
+  executable(name, name + '.cpp', dependencies: [native_dep, cli11_dep, json_dep], kwargs: off_the_path)
 endforeach
 if mpi_dep.found()
-  executable('scaling', 'scaling.cpp', dependencies: [ingrain_dep, cli11_dep, mpi_dep], kwargs: off_the_path)
+  executable('scaling', 'scaling.cpp', dependencies: [native_dep, cli11_dep, mpi_dep], kwargs: off_the_path)
 endif

@@ -1,10 +1,10 @@
 /// Adds one workload to the registry. The build compiles this once for each, naming it in WORKLOAD and WORKLOAD_HEADER.
 #include WORKLOAD_HEADER
 
+#include "random_batch.hpp"
 #include "registry.hpp"
 
 #include <memory>
-#include <random>
 
 namespace {
 
@@ -25,26 +25,14 @@ using ports = budgeted<0>::executors_type;
 
 static_assert(budgeted<0>::parameter_count == workload::parameters, "the model is not the one that the peers train");
 
-/// Reals are standard normal. Labels and tokens are uniform over the classes of the output.
-template <ig::dtype Element> auto random_values(const ig::shape& extents, std::mt19937& generator) {
-    auto distribution = [] {
-        if constexpr (Element == ig::dtype::real)
-            return std::normal_distribution<float>();
-        else
-            return std::uniform_int_distribution<std::int32_t>(0, ports::output_info(0).shape[-1] - 1);
-    }();
-    std::vector<decltype(distribution(generator))> values(static_cast<std::size_t>(extents.size()));
-    for (auto& value : values) value = distribution(generator);
-    return values;
-}
-
 template <int BudgetMib> benchmarks::training start(int threads) {
     using trainer = budgeted<BudgetMib>;
     const auto model = std::make_shared<trainer>(
         typename trainer::settings_type{.optimizer = {.learning_rate = 1e-3}, .seed = 1, .threads = threads});
     std::mt19937 generator(1);
-    auto inputs = random_values<ports::input_info(0).element>(ports::input_info(0).shape, generator);
-    auto targets = random_values<ports::target_info(0).element>(ports::target_info(0).shape, generator);
+    constexpr int classes = ports::output_info(0).shape[-1];
+    auto inputs = benchmarks::random_values<ports::input_info(0).element>(ports::input_info(0).shape, classes, generator);
+    auto targets = benchmarks::random_values<ports::target_info(0).element>(ports::target_info(0).shape, classes, generator);
     benchmarks::training made{
         .step = [model, x = std::move(inputs), y = std::move(targets)] { return model->train(x, y); },
         .profile = {},

@@ -25,4 +25,7 @@ inline auto& registry() {
     return starters;
 }
 
+/// One of those on the run-time executor. A budget of 0 is none.
+training start_at_run_time(const std::string& workload, int budget_mib, int threads, bool profiled);
+
 } // namespace benchmarks

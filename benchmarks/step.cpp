@@ -48,7 +48,7 @@ benchmarks::training start_training(const benchmarks::builds& builds, int budget
     std::string known = "0 (none)";
     for (const auto& build : builds)
         if (build.first != 0) known += ", " + std::to_string(build.first);
-    throw std::invalid_argument("a memory budget is fixed at compile time, and this workload has " + known);
+    throw std::invalid_argument("a memory budget is fixed at compile time, and this workload has " + known + "; or use --executor runtime");
 }
 
 /// getrusage would give at least the peak of the process that started this one.
@@ -69,7 +69,7 @@ void print_names() {
 } // namespace
 
 int main(int argc, char** argv) {
-    std::string name;
+    std::string name, executor = "compiled";
     int threads = 1, steps = 5, budget_mib = 0;
     double seconds = 2;
     bool json = false, profile = false;
@@ -77,16 +77,17 @@ int main(int argc, char** argv) {
     CLI::App app("Prints the median, the 99.9th percentile and the worst time of a training step on random data.");
     app.add_flag_callback("--list", print_names, "Name the workloads and exit");
     app.add_option("--workload", name, "The model to train")->required()->check(CLI::IsMember(&benchmarks::registry()));
+    app.add_option("--executor", executor, "Which one runs it")->check(CLI::IsMember({"compiled", "runtime"}))->capture_default_str();
     app.add_option("--threads", threads, "Threads to offer it")->check(CLI::Range(1, 1024))->capture_default_str();
     app.add_option("--seconds", seconds, "Least time to measure")->check(CLI::Range(0.0, 1e5))->capture_default_str();
     app.add_option("--steps", steps, "Fewest steps to measure")->check(CLI::Range(1, 1 << 30))->capture_default_str();
-    app.add_option("--memory-budget-mib", budget_mib, "One that the workload was built with: 180 for mobilenetv2");
-    app.add_flag("--profile", profile, "Print each kernel's time; needs a build with -Dprofile=true");
+    app.add_option("--memory-budget-mib", budget_mib, "Any with runtime; compiled has only 180 for mobilenetv2");
+    app.add_flag("--profile", profile, "Print each kernel's time; compiled needs a build with -Dprofile=true");
     app.add_flag("--json", json, "Print one line of JSON")->excludes("--profile");
     CLI11_PARSE(app, argc, argv);
 
     try {
-        const benchmarks::training training = start_training(benchmarks::registry().at(name), budget_mib, threads);
+        const benchmarks::training training = executor == "runtime" ? benchmarks::start_at_run_time(name, budget_mib, threads, profile) : start_training(benchmarks::registry().at(name), budget_mib, threads);
         if (profile && !training.profile) throw std::invalid_argument("--profile needs a build with -Dprofile=true");
         const double first_loss = training.step();
         time_steps(training, 2, seconds / 5); // Warms the caches and lets the clock speed settle.
@@ -94,6 +95,7 @@ int main(int argc, char** argv) {
 
         if (json)
             std::cout << nlohmann::ordered_json{{"workload", name},
+                                                {"executor", executor},
                                                 {"threads", threads},
                                                 {"ms", measured.median()},
                                                 {"ms_99_9", measured.tail()},

@@ -1,13 +1,13 @@
-fs = import('fs') # tests/meson.build uses it.
+subdir('library')
 
 executable(
   'fashion_mnist',
   'fashion_mnist.cpp',
   'fashion_mnist_setup.cpp',
-  dependencies: [ingrain_dep, cli11_dep, zlib_dep],
+  dependencies: [native_dep, cli11_dep, zlib_dep],
 )
 
-executable('char_transformer', 'char_transformer.cpp', dependencies: [ingrain_dep, cli11_dep])
+executable('char_transformer', 'char_transformer.cpp', dependencies: [native_dep, cli11_dep])
 
 # The importer takes long to compile, so all share it. Optimising it would double that, to save little on a large model.
 model_reader_dep = declare_dependency(
@@ -72,9 +72,9 @@ meson.override_find_program('ingrain', ingrain_program)
 # These take no arguments and exit with 0 once they have learnt, so they are tests too.
 self_checking_examples = {}
 foreach name : ['actor_critic', 'custom_backend', 'custom_operation']
-  self_checking_examples += {name: executable(name, name + '.cpp', dependencies: ingrain_dep)}
+  self_checking_examples += {name: executable(name, name + '.cpp', dependencies: native_dep)}
 endforeach
 
 if mpi_dep.found()
-  executable('data_parallel', 'data_parallel.cpp', dependencies: [ingrain_dep, json_dep, mpi_dep, zlib_dep])
+  executable('data_parallel', 'data_parallel.cpp', dependencies: [native_dep, json_dep, mpi_dep, zlib_dep])
 endif

@@ -48,7 +48,7 @@ endforeach
 
 # The programs that the docs quote.
 foreach name : ['getting_started', 'guide']
-  program = executable(name, 'docs' / name + '.cpp', dependencies: ingrain_dep, override_options: ['optimization=0'])
+  program = executable(name, 'docs' / name + '.cpp', dependencies: native_dep, override_options: ['optimization=0'])
   test(name, program, suite: 'docs', timeout: 120)
 endforeach
 data_docs = executable('data_docs', 'docs/data.cpp', kwargs: unoptimised)

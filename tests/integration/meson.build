@@ -5,7 +5,7 @@ timeout = 300
 mixed_layout = static_library(
   'mixed_layout',
   'mixed_layout.cpp',
-  dependencies: ingrain_dep,
+  dependencies: native_dep,
   cpp_args: ['-ffunction-sections', '-fno-jump-tables'],
   override_options: ['optimization=2', 'b_sanitize=none'],
 )
@@ -15,7 +15,7 @@ test('call_graph', python, args: [files('call_graph_test.py'), mixed_layout], su
 no_exceptions = executable(
   'no_exceptions',
   'no_exceptions.cpp',
-  dependencies: ingrain_dep,
+  dependencies: native_dep,
   override_options: ['optimization=0', 'cpp_eh=none', 'cpp_rtti=false'],
 )
 test('no_exceptions', no_exceptions, suite: 'integration')

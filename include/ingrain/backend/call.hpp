@@ -1,6 +1,7 @@
 /// What a kernel is called with.
 #pragma once
 
+#include <ingrain/base/plan_handle.hpp>
 #include <ingrain/base/random.hpp>
 #include <ingrain/base/status.hpp>
 #include <ingrain/base/worker.hpp>
@@ -45,20 +46,29 @@ inline constexpr auto literal = static_cast<element_type<Element, Scalar>>(stati
 /// The rule of a call that updates no weight.
 struct no_rule {};
 
-} // namespace detail
+/// An optimizer's rule, whose type a run-time kernel does not know.
+template <std::floating_point Scalar> struct any_rule {
+    const void* state = nullptr;
+    void (*apply)(const void* state, Scalar* gradient_weight_and_state) = nullptr;
 
-/// Operands never overlap, except that a kernel's result may replace something that only its elementwise instructions
-/// read. Each starts on a multiple of memory_alignment, scalars apart. Outputs and scratch start out undefined.
-template <signature Signature, std::floating_point Scalar, std::copyable Rule> struct call {
-    static constexpr const ingrain::signature& signature = Signature;
-    using scalar = Scalar;
+    template <std::same_as<Scalar>... Lasting> void operator()(Scalar gradient, Lasting&... weight_and_state) const {
+        Scalar values[] = {gradient, weight_and_state...};
+        apply(state, values);
+        const Scalar* next = values;
+        ((weight_and_state = *++next), ...);
+    }
+};
 
-    void* operands[static_cast<std::size_t>(Signature.operands.count)];
+struct instruction_block;
+/// One elementwise instruction, compiled for a backend. False if it refused an update.
+using instruction_function = bool (*)(const instruction_block&);
+
+/// What a call has besides its operands.
+struct call_state {
     int samples;
     ingrain::worker worker; ///< Alone, unless the kernel's plan states its cycles.
     void* shared_scratch;   ///< What the plan asked for.
     void* thread_scratch;
-    [[no_unique_address]] Rule rule; ///< The optimizer's, if an update was fused in.
     detail::fault* fault;
     const std::string_view* layer;
     detail::random_stream random{0}; ///< Differs from step to step, and from trip to trip of a loop.
@@ -88,16 +98,45 @@ template <signature Signature, std::floating_point Scalar, std::copyable Rule> s
     INGRAIN_INLINE void refuse_integer() const { refuse_index("integer", 0, 0, 0); }
 };
 
-template <class Call>
-concept kernel_call = requires(const Call& c) {
-    typename Call::scalar;
-    { Call::signature } -> std::convertible_to<signature>;
+} // namespace detail
+
+/// A call by the compiled executor, whose signature is a constant.
+/// Operands never overlap, except that a kernel's result may replace something that only its elementwise instructions
+/// read. Each starts on a multiple of memory_alignment, scalars apart. Outputs and scratch start out undefined.
+template <signature Signature, std::floating_point Scalar, std::copyable Rule> struct call : detail::call_state {
+    static constexpr const ingrain::signature& signature = Signature;
+    static constexpr bool constant = true;
+    using scalar = Scalar;
+
+    void* operands[static_cast<std::size_t>(Signature.operands.count)];
+    [[no_unique_address]] Rule rule; ///< The optimizer's, if an update was fused in.
 };
+
+/// The same by the run-time executor. A kernel that reads `c.signature`, and not `Call::signature`, serves both.
+template <std::floating_point Scalar> struct runtime_call : detail::call_state {
+    static constexpr bool constant = false;
+    using scalar = Scalar;
+
+    const ingrain::signature& signature;
+    void* const* operands;
+    detail::any_rule<Scalar> rule;
+    const void* plan;                         ///< What the kernel's `prepare` returned.
+    const detail::instruction_function* code; ///< For each of the signature's instructions.
+};
+
+template <class Call>
+concept kernel_call = std::derived_from<Call, detail::call_state>;
+template <class Call>
+concept constant_call = kernel_call<Call> && Call::constant;
 
 namespace detail {
 
+template <auto Prepare, constant_call Call> struct prepared_for {
+    static constexpr auto value = Prepare(Call::signature);
+};
+
 /// The operand at a position of the signature, typed, and const unless it is written.
-template <int At, kernel_call Call> INGRAIN_INLINE auto* operand_data(const Call& c) {
+template <int At, constant_call Call> INGRAIN_INLINE auto* operand_data(const Call& c) {
     using scalar = typename Call::scalar;
     if constexpr (At < 0) {
         return static_cast<const scalar*>(nullptr);
@@ -113,28 +152,80 @@ template <int At, kernel_call Call> INGRAIN_INLINE auto* operand_data(const Call
     }
 }
 
-template <int At, kernel_call Call> INGRAIN_INLINE auto operand_view(const Call& c) {
-    auto* const data = operand_data<At>(c);
-    view<std::remove_pointer_t<decltype(data)>> result{data, {}};
-    if constexpr (At >= 0) result.shape = Call::signature.operands.items[At].shape.for_samples(c.samples);
-    return result;
+template <class Element>
+concept optional_element = std::is_arithmetic_v<Element> || std::is_void_v<Element>;
+
+/// `Element` is void for the operand's own type, which at run time is taken to be real.
+template <role Role, int Index, optional_element Element, kernel_call Call>
+INGRAIN_INLINE auto operand_view(const Call& c) {
+    using stated = std::conditional_t<std::is_void_v<Element>, typename Call::scalar, Element>;
+    using element = std::conditional_t<Role == role::input || Role == role::output_gradient, const stated, stated>;
+    if constexpr (constant_call<Call>) {
+        constexpr int at = Call::signature.find(Role, Index);
+        using own = std::remove_pointer_t<decltype(operand_data<at>(c))>;
+        view<std::conditional_t<std::is_void_v<Element>, own, element>> result;
+        if constexpr (at >= 0)
+            result = {operand_data<at>(c), Call::signature.operands.items[at].shape.for_samples(c.samples)};
+        return result;
+    } else {
+        const int at = c.signature.find(Role, Index);
+        return at < 0 ? view<element>{}
+                      : view<element>{static_cast<element*>(c.operands[at]),
+                                      c.signature.operands[at].shape.for_samples(c.samples)};
+    }
+}
+
+/// Calls body.operator()<Element>() with the C++ type of a dtype, which may be a constant.
+template <std::floating_point Scalar, extent Type, generic_lambda Body>
+INGRAIN_INLINE void with_element_type(Type type, const Body& body) {
+    const auto typed = [&]<dtype Chosen>()
+                           INGRAIN_INLINE_LAMBDA { body.template operator()<element_type<Chosen, Scalar>>(); };
+    if constexpr (std::is_class_v<Type>)
+        with_constant(type, typed);
+    else
+        with_constant<dtype::real, dtype::integer, dtype::byte>(type == dtype::boolean ? dtype::byte : type, typed);
 }
 
 } // namespace detail
 
-/// An absent operand, such as a bias that a layer lacks, is a null view.
-template <int Index, kernel_call Call> INGRAIN_INLINE auto input(const Call& c) {
-    return detail::operand_view<Call::signature.find(role::input, Index)>(c);
+/// An absent operand, such as a bias that a layer lacks, is a null view. For the run-time executor, an operand that is
+/// not real needs its type: `input<1, std::int32_t>(c)`.
+template <int Index, detail::optional_element Element = void, kernel_call Call>
+INGRAIN_INLINE auto input(const Call& c) {
+    return detail::operand_view<role::input, Index, Element>(c);
 }
-template <int Index, kernel_call Call> INGRAIN_INLINE auto output(const Call& c) {
-    return detail::operand_view<Call::signature.find(role::output, Index)>(c);
+template <int Index, detail::optional_element Element = void, kernel_call Call>
+INGRAIN_INLINE auto output(const Call& c) {
+    return detail::operand_view<role::output, Index, Element>(c);
 }
-template <int Index, kernel_call Call> INGRAIN_INLINE auto output_gradient(const Call& c) {
-    return detail::operand_view<Call::signature.find(role::output_gradient, Index)>(c);
+template <int Index, detail::optional_element Element = void, kernel_call Call>
+INGRAIN_INLINE auto output_gradient(const Call& c) {
+    return detail::operand_view<role::output_gradient, Index, Element>(c);
 }
 /// A backward kernel overwrites this.
-template <int Index, kernel_call Call> INGRAIN_INLINE auto input_gradient(const Call& c) {
-    return detail::operand_view<Call::signature.find(role::input_gradient, Index)>(c);
+template <int Index, detail::optional_element Element = void, kernel_call Call>
+INGRAIN_INLINE auto input_gradient(const Call& c) {
+    return detail::operand_view<role::input_gradient, Index, Element>(c);
+}
+
+/// Calls body.operator()<Element>() with the type of an operand's elements.
+template <role Role, int Index, kernel_call Call, detail::generic_lambda Body>
+INGRAIN_INLINE void with_element_of([[maybe_unused]] const Call& c, const Body& body) {
+    if constexpr (constant_call<Call>) {
+        constexpr dtype type = Call::signature.operand(Role, Index).element;
+        detail::with_element_type<typename Call::scalar>(std::integral_constant<dtype, type>{}, body);
+    } else {
+        detail::with_element_type<typename Call::scalar>(c.signature.operand(Role, Index).element,
+                                                         body);
+    }
+}
+
+/// A handle to what the kernel's `prepare` makes of this call's signature: `prepared<prepare>(c)->extent`.
+template <auto Prepare, kernel_call Call> INGRAIN_INLINE auto prepared([[maybe_unused]] const Call& c) {
+    if constexpr (constant_call<Call>)
+        return detail::constant_plan<detail::prepared_for<Prepare, Call>>{};
+    else
+        return static_cast<const decltype(Prepare(c.signature))*>(c.plan);
 }
 
 } // namespace ingrain

@@ -32,6 +32,8 @@ struct kernel_plan {
 /// - `forward(const kernel_call auto&)`;
 /// - `backward(const kernel_call auto&)`, if the operation's gradient rule uses `by_kernel`;
 /// - optionally `constexpr kernel_plan plan(const signature&)`;
+/// - optionally `constexpr prepare(const signature&)`, which returns a plain struct that the kernel reads through
+///   `prepared`. It is worked out once: by the compiler, or when the run-time executor plans the model;
 /// - optionally `constexpr packing weight_packing(const signature&)`: the order in which it wants input 1 and gives
 ///   that input's gradient. It must not depend on the batch size.
 template <operation Op, backend_tag Backend, layout_tag Layout> struct trainable_op {

@@ -80,8 +80,11 @@ constexpr program empty_program(const job& task) {
     return p;
 }
 
-template <loss_function Loss, std::invocable<graph&> Build>
-constexpr program build_graph(const Build& build, const job& task) {
+/// insert_losses for some loss.
+using loss_inserter = void (*)(graph&, reduction);
+
+template <std::invocable<graph&> Build>
+constexpr program build_graph(const Build& build, loss_inserter add_losses, const job& task) {
     const options& chosen = task.options;
     program p = empty_program(task);
     if (p.failed()) return p;
@@ -90,12 +93,17 @@ constexpr program build_graph(const Build& build, const job& task) {
     build(g);
     if (count_ports(p, port_kind::output) + count_ports(p, port_kind::loss) == 0)
         p.fail("the model has no output: call g.output");
-    if (!p.failed()) insert_losses<Loss>(g, chosen.reduction);
+    if (!p.failed()) add_losses(g, chosen.reduction);
     check_patterns(p, "frozen", chosen.frozen);
     check_patterns(p, "train_only", chosen.train_only);
     if (!p.failed()) describe_ports(g, chosen);
     if (!p.failed()) settle_ports(g, task);
     return p;
+}
+
+template <loss_function Loss, std::invocable<graph&> Build>
+constexpr program build_graph(const Build& build, const job& task) {
+    return build_graph(build, &insert_losses<Loss>, task);
 }
 
 } // namespace detail

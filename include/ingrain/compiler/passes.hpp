@@ -67,10 +67,8 @@ constexpr void run_pass_group(int group, program& p, const job& task, const targ
     if (p.failed()) p.nodes = {};
 }
 
-template <loss_function Loss, backend_choice Backend, std::invocable<graph&> Build, operation... Ops>
-program compile(const Build& build, const job& task, layout_id order, type_list<Ops...> operations) {
-    program p = build_graph<Loss>(build, task);
-    const targets all = resolution<Backend>::describe(order, operations);
+/// All passes, at run time, over what build_graph made.
+inline program lower(program p, const job& task, const targets& all) {
     for (int group = 0; group < groups_before_limit; ++group) run_pass_group(group, p, task, all);
     budget_search search{task.options.memory_budget};
     while (search.limit >= 0 && !p.failed()) {
@@ -91,8 +89,9 @@ program compile(const Build& build, const job& task, layout_id order, type_list<
 template <loss_function Loss, optimizer Optimizer, backend_choice Backend, layout_tag Layout = layout::nhwc,
           std::invocable<graph&> Build>
 plan make_plan(const Build& build, const options& chosen = {}, purpose use = purpose::train) {
-    return plan(detail::compile<Loss, Backend>(build, {chosen, use, Optimizer::state_slots}, Layout::id,
-                                               detail::library_operations{}));
+    const detail::job task{chosen, use, Optimizer::state_slots};
+    return plan(detail::lower(detail::build_graph<Loss>(build, task), task,
+                              detail::resolution<Backend>::describe(Layout::id, detail::library_operations{})));
 }
 
 } // namespace ingrain

@@ -1,7 +1,8 @@
 /// Finds where a model mixes its samples, so that the shares of a batch would not add up to the whole.
 #pragma once
 
-#include <ingrain/compiler/compiled.hpp>
+#include <ingrain/compiler/build_graph.hpp>
+#include <ingrain/ops/all.hpp>
 
 namespace ingrain::detail {
 
@@ -51,10 +52,10 @@ private:
     list<bool> reduced_; ///< By tensor: whether it depends on several samples.
 };
 
-template <training_recipe Recipe> message first_batch_reduction() {
-    const auto build = [](graph& g) { Recipe::model_type::build(g); };
-    return batch_reduction_finder(build_graph<typename Recipe::loss_type>(build, {Recipe::options, purpose::train, 0}))
-        .find();
+template <std::invocable<graph&> Build>
+message first_batch_reduction(const Build& build, loss_inserter add_losses, const options& chosen) {
+    program built = build_graph(build, add_losses, {chosen, purpose::train, 0});
+    return built.failed() ? message{} : batch_reduction_finder(std::move(built)).find();
 }
 
 } // namespace ingrain::detail

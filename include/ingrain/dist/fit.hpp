@@ -55,7 +55,7 @@ template <mpi::any_trainer Trainer, dataset Data, std::destructible Validation, 
 result<fit_state> run_shared_fit(Trainer& trainer, Data& data, Validation validation, fit_options chosen,
                                  Extras&&... extras) {
     const mpi::communicator& ranks = trainer.ranks();
-    const int largest = Trainer::max_batch * ranks.size();
+    const int largest = max_batch_of(trainer) * ranks.size();
     if (chosen.batch_size == 0) chosen.batch_size = largest;
     std::size_t held_out = 0;
     if constexpr (dataset<Validation>) held_out = validation.size();
@@ -64,7 +64,7 @@ result<fit_state> run_shared_fit(Trainer& trainer, Data& data, Validation valida
         return status(failure::invalid_argument, "every rank must pass the whole data set and the same fit_options; ",
                       "to resume, each loads the checkpoint");
     if (status usable = check_fit_options(chosen, data.size(), largest); !usable) return usable;
-    if (status usable = measurer<Trainer>::check(extras...); !usable) return usable;
+    if (status usable = measurer<Trainer>(trainer).check(extras...); !usable) return usable;
     trainer.broadcast();
     sharded<Data> shares{data, ranks};
     return fit_loop<Trainer, sharded<Data>, Validation, std::remove_reference_t<Extras>...>(trainer, shares, validation,
@@ -85,18 +85,16 @@ template <std::destructible Callback> auto on_root(Callback&& callback) {
 
 /// Every rank passes the whole data set, and fetches only its share of each batch. `batch_size` counts the samples of
 /// all ranks. The fit begins with `trainer.broadcast()`.
-template <model Model, loss_function Loss, optimizer Optimizer, options Options, backend_choice Backend,
-          layout_tag Layout, dataset Data,
-          metric_or_callback<mpi::trainer<Model, Loss, Optimizer, Options, Backend, Layout>>... Extras>
-result<fit_state> try_fit(mpi::trainer<Model, Loss, Optimizer, Options, Backend, Layout>& trainer, Data&& data,
+template <weight_owner Local, dataset Data,
+          metric_or_callback<mpi::data_parallel<Local>>... Extras>
+result<fit_state> try_fit(mpi::data_parallel<Local>& trainer, Data&& data,
                           const fit_options& chosen = {}, Extras&&... extras) {
     return detail::run_shared_fit(trainer, data, detail::no_validation{}, chosen, detail::agreed(trainer, extras)...);
 }
 
-template <model Model, loss_function Loss, optimizer Optimizer, options Options, backend_choice Backend,
-          layout_tag Layout, dataset Data, dataset Validation,
-          metric_or_callback<mpi::trainer<Model, Loss, Optimizer, Options, Backend, Layout>>... Extras>
-result<fit_state> try_fit(mpi::trainer<Model, Loss, Optimizer, Options, Backend, Layout>& trainer, Data&& data,
+template <weight_owner Local, dataset Data, dataset Validation,
+          metric_or_callback<mpi::data_parallel<Local>>... Extras>
+result<fit_state> try_fit(mpi::data_parallel<Local>& trainer, Data&& data,
                           Validation&& validation, const fit_options& chosen = {}, Extras&&... extras) {
     return detail::run_shared_fit(trainer, data, detail::sharded<Validation>{validation, trainer.ranks()}, chosen,
                                   detail::agreed(trainer, extras)...);

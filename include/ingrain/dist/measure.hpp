@@ -31,8 +31,8 @@ class measurer<Trainer> {
 public:
     explicit measurer(const Trainer& trainer) : trainer_(trainer), local_(trainer) {}
 
-    template <std::destructible... Extras> static status check(const Extras&... extras) {
-        return local_measurer::check(extras...);
+    template <std::destructible... Extras> status check(const Extras&... extras) const {
+        return local_.check(extras...);
     }
 
     template <user_data... Columns, std::destructible... Extras>
@@ -72,13 +72,12 @@ private:
 } // namespace detail
 
 /// Every rank passes the whole data set, evaluates a share of it, and gets the readings of all.
-template <model Model, loss_function Loss, optimizer Optimizer, options Options, backend_choice Backend,
-          layout_tag Layout, dataset Data, metric... Metrics>
-result<readings> try_evaluate(mpi::trainer<Model, Loss, Optimizer, Options, Backend, Layout>& trainer, Data&& data,
+template <weight_owner Local, dataset Data, metric... Metrics>
+result<readings> try_evaluate(mpi::data_parallel<Local>& trainer, Data&& data,
                               const Metrics&... metrics) {
     if (!trainer.ranks().all_same(data.size()))
         return status(failure::invalid_argument, "every rank must pass the whole data set, and the sizes differ");
-    if (status usable = detail::measurer<std::remove_reference_t<decltype(trainer)>>::check(metrics...); !usable)
+    if (status usable = detail::measurer<mpi::data_parallel<Local>>(trainer).check(metrics...); !usable)
         return usable;
     detail::sharded<Data> shares{data, trainer.ranks()};
     return detail::evaluate_first(data.size(), trainer, shares, metrics...);

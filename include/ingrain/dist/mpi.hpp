@@ -2,4 +2,4 @@
 #pragma once
 
 #include <ingrain/dist/fit.hpp>
-#include <ingrain/ingrain.hpp>
+#include <ingrain/runtime.hpp>

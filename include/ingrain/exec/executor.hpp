@@ -45,4 +45,45 @@ public:
     }
 };
 
+namespace detail {
+
+template <compiled_plan Plan> struct compiled_entry {
+    using plan = Plan;
+    using scalar = typename Plan::scalar;
+    static constexpr auto most_loss_groups = static_cast<std::size_t>(Plan::tables.loss_groups);
+
+    static constexpr bool threaded() { return std::bool_constant<Plan::tables.threaded>::value; }
+    static constexpr bool from_caller() { return std::bool_constant<Plan::tables.from_caller>::value; }
+    static constexpr purpose use() { return Plan::purpose; }
+    template <port_kind Kind> static constexpr std::span<const placed_port> ports() {
+        return manifest<Plan>::template ports<Kind>;
+    }
+    static constexpr std::span<const placed_parameter> parameters() { return manifest<Plan>::parameters; }
+
+    template <stage Stage> static void run(const frame<scalar>& f) {
+        executor<typename Plan::backend_type, typename Plan::layout_type, Plan, 0>::template run<Stage>(f);
+    }
+
+    /// The backward stage, with after(step) following each step.
+    template <callable<int> After> INGRAIN_NOINLINE static void run_backward(const frame<scalar>& shared, const After& after) {
+        const watched_frame<After> own{shared, &after};
+        function_sequence<watched_steps>::template run<stage::backward>(own);
+    }
+
+private:
+    template <callable<int> After> struct watched_frame : frame<scalar> {
+        const After* after;
+    };
+
+    struct watched_steps : subgraph_steps<Plan, 0> {
+        template <int Step> struct function {
+            INGRAIN_INLINE static void run(const auto& f) {
+                step<Plan, Step>::run(f);
+                (*f.after)(Step);
+            }
+        };
+    };
+};
+
+} // namespace detail
 } // namespace ingrain

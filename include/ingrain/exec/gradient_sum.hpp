@@ -1,6 +1,7 @@
 /// The gradients that wait for a deferred update.
 #pragma once
 
+#include <ingrain/base/sized.hpp>
 #include <ingrain/base/sizes.hpp>
 
 #include <array>
@@ -49,21 +50,25 @@ private:
 /// for each group: every group but the last alone, and then all together, which leaves the last one's as a difference.
 template <std::floating_point Scalar, std::size_t Groups> class group_means {
 public:
+    void resize(std::size_t count) { groups_.resize(count); }
+
+    /// What this batch's losses in a group are means over. A group of plain sums has nothing.
+    void divide(std::size_t group, std::optional<double> divisor) { groups_[group].divisor = divisor; }
+
     /// `gradients` holds the result of this pass, and the groups' means follow it in memory. After the last pass it
-    /// holds the gradient of all batches so far. A group of plain sums has no divisor.
-    void take(std::size_t pass, bool first_batch, const std::array<std::optional<double>, Groups>& divisors,
-              std::span<Scalar> gradients) {
-        constexpr std::size_t last = Groups - 1;
-        for (std::size_t group = 0; pass == 0 && group < Groups; ++group)
-            totals_[group] = divisors[group].value_or(0) + (first_batch ? 0 : totals_[group]);
-        const auto share = [&](std::size_t group) {
-            return totals_[group] == 0 ? 1 : divisors[group].value_or(0) / totals_[group];
-        };
-        const auto kept = [&](std::size_t group) { return divisors[group] || first_batch ? 1 - share(group) : 1; };
+    /// holds the gradient of all batches so far.
+    void take(std::size_t pass, bool first_batch, std::span<Scalar> gradients) {
+        const std::size_t last = groups_.size() - 1;
+        for (std::size_t at = 0; pass == 0 && at <= last; ++at) {
+            group_state& group = groups_[at];
+            group.total = group.divisor.value_or(0) + (first_batch ? 0 : group.total);
+            group.share = group.total == 0 ? 1 : group.divisor.value_or(0) / group.total;
+            group.kept = group.divisor || first_batch ? 1 - group.share : 1;
+        }
         const auto mean = [&](std::size_t group) { return gradients.data() + (group + 1) * gradients.size(); };
-        if (pass < last) blend(mean(pass), kept(pass), gradients, share(pass));
-        blend(mean(last), pass == 0 ? kept(last) : 1, gradients, pass < last ? -share(last) : share(last));
-        for (std::size_t group = 0; pass == last && !first_batch && group < Groups; ++group)
+        if (pass < last) blend(mean(pass), groups_[pass].kept, gradients, groups_[pass].share);
+        blend(mean(last), pass == 0 ? groups_[last].kept : 1, gradients, (pass < last ? -1 : 1) * groups_[last].share);
+        for (std::size_t group = 0; pass == last && !first_batch && group <= last; ++group)
             blend(gradients.data(), group == 0 ? 0 : 1, {mean(group), gradients.size()}, 1);
     }
 
@@ -75,7 +80,14 @@ private:
             to[at] = (kept == 0 ? 0 : old_part * to[at]) + new_part * from[at];
     }
 
-    std::array<double, Groups> totals_{};
+    struct group_state {
+        std::optional<double> divisor;
+        double total = 0;
+        double share = 1; ///< Of this batch in the mean,
+        double kept = 0;  ///< and of those before.
+    };
+
+    sized<group_state, Groups> groups_{};
 };
 
 /// Of values that fill whole blocks of memory_alignment bytes. In double, where no float's square overflows.

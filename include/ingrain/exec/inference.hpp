@@ -1,11 +1,9 @@
 /// What all executors of a model have, whether or not they train: memory, threads, weights and prediction.
 #pragma once
 
-#include <ingrain/backend/builtin/control.hpp>
-#include <ingrain/backend/builtin/permute.hpp>
-#include <ingrain/backend/cpu/all.hpp>
-#include <ingrain/backend/reference/all.hpp>
+#include <ingrain/backend/all.hpp>
 #include <ingrain/exec/checked.hpp>
+#include <ingrain/exec/executor.hpp>
 #include <ingrain/exec/last_results.hpp>
 #include <ingrain/exec/runner.hpp>
 #include <ingrain/exec/weights.hpp>
@@ -43,6 +41,7 @@ public:
     /// Weights, frozen ones included; neither running statistics nor constants.
     static constexpr std::size_t parameter_count = static_cast<std::size_t>(count_weights(main::tables.parameters));
 
+    static constexpr int max_batch = Recipe::options.batch;
     static constexpr std::size_t input_count = ports<port_kind::input>.size();
     static constexpr std::size_t output_count = ports<port_kind::output>.size();
     static constexpr port_info input_info(std::size_t index) { return ports<port_kind::input>.at(index); }
@@ -69,7 +68,7 @@ public:
 
     /// Predicts from io(inputs...), or from io(inputs..., outputs...) to have the outputs written too.
     template <user_data... Data> status execute(const std::tuple<Data...>& data) {
-        runner<predicting> call = start_call<predicting>();
+        auto call = start_call<purpose::predict>();
         return compute_outputs(call, data);
     }
 
@@ -82,6 +81,9 @@ public:
             return result<array<scalar>>(status{});
     }
 
+    /// The same as doubles, for an index that is known only at run time. False if the call did not make it.
+    bool read_output(std::size_t index, std::vector<double>& values) const { return outputs_.read(index, memory_, values); }
+
     /// The time of each step of the main plan so far.
     ingrain::profile profile() const {
         static_assert(Recipe::options.profile, "a profile needs options{.profile = true}");
@@ -91,18 +93,30 @@ public:
 protected:
     /// Takes memory and starts threads. The weights stay as the memory has them.
     status start(int threads, const buffers& given) {
-        if (threads < 0)
-            return status(failure::invalid_argument, "threads is ", threads,
-                          "; it must be positive, or 0 for one a core");
+        if (status usable = check_threads(threads); !usable) return usable;
         if (status acquired = memory_.acquire(sizes, given, label); !acquired) return acquired;
         if constexpr (main::tables.threaded || evaluating::tables.threaded || predicting::tables.threaded)
-            return team_.start(std::min(threads > 0 ? threads : team::cores(), Recipe::options.max_threads));
+            return team_.start(threads_for(threads, Recipe::options.max_threads));
         return {};
     }
     void initialise(std::uint64_t seed) { weights().initialise(seed, listed_values); }
 
-    template <compiled_plan Plan> runner<Plan> start_call(int samples = 0) {
-        return {memory_, Plan::purpose == Main ? times_.data() : nullptr, samples};
+    template <compiled_plan Plan> using call_of = runner<compiled_entry<Plan>>;
+
+    template <purpose Purpose> call_of<compiled<Recipe, Purpose>> start_call(int samples = 0) {
+        return {{}, memory_, Purpose == Main ? times_.data() : nullptr, samples};
+    }
+
+    /// Copies the items of `data` from `First` on into the ports of one kind.
+    template <port_kind Kind, std::size_t First, std::size_t At = 0, compiled_plan Plan, user_data... Data>
+    static status fill_ports(call_of<Plan>& call, const std::tuple<Data...>& data) {
+        constexpr const auto& own = manifest<Plan>::template ports<Kind>;
+        if constexpr (At < own.size()) {
+            const status filled =
+                call.template receive<element_type<own[At].element, scalar>>(Kind, own[At], std::get<First + At>(data));
+            return filled ? fill_ports<Kind, First, At + 1>(call, data) : filled;
+        }
+        return {};
     }
 
     /// For a call that is about to use the workspace.
@@ -113,15 +127,15 @@ protected:
     }
 
     template <compiled_plan Plan, user_data... Data>
-    status compute_outputs(runner<Plan>& call, const std::tuple<Data...>& data) {
+    status compute_outputs(call_of<Plan>& call, const std::tuple<Data...>& data) {
         constexpr bool delivers = sizeof...(Data) == input_count + output_count;
         static_assert(!valid || delivers || sizeof...(Data) == input_count,
                       "pass each of the model's inputs, and for predict_into a place for each output");
         if constexpr (valid && (delivers || sizeof...(Data) == input_count)) {
             forget_results();
-            if (status received = call.template receive<port_kind::input, 0>(data); !received) return received;
+            if (status received = fill_ports<port_kind::input, 0>(call, data); !received) return received;
             if (status ran = call.template run<stage::forward, stage::forward>(team_); !ran) return ran;
-            outputs_.template note<Plan>(call.samples());
+            outputs_.note(call);
             if constexpr (delivers) return outputs_.template deliver<input_count>(memory_, data);
         }
         return {};

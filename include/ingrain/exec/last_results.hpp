@@ -1,8 +1,8 @@
 /// The outputs, or the gradients of inputs, that the last call left in the workspace.
 #pragma once
 
-#include <ingrain/exec/memory.hpp>
-#include <ingrain/exec/user_data.hpp>
+#include <ingrain/exec/executor.hpp>
+#include <ingrain/exec/runner.hpp>
 
 namespace ingrain::detail {
 
@@ -24,11 +24,11 @@ public:
         if (source_ != running) forget();
     }
 
-    template <compiled_plan Plan> void note(int samples) {
+    template <compiled_plan Plan> void note(const runner<compiled_entry<Plan>>& call) {
         constexpr auto made = manifest<Plan>::template ports<Kind>;
         if constexpr (made.size() == ports.size()) {
             std::ranges::transform(made, offsets_.begin(), &placed_port::offset);
-            samples_ = samples;
+            samples_ = call.samples();
             source_ = Plan::purpose;
         }
     }
@@ -43,6 +43,15 @@ public:
         container values = container::from_shape(extents);
         write<Index>(regions, values);
         return result<container>(std::move(values));
+    }
+
+    bool read([[maybe_unused]] std::size_t index, [[maybe_unused]] const memory& regions, [[maybe_unused]] std::vector<double>& values) const {
+        for_each_index<static_cast<int>(ports.size())>([&]<int Index>() {
+            if (index != Index || samples_ == 0) return;
+            values.resize(static_cast<std::size_t>(port<Index>.shape.for_samples(samples_).size()));
+            write<Index>(regions, values);
+        });
+        return samples_ > 0;
     }
 
     /// Whether the items of `data` from `First` on have the shapes of the results for this many samples.

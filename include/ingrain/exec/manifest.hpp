@@ -4,6 +4,7 @@
 #include <ingrain/compiler/compiled.hpp>
 
 #include <array>
+#include <span>
 
 namespace ingrain {
 
@@ -40,6 +41,7 @@ struct placed_parameter : parameter_info {
     isize gradient_offset = -1; ///< In the optimizer's region, under the deferred schedule.
     ingrain::packing packing;
     initializer start;
+    int gradient_step = -1; ///< The last that writes the gradient there.
 
     constexpr region home() const { return frozen ? region::frozen_weights : region::trainable_weights; }
 };
@@ -56,6 +58,44 @@ constexpr bool stored_alike(std::span<const placed_parameter> ours, std::span<co
     return std::ranges::equal(ours, theirs, [](const placed_parameter& a, const placed_parameter& b) {
         return a.name == b.name && a.shape == b.shape && a.packing == b.packing && a.frozen == b.frozen;
     });
+}
+
+template <tensor_tables Tables>
+constexpr placed_port place_port(const Tables& tables, const port& each, std::string_view label) {
+    const tensor_record& record = tables.tensors[each.tensor];
+    return {{label, record.shape, record.element, record.layout, each.meaning},
+            tables.tensors[record.base].offset,
+            each.weight,
+            each.group,
+            each.averages};
+}
+
+template <tensor_tables Tables>
+constexpr placed_parameter place_parameter(const Tables& tables, const parameter_record& each, std::string_view label) {
+    const tensor_record &stored = tables.tensors[each.tensor], &gradient = tables.tensors[each.gradient];
+    return {{label, each.shape, each.kind, each.frozen},
+            stored.offset,
+            stored.shape.size(),
+            each.state_offset,
+            tables.slot_bytes,
+            gradient.storage == storage::optimizer_state ? gradient.offset : -1,
+            each.packing,
+            each.start};
+}
+
+/// Fills in each parameter's `gradient_step`.
+template <tensor_tables Tables> constexpr void note_gradient_steps(const Tables& tables, std::span<placed_parameter> all) {
+    list<int> owner(tables.tensors.size(), -1);
+    bool any = false;
+    for (int at = 0; at < tables.parameters.size(); ++at)
+        if (all[static_cast<std::size_t>(at)].gradient_offset >= 0) {
+            owner[tables.tensors[tables.parameters[at].gradient].base] = at;
+            any = true;
+        }
+    for (int step = 0; any && step < tables.nodes.size(); ++step)
+        for (const operand& use : tables.nodes[step].operands)
+            if (const int at = owner[tables.tensors[use.tensor].base]; at >= 0 && writes(use.access) && tables.nodes[step].stage == stage::backward)
+                all[static_cast<std::size_t>(at)].gradient_step = step;
 }
 
 /// Copies of exact size, so that a program never refers to the plan itself.
@@ -80,30 +120,19 @@ template <compiled_plan Plan> class manifest {
         return collect<placed_port, count>([next = 0](int /*at*/) mutable {
             while (tables.ports[next].kind != Kind) ++next;
             const port& each = tables.ports[next++];
-            const tensor_record& record = tables.tensors[each.tensor];
-            return placed_port{{name_of(each.name), record.shape, record.element, record.layout, each.meaning},
-                               tables.tensors[record.base].offset,
-                               each.weight,
-                               each.group,
-                               each.averages};
+            return place_port(tables, each, name_of(each.name));
         });
     }
 
 public:
     template <port_kind Kind> static constexpr auto ports = ports_of_kind<Kind>();
 
-    static constexpr auto parameters = collect<placed_parameter, tables.parameters.size()>([](int at) {
-        const parameter_record& each = tables.parameters[at];
-        const tensor_record &stored = tables.tensors[each.tensor], &gradient = tables.tensors[each.gradient];
-        return placed_parameter{{name_of(each.name), each.shape, each.kind, each.frozen},
-                                stored.offset,
-                                stored.shape.size(),
-                                each.state_offset,
-                                tables.slot_bytes,
-                                gradient.storage == storage::optimizer_state ? gradient.offset : -1,
-                                each.packing,
-                                each.start};
-    });
+    static constexpr auto parameters = [] {
+        auto all = collect<placed_parameter, tables.parameters.size()>(
+            [](int at) { return place_parameter(tables, tables.parameters[at], name_of(tables.parameters[at].name)); });
+        note_gradient_steps(tables, all);
+        return all;
+    }();
 
     static constexpr auto values = collect<double, tables.values.size()>([](int at) { return tables.values[at]; });
 

@@ -28,6 +28,18 @@ namespace detail {
 
 using region_sizes = std::array<isize, region_count>;
 
+struct release_aligned {
+    void operator()(std::byte* block) const { ::operator delete(block, std::align_val_t{memory_alignment}); }
+};
+using aligned_block = std::unique_ptr<std::byte, release_aligned>;
+
+/// Uninitialised, and null if there is no room.
+inline aligned_block allocate_aligned(isize bytes) {
+    return aligned_block(static_cast<std::byte*>(
+        ::operator new(static_cast<std::size_t>(bytes), std::align_val_t{memory_alignment}, std::nothrow)));
+}
+inline status cannot_allocate(isize bytes) { return status(failure::out_of_resources, "cannot allocate ", bytes, " bytes"); }
+
 class memory {
 public:
     status acquire(const region_sizes& sizes, buffers given, const image_label& expected) {
@@ -49,9 +61,8 @@ public:
                 return checked;
         }
         if (missing > 0) {
-            heap_.reset(
-                static_cast<std::byte*>(::operator new(static_cast<std::size_t>(missing), alignment, std::nothrow)));
-            if (!heap_) return status(failure::out_of_resources, "cannot allocate ", missing, " bytes");
+            heap_ = allocate_aligned(missing);
+            if (!heap_) return cannot_allocate(missing);
         }
         std::byte* next = heap_.get();
         for (std::size_t at = 0; at < offered.size(); ++at)
@@ -66,7 +77,7 @@ public:
     std::span<const std::byte> image() const { return image_; }
     bool read_only(const placed_parameter& each) const { return each.frozen && !image_.empty(); }
 
-    /// From now on a region is another block of the same size.
+    /// From now on a region is another block.
     void redirect(region which, std::byte* start) { starts_[static_cast<std::size_t>(which)] = start; }
 
     template <std::copyable Element> Element* at(region which, isize offset) const {
@@ -74,11 +85,6 @@ public:
     }
 
 private:
-    static constexpr std::align_val_t alignment{memory_alignment};
-    struct release {
-        void operator()(std::byte* block) const { ::operator delete(block, alignment); }
-    };
-
     static status check(const std::array<std::span<std::byte>, region_count>& offered, std::size_t at,
                         const region_sizes& sizes) {
         constexpr std::array names{"frozen_weights", "trainable_weights", "optimizer_state", "workspace"};
@@ -98,7 +104,7 @@ private:
 
     std::array<std::byte*, region_count> starts_{};
     std::span<const std::byte> image_;
-    std::unique_ptr<std::byte, release> heap_;
+    aligned_block heap_;
 };
 
 INGRAIN_COLD inline status cannot_change(const placed_parameter& each) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/base/pattern.hpp>
+#include <ingrain/base/sized.hpp>
 #include <ingrain/base/status.hpp>
 #include <ingrain/exec/frame.hpp>
 #include <ingrain/exec/manifest.hpp>
@@ -10,8 +11,16 @@ namespace ingrain::detail {
 
 template <optimizer Optimizer, std::floating_point Scalar, std::size_t Parameters> struct update_rules {
     Optimizer settings;
-    std::array<tuning, Parameters> tunings{};
-    std::array<rule_of<Optimizer, Scalar>, Parameters> rules{};
+    sized<tuning, Parameters> tunings{};
+    sized<rule_of<Optimizer, Scalar>, Parameters> rules{};
+    std::size_t kind = 0; ///< Of an optimizer that is chosen at run time, when its kernels were.
+
+    void begin(const Optimizer& chosen, std::size_t parameters) {
+        settings = chosen;
+        tunings.resize(parameters);
+        rules.resize(parameters);
+        if constexpr (requires { chosen.kind(); }) kind = chosen.kind();
+    }
 
     status tune(std::span<const placed_parameter> table, std::string_view names, const tuning& factors) {
         for (const double factor : {factors.learning_rate, factors.weight_decay})
@@ -27,6 +36,9 @@ template <optimizer Optimizer, std::floating_point Scalar, std::size_t Parameter
 
     status prepare(std::int64_t step) {
         if (step < 1) return status(failure::invalid_argument, "step is ", step, "; steps count from 1");
+        if constexpr (requires { settings.kind(); })
+            if (settings.kind() != kind)
+                return status(failure::invalid_argument, "optimizer: its settings may change, but not its kind");
         if constexpr (requires { settings.problem(); })
             if (const std::string_view problem = settings.problem(); !problem.empty())
                 return status(failure::invalid_argument, "optimizer: ", problem);

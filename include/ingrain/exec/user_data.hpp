@@ -16,14 +16,35 @@ template <class Data>
 concept flat_data =
     !expression<Data> && std::ranges::contiguous_range<Data> && number<std::ranges::range_value_t<Data>>;
 
-/// What the caller passes: an xtensor expression of the exact shape, or flat numbers. Any element type will do.
+/// One tensor's data: an xtensor expression of the exact shape, or flat numbers. Any element type will do.
 template <class Data>
-concept user_data = expression<Data> || flat_data<Data>;
+concept tensor_data = expression<Data> || flat_data<Data>;
+
+/// For the run-time executor: a range with the data of several tensors, where their number is not a constant.
+template <class Data>
+concept tensor_range = !expression<Data> && std::ranges::sized_range<Data> && tensor_data<std::ranges::range_value_t<Data>>;
+
+/// What the caller passes.
+template <class Data>
+concept user_data = tensor_data<Data> || tensor_range<Data>;
 
 /// The data of one call: the model's inputs, then its targets or the places for its outputs.
 template <user_data... Data> std::tuple<Data&&...> io(Data&&... data) { return {std::forward<Data>(data)...}; }
 
 namespace detail {
+
+/// Calls visit(index, data) for each tensor's data, and returns how many there are.
+template <user_data... Data, generic_lambda Visit> std::size_t for_each_tensor(const std::tuple<Data...>& data, const Visit& visit) {
+    std::size_t index = 0;
+    const auto visit_item = [&]<class Item>(Item& item) {
+        if constexpr (tensor_range<Item>)
+            for (auto& each : item) visit(index++, each);
+        else
+            visit(index++, item);
+    };
+    [&]<std::size_t... At>(std::index_sequence<At...>) { (visit_item(std::get<At>(data)), ...); }(std::index_sequence_for<Data...>{});
+    return index;
+}
 
 /// Where data is going, or coming from, for messages.
 struct data_label {
@@ -33,7 +54,7 @@ struct data_label {
 
 constexpr message describe(const data_label& label) { return {label.kind, " '", label.name, "'"}; }
 
-template <user_data Data> INGRAIN_COLD message describe_extents(const Data& data) {
+template <tensor_data Data> INGRAIN_COLD message describe_extents(const Data& data) {
     if constexpr (expression<Data>) {
         message result{"is ["};
         for (std::size_t axis = 0; axis < data.dimension(); ++axis)
@@ -46,7 +67,7 @@ template <user_data Data> INGRAIN_COLD message describe_extents(const Data& data
 }
 
 /// The samples in `data`, or -1 if nothing can make it fit the shape.
-template <user_data Data> isize samples_in(const Data& data, const shape& expected) {
+template <tensor_data Data> isize samples_in(const Data& data, const shape& expected) {
     if constexpr (expression<Data>) {
         if (std::cmp_not_equal(data.dimension(), expected.rank)) return -1;
         for (int axis = expected.batched ? 1 : 0; axis < expected.rank; ++axis)
@@ -60,7 +81,7 @@ template <user_data Data> isize samples_in(const Data& data, const shape& expect
 }
 
 /// `samples` is 0 until the first batched tensor of a call sets it; the others must agree.
-template <user_data Data>
+template <tensor_data Data>
 status check_shape(const Data& data, const data_label& label, const shape& expected, int& samples) {
     const isize found = samples_in(data, expected);
     if (!expected.batched)
@@ -77,7 +98,7 @@ status check_shape(const Data& data, const data_label& label, const shape& expec
 }
 
 /// Calls use(iterator) with the first element in row-major order: a pointer, if the elements lie that way in memory.
-template <user_data Data, std::copy_constructible Use> auto with_elements(Data& data, const Use& use) {
+template <tensor_data Data, std::copy_constructible Use> auto with_elements(Data& data, const Use& use) {
     if constexpr (flat_data<Data>) {
         return use(std::ranges::data(data));
     } else {
@@ -95,7 +116,7 @@ template <user_data Data, std::copy_constructible Use> auto with_elements(Data& 
 }
 
 /// Integers must arrive as whole numbers that fit.
-template <number Element, user_data Data>
+template <number Element, tensor_data Data>
 status read_elements(const Data& data, const data_label& label, Element* target, isize count) {
     return with_elements(data, [&](auto source) -> status {
         if constexpr (std::same_as<decltype(source), const Element*> && sizeof(Element) > 1) {
@@ -130,7 +151,11 @@ status check_probabilities(const data_label& label, const Scalar* values, isize 
     return {};
 }
 
-template <number Element, user_data Data> void write_elements(const Element* source, isize count, Data& data) {
+template <class Data>
+concept writable_data = (flat_data<Data> && requires(Data& data) { *std::ranges::data(data) = 0; }) ||
+                        (expression<Data> && requires(Data& data) { *data.begin() = 0; });
+
+template <number Element, tensor_data Data> void write_elements(const Element* source, isize count, Data& data) {
     with_elements(data, [&](auto target) {
         using value = std::remove_cvref_t<decltype(*target)>;
         for (isize at = 0; at < count; ++at, ++target) *target = static_cast<value>(source[at]);

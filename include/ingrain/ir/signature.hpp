@@ -41,11 +41,18 @@ struct signature {
         return found;
     }
 
+    /// It must be there.
+    constexpr const operand_info& operand(role wanted, int index) const {
+        int at = 0;
+        while (operands.items[at].role != wanted || operands.items[at].index != index) ++at;
+        return operands.items[at];
+    }
+
     constexpr bool has_input(int index) const { return find(role::input, index) >= 0; }
 
     /// Shapes of the forward pass, which a backward kernel knows too.
-    constexpr const shape& input(int index = 0) const { return operands[find(role::input, index)].shape; }
-    constexpr const shape& output(int index = 0) const { return operands[find(role::output, index)].shape; }
+    constexpr const shape& input(int index = 0) const { return operand(role::input, index).shape; }
+    constexpr const shape& output(int index = 0) const { return operand(role::output, index).shape; }
 
     /// The position of what the kernel computes first: output 0, or its first gradient.
     constexpr int result() const {

@@ -26,6 +26,7 @@ struct reducing {
 
     /// Asks the kernel to subtract a typical value from the first input, and add it to the first output.
     static constexpr bool anchored = false;
+    static constexpr int inputs = 1;
     static constexpr int totals = 1;
     static constexpr double start = 0;
     static auto terms(auto x) { return std::array{x}; }

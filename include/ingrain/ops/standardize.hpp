@@ -37,6 +37,7 @@ struct gradient_moments : detail::reducing {
     static constexpr std::string_view name = "gradient_moments";
     static constexpr bool skips_unused_outputs = true;
     static constexpr int totals = 2;
+    static constexpr int inputs = 5;
     static auto terms(auto dy, auto x, auto centre, auto scale, auto weight) {
         const auto g = dy * weight;
         return std::array{g * ((x - centre) * scale), g};

@@ -52,9 +52,9 @@ struct early_stopping {
             remember(trainer);
         else if (run.options.start.best_weights)
             best_weights = *run.options.start.best_weights;
-        if (best(history) && restore_best && best_weights.size() != weight_bytes<Trainer>())
+        if (best(history) && restore_best && best_weights.size() != weight_bytes(trainer))
             return status(failure::invalid_argument, "early_stopping: best_weights has ", best_weights.size(),
-                          " bytes; to resume it needs the ", weight_bytes<Trainer>(), " that the earlier fit left");
+                          " bytes; to resume it needs the ", weight_bytes(trainer), " that the earlier fit left");
         run.best_weights = best_weights;
         if (exhausted(history)) run.stop();
         return {};
@@ -83,17 +83,17 @@ private:
         return std::cmp_greater_equal(history.size() - (found ? *found + 1 : 0), patience);
     }
 
-    template <any_trainer Trainer> static std::size_t weight_bytes() {
+    template <any_trainer Trainer> static std::size_t weight_bytes(const Trainer& trainer) {
         std::size_t total = 0;
-        for (const parameter_info& each : Trainer::parameters())
+        for (const parameter_info& each : trainer.parameters())
             if (!each.frozen) total += static_cast<std::size_t>(each.shape.size()) * sizeof(typename Trainer::scalar);
         return total;
     }
 
     template <any_trainer Trainer> void remember(const Trainer& trainer) {
-        best_weights.resize(weight_bytes<Trainer>());
+        best_weights.resize(weight_bytes(trainer));
         std::byte* next = best_weights.data();
-        for (const parameter_info& each : Trainer::parameters()) {
+        for (const parameter_info& each : trainer.parameters()) {
             if (each.frozen) continue;
             const auto values = trainer.parameter(each.name);
             const std::size_t bytes = values.size() * sizeof(typename Trainer::scalar);
@@ -103,7 +103,7 @@ private:
 
     template <any_trainer Trainer> void restore(Trainer& trainer) const {
         const std::byte* next = best_weights.data();
-        for (const parameter_info& each : Trainer::parameters()) {
+        for (const parameter_info& each : trainer.parameters()) {
             if (each.frozen) continue;
             std::vector<typename Trainer::scalar> values(static_cast<std::size_t>(each.shape.size()));
             const std::size_t bytes = values.size() * sizeof(typename Trainer::scalar);

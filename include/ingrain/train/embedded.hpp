@@ -1,6 +1,7 @@
 /// Weights that are part of the program, and frozen weights that stay in read-only memory.
 #pragma once
 
+#include <ingrain/train/model_front.hpp>
 #include <ingrain/train/named_values.hpp>
 
 #include <vector>

@@ -15,7 +15,7 @@ result<readings> evaluate_first(std::size_t samples, Trainer& trainer, Data& dat
     readings totals;
     std::vector<std::size_t> indices;
     for (std::size_t first = 0; first < samples; first += indices.size()) {
-        indices.resize(std::min(samples - first, static_cast<std::size_t>(Trainer::max_batch)));
+        indices.resize(std::min(samples - first, static_cast<std::size_t>(max_batch_of(trainer))));
         std::iota(indices.begin(), indices.end(), first);
         if (status gathered = data.gather(indices, filled); !gathered) return gathered;
         auto loss = std::apply([&](const auto&... columns) { return trainer.try_evaluate(columns...); }, filled);
@@ -33,7 +33,7 @@ template <any_trainer Trainer, dataset Data, metric... Metrics>
 result<readings> try_evaluate(Trainer& trainer, Data&& data, const Metrics&... metrics) {
     constexpr bool complete = detail::has_each_column<Trainer, Data>;
     static_assert(complete, "a data set must hold each of the model's inputs, then each target");
-    if (status usable = detail::measurer<Trainer>::check(metrics...); !usable) return usable;
+    if (status usable = detail::measurer<Trainer>(trainer).check(metrics...); !usable) return usable;
     if constexpr (complete)
         return detail::evaluate_first(data.size(), trainer, data, metrics...);
     else

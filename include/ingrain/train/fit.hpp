@@ -49,7 +49,7 @@ template <any_trainer Trainer, dataset Data, std::destructible Validation, std::
 public:
     fit_loop(Trainer& trainer, Data& data, Validation& validation, const fit_options& chosen, Extras&... extras)
         : trainer_(trainer), data_(data), validation_(validation), chosen_(chosen), extras_(extras...),
-          batch_size_(static_cast<std::size_t>(chosen.batch_size > 0 ? chosen.batch_size : Trainer::max_batch)),
+          batch_size_(static_cast<std::size_t>(chosen.batch_size > 0 ? chosen.batch_size : max_batch_of(trainer))),
           state_(chosen.start), run_{state_, chosen, data.size() - (chosen.drop_last ? data.size() % batch_size_ : 0)},
           measuring_(trainer) {}
 
@@ -173,8 +173,8 @@ result<fit_state> run_fit(Trainer& trainer, Data& data, Validation& validation, 
                           Extras&... extras) {
     constexpr bool complete = has_each_column<Trainer, Data> && has_each_column<Trainer, Validation>;
     static_assert(complete, "a data set must hold each of the model's inputs, then each target");
-    if (status usable = check_fit_options(chosen, data.size(), Trainer::max_batch); !usable) return usable;
-    if (status usable = measurer<Trainer>::check(extras...); !usable) return usable;
+    if (status usable = check_fit_options(chosen, data.size(), max_batch_of(trainer)); !usable) return usable;
+    if (status usable = measurer<Trainer>(trainer).check(extras...); !usable) return usable;
     if constexpr (complete)
         return fit_loop<Trainer, Data, Validation, Extras...>(trainer, data, validation, chosen, extras...).run();
     else

@@ -1,7 +1,7 @@
 /// Merges what LoRA layers have learnt into their weights.
 #pragma once
 
-#include <ingrain/train/model_front.hpp>
+#include <ingrain/train/weight_front.hpp>
 
 namespace ingrain {
 
@@ -9,7 +9,7 @@ namespace ingrain {
 /// weights then serve the same model without LoRA. It fails, and changes nothing, if they lie in a read-only image.
 template <weight_owner Owner> status try_merge_lora(Owner& owner) {
     constexpr std::string_view mark = ".lora_scale";
-    for (const parameter_info& each : Owner::parameters()) {
+    for (const parameter_info& each : detail::table_of(owner)) {
         if (!each.name.ends_with(mark)) continue;
         const std::string_view layer = each.name.substr(0, each.name.size() - mark.size());
         const name whole{layer, ".weight"}, second{layer, ".lora_B.weight"};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ingrain/base/triple_buffer.hpp>
-#include <ingrain/train/model_front.hpp>
+#include <ingrain/train/weight_front.hpp>
 
 #include <memory>
 
@@ -35,5 +35,39 @@ private:
     const Trainer& learner_;
     std::shared_ptr<detail::triple_buffer> copies_;
 };
+
+namespace detail {
+
+/// A predictor's end of a mailbox.
+class inbox {
+public:
+    template <weight_owner Owner> status open(const mailbox<Owner>& box) {
+        if (mailbox_access::copies(box).use_count() > 1)
+            return status(failure::invalid_argument, "this mailbox has a predictor already; give each its own");
+        copies_ = mailbox_access::copies(box);
+        return {};
+    }
+
+    /// False if there are no newer weights.
+    bool refresh(memory& regions) {
+        if (!copies_) return false;
+        const bool newer = copies_->advance();
+        regions.redirect(region::trainable_weights, copies_->reading());
+        return newer;
+    }
+
+private:
+    std::shared_ptr<triple_buffer> copies_;
+};
+
+/// These buffers, but for the weights, which are those of `owner`.
+template <weight_owner Owner> buffers with_weights_in(const Owner& owner, buffers given) {
+    given.frozen_image = trainer_access::executors(owner).regions().image();
+    given.frozen_weights = given.frozen_image.empty() ? region_of(owner, region::frozen_weights) : std::span<std::byte>{};
+    given.trainable_weights = region_of(owner, region::trainable_weights);
+    return given;
+}
+
+} // namespace detail
 
 } // namespace ingrain

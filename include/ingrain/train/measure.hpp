@@ -4,6 +4,7 @@
 #include <ingrain/exec/mistakes.hpp>
 #include <ingrain/train/dataset.hpp>
 #include <ingrain/train/metrics.hpp>
+#include <ingrain/train/weight_front.hpp>
 
 namespace ingrain {
 
@@ -20,10 +21,11 @@ inline status within(const message& place, const status& problem) {
     return status(problem.kind(), place, ": ", problem.message());
 }
 
-/// Whether a data set has a column for each input and target. A wrong model has had its error, so it takes anything.
+/// Whether a data set has a column for each input and target. A wrong model has had its error, so it takes anything,
+/// and the run-time executor counts them in each call.
 template <any_trainer Trainer, std::destructible Data> inline constexpr bool has_each_column = true;
 template <any_trainer Trainer, std::destructible Data>
-    requires dataset<Data>
+    requires dataset<Data> && training_recipe<typename Trainer::executors_type::recipe>
 inline constexpr bool has_each_column<Trainer, Data> =
     !mistake_in<typename Trainer::executors_type::recipe>::error.empty() ||
     std::tuple_size_v<batch_of<Data>> == Trainer::executors_type::input_count + Trainer::executors_type::target_count;
@@ -35,7 +37,8 @@ template <metric Metric> name reading_name(const Metric& measured) {
 }
 
 /// The port called `wanted` or, if that is empty, the one called `likely` or else the only one.
-inline result<std::size_t> find_port(std::string_view kind, port_info (*info)(std::size_t), std::size_t count,
+template <std::invocable<std::size_t> Info>
+result<std::size_t> find_port(std::string_view kind, const Info& info, std::size_t count,
                                      std::string_view wanted, std::string_view likely = {}) {
     for (std::size_t at = 0; at < count; ++at)
         if (info(at).name == (wanted.empty() ? likely : wanted)) return at;
@@ -46,7 +49,7 @@ inline result<std::size_t> find_port(std::string_view kind, port_info (*info)(st
                   known);
 }
 
-template <user_data Data> void copy_as_doubles(const Data& data, std::vector<double>& values) {
+template <tensor_data Data> void copy_as_doubles(const Data& data, std::vector<double>& values) {
     values.resize(data.size());
     with_elements(data, [&](auto source) {
         for (double& value : values) {
@@ -58,13 +61,11 @@ template <user_data Data> void copy_as_doubles(const Data& data, std::vector<dou
 
 /// Of the extras that its calls take, it heeds the metrics and passes over the rest.
 template <any_trainer Trainer> class measurer {
-    using model = typename Trainer::executors_type;
-
 public:
-    explicit measurer(const Trainer& trainer) : trainer_(trainer) {}
+    explicit measurer(const Trainer& trainer) : model_(trainer_access::executors(trainer)) {}
 
     /// Whether each metric finds its output and target, and has a name of its own.
-    template <std::destructible... Extras> static status check(const Extras&... extras) {
+    template <std::destructible... Extras> status check(const Extras&... extras) const {
         [[maybe_unused]] readings seen;
         status outcome;
         static_cast<void>(((outcome = check_one(seen, extras)).ok() && ...));
@@ -79,19 +80,19 @@ public:
     }
 
     /// Each loss counts by what it was a mean over, so the readings do not depend on how the data is cut into batches.
-    void add_losses(readings& totals, [[maybe_unused]] std::size_t samples) const {
+    void add_losses(readings& totals, std::size_t samples) const {
         const auto part = [&](std::size_t at, double weight) {
-            return tally{weight * static_cast<double>(trainer_.loss(at)) * trainer_.divisor(at), trainer_.divisor(at)};
+            return tally{weight * static_cast<double>(model_.loss(at)) * model_.divisor(at), model_.divisor(at)};
         };
-        if constexpr (model::loss_count == 1) {
-            totals.add("loss", part(0, model::loss_weight(0)));
+        if (model_.loss_count == 1) {
+            totals.add("loss", part(0, model_.loss_weight(0)));
         } else {
             totals.add("loss", {0, static_cast<double>(samples)});
             double total = 0;
-            for (std::size_t at = 0; at < model::loss_count; ++at) {
-                const name label{model::loss_info(at).name, ".loss"};
+            for (std::size_t at = 0; at < model_.loss_count; ++at) {
+                const name label{model_.loss_info(at).name, ".loss"};
                 if (const tally so_far = totals.add(label, part(at, 1)); so_far.count > 0)
-                    total += model::loss_weight(at) * so_far.mean();
+                    total += model_.loss_weight(at) * so_far.mean();
             }
             totals.set_mean("loss", total);
         }
@@ -112,16 +113,18 @@ private:
         std::size_t target;
     };
 
-    static result<ports> find(std::string_view output_name, std::string_view target_name) {
-        result<std::size_t> output = find_port("output", &model::output_info, model::output_count, output_name);
+    result<ports> find(std::string_view output_name, std::string_view target_name) const {
+        const auto outputs = [this](std::size_t at) { return model_.output_info(at); };
+        const auto targets = [this](std::size_t at) { return model_.target_info(at); };
+        result<std::size_t> output = find_port("output", outputs, model_.output_count, output_name);
         if (!output) return status(output);
-        result<std::size_t> target = find_port("target", &model::target_info, model::target_count, target_name,
-                                               model::output_info(output.value()).name);
+        result<std::size_t> target = find_port("target", targets, model_.target_count, target_name,
+                                               model_.output_info(output.value()).name);
         if (!target) return status(target);
         return ports{output.value(), target.value()};
     }
 
-    template <std::destructible Extra> static status check_one(readings& seen, const Extra& extra) {
+    template <std::destructible Extra> status check_one(readings& seen, const Extra& extra) const {
         if constexpr (metric<Extra>) {
             const name label = reading_name(extra);
             if (seen.contains(label)) return status(failure::invalid_argument, "two metrics are named '", label, "'");
@@ -135,16 +138,13 @@ private:
     status add_one(readings& totals, int samples, const std::tuple<Columns...>& data, const Extra& extra) {
         if constexpr (metric<Extra>) {
             const ports found = find(extra.output, extra.target).value();
-            if (!fetch_output(found.output, std::make_index_sequence<model::output_count>{})) return {};
-            std::apply(
-                [&](const Columns&... columns) {
-                    std::size_t at = 0;
-                    ((at++ == model::input_count + found.target ? copy_as_doubles(columns, target_) : void()), ...);
-                },
-                data);
-            const port_info port = model::output_info(found.output);
+            if (!model_.read_output(found.output, output_)) return {};
+            for_each_tensor(data, [&](std::size_t at, const auto& column) {
+                if (at == model_.input_count + found.target) copy_as_doubles(column, target_);
+            });
+            const port_info port = model_.output_info(found.output);
             const port_meaning meaning{port.meaning.probabilities, port.meaning.class_axis,
-                                       model::target_info(found.target).meaning.ignored};
+                                       model_.target_info(found.target).meaning.ignored};
             result<tally> part =
                 extra.measure({output_, target_, port.shape.for_samples(samples), port.layout, meaning});
             if (!part) return within(reading_name(extra), part);
@@ -153,16 +153,7 @@ private:
         return {};
     }
 
-    template <std::size_t... Index>
-    bool fetch_output([[maybe_unused]] std::size_t wanted, std::index_sequence<Index...> /*each*/) {
-        [[maybe_unused]] const auto keep = [&](auto made) {
-            if (made) copy_as_doubles(made.value(), output_);
-            return made.ok();
-        };
-        return ((Index == wanted && keep(trainer_.template try_output<Index>())) || ...);
-    }
-
-    const Trainer& trainer_;
+    const typename Trainer::executors_type& model_;
     std::vector<double> output_;
     std::vector<double> target_;
 };

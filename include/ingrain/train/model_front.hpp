@@ -1,23 +1,15 @@
-/// What a trainer and a predictor have in common.
+/// What a trainer and a predictor of the compiled executor have in common.
 #pragma once
 
 #include <ingrain/exec/inference.hpp>
+#include <ingrain/train/weight_front.hpp>
 
 namespace ingrain::detail {
 
-/// The library's own way into a trainer or a predictor, for what saves, restores or shares its state.
-struct trainer_access {
-    static auto& executors(auto& owner) { return owner.executors_; }
-    static auto& steps(auto& owner) { return owner.steps_; }
-};
-
 template <class Executors>
     requires std::is_class_v<Executors>
-class model_front {
+class model_front : public weight_front<Executors> {
 public:
-    using executors_type = Executors;
-    using scalar = typename Executors::scalar;
-
     static constexpr int max_batch = Executors::recipe::options.batch;
     static constexpr std::size_t memory_bytes = Executors::memory_bytes;
     static constexpr std::size_t parameter_count = Executors::parameter_count;
@@ -51,25 +43,10 @@ public:
     template <std::size_t Index = 0> auto output() const { return try_output<Index>().value(); }
     template <std::size_t Index = 0> auto try_output() const { return executors_.template output<Index>(); }
 
-    /// A copy, in PyTorch's shape and order.
-    array<scalar> parameter(std::string_view label) const { return try_parameter(label).value(); }
-    result<array<scalar>> try_parameter(std::string_view label) const { return executors_.weights().values(label); }
-
-    template <user_data Data> void set_parameter(std::string_view label, const Data& values) {
-        try_set_parameter(label, values).check();
-    }
-    template <user_data Data> status try_set_parameter(std::string_view label, const Data& values) {
-        return executors_.weights().assign(label, values);
-    }
-
-    int threads() const { return executors_.threads(); }
-    /// Under options.profile: the time of each step so far, of training in a trainer.
-    ingrain::profile profile() const { return executors_.profile(); }
-
 protected:
     friend trainer_access;
 
-    explicit model_front(Executors&& made) : executors_(std::move(made)) {}
+    explicit model_front(Executors&& made) : weight_front<Executors>(std::move(made)) {}
 
     /// The outputs of a call that has just ended this way.
     auto outputs_after(const status& ran) const {
@@ -78,7 +55,7 @@ protected:
         return ran ? outcome(all_outputs(each)) : outcome(ran);
     }
 
-    Executors executors_;
+    using weight_front<Executors>::executors_;
 
 private:
     template <std::size_t... Index> auto all_outputs(std::index_sequence<Index...> /*each*/) const {
@@ -90,19 +67,3 @@ private:
 };
 
 } // namespace ingrain::detail
-
-namespace ingrain {
-
-/// A trainer or a predictor.
-template <class Owner>
-concept weight_owner = std::derived_from<Owner, detail::model_front<typename Owner::executors_type>>;
-
-namespace detail {
-
-template <weight_owner Owner> std::span<std::byte> region_of(const Owner& owner, region which) {
-    return trainer_access::executors(owner).regions().whole(which, Owner::bytes(which));
-}
-
-} // namespace detail
-
-} // namespace ingrain

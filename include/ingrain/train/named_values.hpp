@@ -1,7 +1,7 @@
 /// Sets many parameters at once from plain arrays.
 #pragma once
 
-#include <ingrain/train/model_front.hpp>
+#include <ingrain/train/weight_front.hpp>
 
 namespace ingrain {
 
@@ -28,7 +28,7 @@ constexpr status check_values(std::span<const placed_parameter> table, std::span
 
 /// Sets all of these parameters or, if it fails, none. Allocates nothing.
 template <weight_owner Owner> status try_set_parameters(Owner& owner, std::span<const named_values> given) {
-    const auto& table = Owner::executors_type::placed;
+    const std::span<const detail::placed_parameter> table = detail::table_of(owner);
     if (status fits = detail::check_values(table, given); !fits) return fits;
     for (const named_values& each : given)
         if (const detail::placed_parameter& target = *detail::find_placed(table, each.name);

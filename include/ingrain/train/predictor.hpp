@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/train/mailbox.hpp>
+#include <ingrain/train/model_front.hpp>
 
 namespace ingrain {
 
@@ -61,11 +62,7 @@ public:
             std::same_as<typename Owner::scalar, typename engine::scalar> &&
                 detail::stored_alike(Owner::executors_type::placed, engine::placed),
             "this predictor stores weights otherwise than their owner; make it with predictor_of, or use copy_weights");
-        chosen.buffers.frozen_image = detail::trainer_access::executors(owner).regions().image();
-        chosen.buffers.frozen_weights = chosen.buffers.frozen_image.empty()
-                                            ? detail::region_of(owner, region::frozen_weights)
-                                            : std::span<std::byte>{};
-        chosen.buffers.trainable_weights = detail::region_of(owner, region::trainable_weights);
+        chosen.buffers = detail::with_weights_in(owner, chosen.buffers);
         return start(chosen);
     }
 
@@ -75,22 +72,15 @@ public:
         : predictor(try_create(box, chosen).value()) {}
     template <weight_owner Owner>
     static result<predictor> try_create(mailbox<Owner>& box, const predictor_settings& chosen = {}) {
-        if (detail::mailbox_access::copies(box).use_count() > 1)
-            return status(failure::invalid_argument, "this mailbox has a predictor already; give each its own");
         result<predictor> made = try_create(detail::mailbox_access::learner(box), chosen);
         if (!made) return made;
-        made.value().inbox_ = detail::mailbox_access::copies(box);
+        if (status opened = made.value().inbox_.open(box); !opened) return opened;
         made.value().refresh();
         return made;
     }
 
     /// Takes the weights that were last published, without copying them. False if there are no newer ones.
-    bool refresh() {
-        if (!inbox_) return false;
-        const bool newer = inbox_->advance();
-        this->executors_.regions().redirect(region::trainable_weights, inbox_->reading());
-        return newer;
-    }
+    bool refresh() { return inbox_.refresh(this->executors_.regions()); }
 
 private:
     explicit predictor(engine&& made) : detail::model_front<engine>(std::move(made)) {}
@@ -101,7 +91,7 @@ private:
         return predictor(std::move(made));
     }
 
-    std::shared_ptr<detail::triple_buffer> inbox_;
+    detail::inbox inbox_;
 };
 
 /// The predictor that can share a trainer's weights, for batches of up to `Batch` samples.

@@ -1,7 +1,7 @@
 /// Moving weights between models, by name.
 #pragma once
 
-#include <ingrain/train/model_front.hpp>
+#include <ingrain/train/weight_front.hpp>
 
 namespace ingrain {
 
@@ -54,7 +54,7 @@ status blend(const weight_store<To>& to, const weight_store<From>& from, double 
 template <class Owner>
     requires weight_owner<std::remove_const_t<Owner>>
 weight_store<typename Owner::scalar> store_of(Owner& owner) {
-    return {Owner::executors_type::placed, trainer_access::executors(owner).regions()};
+    return {table_of(owner), trainer_access::executors(owner).regions()};
 }
 
 } // namespace detail

@@ -1,6 +1,7 @@
-/// Transposing matrices of constant extents.
+/// Transposing matrices.
 #pragma once
 
+#include <ingrain/base/plan_handle.hpp>
 #include <ingrain/base/simd_shuffle.hpp>
 #include <ingrain/base/worker.hpp>
 
@@ -36,45 +37,54 @@ INGRAIN_INLINE void transpose_narrow(const float* source, float* target, isize p
     });
 }
 
-/// One strip of a [Rows, Columns] matrix: `length` positions of the longer side, by all of the shorter.
-template <simd::value Value, isize Rows, isize Columns, std::copyable Element>
-INGRAIN_INLINE void transpose_strip(const Element* source, Element* target, isize length) {
-    constexpr bool tall = Rows >= Columns;
-    constexpr isize across = tall ? Columns : Rows;
+struct transposition {
+    isize rows = 1;
+    isize columns = 1;
+    bool tall = rows >= columns;
+    isize along = tall ? rows : columns; ///< The longer side.
+    isize across = tall ? columns : rows;
+};
+
+/// One strip of the matrix: `length` positions of the longer side, by all of the shorter.
+template <simd::value Value, bool Tall, handle_of<transposition> Matrix, std::copyable Element>
+INGRAIN_INLINE void transpose_strip(Matrix m, const Element* source, Element* target, isize length) {
+    const isize across = m->across, rows = m->rows, columns = m->columns;
     if constexpr (simd::batch<Value> && std::same_as<Element, float>) {
-        if constexpr (2 * across <= simd::lanes<Value> || across == 3) {
-            if (length == simd::lanes<Value>)
-                return transpose_narrow<Value, static_cast<int>(across), tall>(source, target, tall ? Rows : Columns);
-        } else {
+        constexpr isize lanes = simd::lanes<Value>, narrow = greater(lanes / 2, 3);
+        if (across > narrow)
             return simd::for_each_vector<Value>(across, [&](isize at, isize count) INGRAIN_INLINE_LAMBDA {
-                const isize rows = tall ? length : count, columns = tall ? count : length;
-                simd::transpose_block<Value>(source + (tall ? at : at * Columns), Columns,
-                                             target + (tall ? at * Rows : at), Rows, rows, columns, rows);
+                const isize down = Tall ? length : count, right = Tall ? count : length;
+                simd::transpose_block<Value>(source + (Tall ? at : at * columns), columns,
+                                             target + (Tall ? at * rows : at), rows, down, right, down);
             });
-        }
+        if (length == lanes)
+            return with_constant<2, 3, 4, 5, 6, 7, 8>(member<&transposition::across>(m), [&]<isize Count>() INGRAIN_INLINE_LAMBDA {
+                if constexpr (Count <= narrow) transpose_narrow<Value, static_cast<int>(Count), Tall>(source, target, m->along);
+            });
     }
-    for (isize row = 0; row < (tall ? length : across); ++row)
-        for (isize column = 0; column < (tall ? across : length); ++column)
-            target[column * Rows + row] = source[row * Columns + column];
+    for (isize row = 0; row < (Tall ? length : across); ++row)
+        for (isize column = 0; column < (Tall ? across : length); ++column)
+            target[column * rows + row] = source[row * columns + column];
 }
 
-/// target[m, column, row] = source[m, row, column] for `matrices` of [Rows, Columns], both above 1.
+/// target[i, column, row] = source[i, row, column] for so many `matrices`.
 /// Touches nothing outside those extents and does not allocate.
-template <simd::value Value, isize Rows, isize Columns, std::copyable Element>
-INGRAIN_INLINE void transpose_matrices(const Element* source, Element* target, isize matrices, const worker& self) {
-    constexpr bool tall = Rows >= Columns;
-    constexpr isize along = tall ? Rows : Columns, strip = simd::batch<Value> ? simd::lanes<Value> : 16;
-    constexpr isize strips = divide_up(along, strip);
+template <simd::value Value, handle_of<transposition> Matrix, std::copyable Element>
+INGRAIN_INLINE void transpose_matrices(Matrix m, const Element* source, Element* target, isize matrices, const worker& self) {
+    constexpr isize strip = simd::batch<Value> ? simd::lanes<Value> : 16;
+    const isize along = m->along, across = m->across, strips = divide_up(along, strip);
     const interval jobs = self.share(matrices * strips);
-    for (isize job = jobs.begin; job < jobs.end; ++job) {
-        const isize start = job / strips * Rows * Columns, at = job % strips * strip;
-        const Element* from = source + start + (tall ? at * Columns : at);
-        Element* to = target + start + (tall ? at : at * Rows);
-        if (along >= strip && (along % strip == 0 || at + strip <= along))
-            transpose_strip<Value, Rows, Columns>(from, to, strip);
-        else
-            transpose_strip<Value, Rows, Columns>(from, to, along % strip);
-    }
+    with_constant<false, true>(member<&transposition::tall>(m), [&]<bool Tall>() INGRAIN_INLINE_LAMBDA {
+        for (isize job = jobs.begin; job < jobs.end; ++job) {
+            const isize start = job / strips * along * across, at = job % strips * strip;
+            const Element* from = source + start + (Tall ? at * across : at);
+            Element* to = target + start + (Tall ? at : at * across);
+            if (along >= strip && (along % strip == 0 || at + strip <= along))
+                transpose_strip<Value, Tall>(m, from, to, strip);
+            else
+                transpose_strip<Value, Tall>(m, from, to, along % strip);
+        }
+    });
 }
 
 } // namespace ingrain::detail

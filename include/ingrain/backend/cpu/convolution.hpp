@@ -3,6 +3,7 @@
 
 #include <ingrain/backend/cpu/depthwise.hpp>
 #include <ingrain/backend/cpu/reduce.hpp>
+#include <ingrain/backend/cpu/winograd.hpp>
 #include <ingrain/backend/cpu/winograd_gradient.hpp>
 #include <ingrain/ops/convolution.hpp>
 #include <ingrain/ops/transposed_convolution.hpp>
@@ -28,81 +29,115 @@ constexpr bool is_depthwise(const convolution_shape& s) {
     return s.groups > 1 && s.groups == s.in.channels && s.groups == s.out.channels;
 }
 
-constexpr reduction_plan plan_bias_gradient(const signature& s, const machine& m) {
-    return plan_reduction<ops::sum>(s.output(), s.input(2), m);
+enum class method : std::uint8_t {
+    tiles,
+    winograd,
+    depthwise,
+    weight_tiles,
+    weight_winograd,
+    weight_depthwise,
+    bias_sum,
+};
+
+constexpr method choose_method(const signature& s, const convolution_shape& extents, const machine& m) {
+    const bool of_weight = s.gradients.has(1);
+    if (s.gradients.has(2)) return method::bias_sum;
+    if (is_depthwise(extents)) return of_weight ? method::weight_depthwise : method::depthwise;
+    if (winograd::pays(extents, m)) return of_weight ? method::weight_winograd : method::winograd;
+    return of_weight ? method::weight_tiles : method::tiles;
 }
 
-constexpr kernel_plan plan_convolution(const signature& s, const convolution_shape& extents, bool transposed,
-                                       const machine& m) {
-    if (s.gradients.has(2)) return kernel_plan_of(plan_bias_gradient(s, m));
-    if (is_depthwise(extents) && s.gradients.has(1))
-        return {"depthwise", depthwise_chunks(extents, m) * depthwise_packing(extents, m).size() * float_bytes, 0,
-                depthwise_cycles(extents, m), fusion::flat};
-    if (is_depthwise(extents)) return {"depthwise", 0, 0, depthwise_cycles(extents, m), fusion::rows};
-    if (winograd::pays(extents, m) && s.gradients.has(1)) {
-        const winograd::weight_gradient plan = winograd::plan_weight_gradient(extents, m);
-        return {"winograd", plan.shared_floats() * float_bytes, plan.thread_floats() * float_bytes,
-                plan.patches.cycles(plan.order), fusion::flat};
+/// Only the plan of its method is filled in.
+struct convolution_plan {
+    cpu::method method = method::tiles;
+    bool biased = false;
+    correlation tiles{};
+    winograd::correlation winograd{};
+    depthwise_plan depthwise{};
+    weight_gradient weight_tiles{};
+    winograd::weight_gradient weight_winograd{};
+    reduction_plan bias_sum{};
+};
+
+/// Calls use(member of a convolution_plan, its value).
+template <generic_lambda Use>
+constexpr auto plan_method(const signature& s, const convolution_shape& extents, bool transposed, const machine& m,
+                           const Use& use) {
+    switch (choose_method(s, extents, m)) {
+    case method::tiles: return use(&convolution_plan::tiles, plan_correlation(extents, transposed, m));
+    case method::winograd: return use(&convolution_plan::winograd, winograd::plan_correlation(extents, transposed, m));
+    case method::depthwise: return use(&convolution_plan::depthwise, plan_depthwise(extents, transposed, false, m));
+    case method::weight_tiles: return use(&convolution_plan::weight_tiles, plan_weight_gradient(extents, m));
+    case method::weight_winograd: return use(&convolution_plan::weight_winograd, winograd::plan_weight_gradient(extents, m));
+    case method::weight_depthwise: return use(&convolution_plan::depthwise, plan_depthwise(extents, false, true, m));
+    default: return use(&convolution_plan::bias_sum, plan_reduction<ops::sum>(s.output(), s.input(2), m));
     }
-    if (winograd::pays(extents, m)) {
-        const winograd::correlation plan = winograd::plan_correlation(extents, transposed, m);
-        return {"winograd", plan.shared_floats() * float_bytes, plan.thread_floats() * float_bytes,
-                plan.patches.cycles(plan.panels), fusion::rows};
-    }
-    if (s.gradients.has(1)) {
-        const weight_gradient plan = plan_weight_gradient(extents, m);
-        return {"register tiles", plan.shared_floats() * float_bytes, plan.thread_floats() * float_bytes, plan.cycles,
-                fusion::flat};
-    }
-    const correlation plan = plan_correlation(extents, transposed, m);
-    return {"register tiles", 0, plan.scratch_floats() * float_bytes, plan.cycles, fusion::rows};
+}
+
+/// The forward pass or the input gradient.
+template <simd::value Value, kernel_call Call, handle_of<convolution_plan> Plan>
+INGRAIN_INLINE void sweep_over(const Call& c, Plan plan, const float* source) {
+    const float *const weight = input<1, float>(c).data, *const bias = input<2, float>(c).data;
+    const auto biased = member<&convolution_plan::biased>(plan);
+    with_constant<method::tiles, method::winograd, method::depthwise>(
+        member<&convolution_plan::method>(plan), [&]<method Chosen>() INGRAIN_INLINE_LAMBDA {
+            if constexpr (Chosen == method::tiles)
+                drive<correlate<Value>>(c, member<&convolution_plan::tiles>(plan), source, weight, bias, biased);
+            else if constexpr (Chosen == method::winograd)
+                drive<winograd::correlate<Value>>(c, member<&convolution_plan::winograd>(plan), source, weight, bias, biased);
+            else if constexpr (Chosen == method::depthwise)
+                drive_depthwise<depthwise, Value>(c, member<&convolution_plan::depthwise>(plan), source, weight, bias, biased);
+        });
+}
+
+/// The gradient of the weight or of the bias. `in` and `out` belong to the two sides of the convolution.
+template <simd::value Value, kernel_call Call, handle_of<convolution_plan> Plan>
+INGRAIN_INLINE void sum_over(const Call& c, Plan plan, const float* in, const float* out) {
+    with_constant<method::weight_tiles, method::weight_winograd, method::weight_depthwise, method::bias_sum>(
+        member<&convolution_plan::method>(plan), [&]<method Chosen>() INGRAIN_INLINE_LAMBDA {
+            if constexpr (Chosen == method::weight_tiles)
+                drive<sum_weight_gradient<Value>>(c, member<&convolution_plan::weight_tiles>(plan), in, out);
+            else if constexpr (Chosen == method::weight_winograd)
+                drive<winograd::sum_weight_gradient<Value>>(c, member<&convolution_plan::weight_winograd>(plan), in, out);
+            else if constexpr (Chosen == method::weight_depthwise)
+                drive_depthwise<depthwise_weight_gradient, Value>(c, member<&convolution_plan::depthwise>(plan), in, out);
+            else if constexpr (Chosen == method::bias_sum)
+                drive<reduce<ops::sum, Value, 0>>(c, member<&convolution_plan::bias_sum>(plan),
+                                                  std::array{output_gradient<0>(c).data});
+        });
 }
 
 template <operation Op, simd::value Value> struct convolution_kernels {
     static constexpr kernel_plan plan(const signature& s) {
-        return plan_convolution(s, convolution_shape_of<Op>(s), s.backward() != reversed<Op>, m);
+        return plan_method(s, convolution_shape_of<Op>(s), s.backward() != reversed<Op>, m,
+                           [](auto /*member*/, const auto& made) { return made.summary(); });
+    }
+    static constexpr convolution_plan prepare(const signature& s) {
+        const convolution_shape extents = convolution_shape_of<Op>(s);
+        convolution_plan all{choose_method(s, extents, m), !s.backward() && s.has_input(2)};
+        plan_method(s, extents, s.backward() != reversed<Op>, m, [&](auto part, const auto& made) { all.*part = made; });
+        return all;
     }
     static constexpr packing weight_packing(const signature& s) {
         const convolution_shape extents = convolution_shape_of<Op>(s);
         return is_depthwise(extents) ? depthwise_packing(extents, m) : weight_packing_of(extents, m);
     }
 
-    template <kernel_call Call> INGRAIN_INLINE static void forward(const Call& c) {
-        sweep_over<reversed<Op>, Call::signature.has_input(2)>(c, input<0>(c).data);
+    INGRAIN_INLINE static void forward(const kernel_call auto& c) {
+        sweep_over<Value>(c, prepared<prepare>(c), input<0>(c).data);
     }
 
-    template <kernel_call Call> INGRAIN_INLINE static void backward(const Call& c) {
-        constexpr convolution_shape extents = convolution_shape_of<Op>(Call::signature);
-        const float* const dy = output_gradient<0>(c).data;
-        [[maybe_unused]] const float* const in = reversed<Op> ? dy : input<0>(c).data;
-        [[maybe_unused]] const float* const out = reversed<Op> ? input<0>(c).data : dy;
-        if constexpr (Call::signature.gradients.has(0))
-            sweep_over<!reversed<Op>, false>(c, dy);
-        else if constexpr (Call::signature.gradients.has(2))
-            reduce<ops::sum, Value, plan_bias_gradient(Call::signature, m)>(c, {dy}, std::integer_sequence<int, 0>{});
-        else if constexpr (is_depthwise(extents))
-            depthwise_weight_gradient<Value, extents.swept(false), depthwise_chunks(extents, m)>(c, in, out);
-        else if constexpr (winograd::pays(extents, m))
-            winograd::compute_weight_gradient<Value, winograd::plan_weight_gradient(extents, m)>(c, in, out);
+    INGRAIN_INLINE static void backward(const kernel_call auto& c) {
+        const float *const x = input<0>(c).data, *const dy = output_gradient<0>(c).data;
+        const auto chosen = prepared<prepare>(c);
+        if (chosen->method < method::weight_tiles)
+            sweep_over<Value>(c, chosen, dy);
         else
-            compute_weight_gradient<Value, plan_weight_gradient(extents, m)>(c, in, out);
+            sum_over<Value>(c, chosen, reversed<Op> ? dy : x, reversed<Op> ? x : dy);
     }
 
 private:
     static constexpr machine m = machine_of<Value>;
-
-    template <bool Transposed, bool Biased, kernel_call Call>
-    INGRAIN_INLINE static void sweep_over(const Call& c, const float* source) {
-        constexpr convolution_shape extents = convolution_shape_of<Op>(Call::signature);
-        if constexpr (is_depthwise(extents))
-            depthwise<Value, extents.swept(Transposed), Biased>(c, source, input<1>(c).data, input<2>(c).data);
-        else if constexpr (winograd::pays(extents, m))
-            winograd::correlate<Value, winograd::plan_correlation(extents, Transposed, m), Biased>(
-                c, source, input<1>(c).data, input<2>(c).data);
-        else
-            correlate<Value, plan_correlation(extents, Transposed, m), Biased>(c, source, input<1>(c).data,
-                                                                               input<2>(c).data);
-    }
 };
 
 } // namespace detail::cpu

@@ -1,13 +1,10 @@
-/// The default backend: float kernels on xsimd, with constant extents. Sliding windows need NHWC; everything else runs
+/// The default backend: float kernels on xsimd. Sliding windows need NHWC; everything else runs
 /// in both layouts.
 #pragma once
 
 #include <ingrain/backend/contract.hpp>
 #include <ingrain/base/simd_math.hpp>
 #include <ingrain/base/simd_shuffle.hpp>
-
-/// Unrolls a loop over one side of a window: completely for the usual ones, and in part for a long one.
-#define INGRAIN_UNROLL_WINDOW _Pragma("GCC unroll 7")
 
 namespace ingrain {
 namespace backend {

@@ -1,37 +1,22 @@
 /// Chains of elementwise operations, with broadcasting, in one pass over memory.
 #pragma once
 
-#include <ingrain/backend/cpu/instructions.hpp>
+#include <ingrain/backend/cpu/interpreter.hpp>
+#include <ingrain/backend/cpu/merged_axes.hpp>
 
 namespace ingrain {
 namespace detail::cpu {
 
-/// A result's axes, merged wherever every operand either follows or repeats along both.
-struct merged_axes {
-    int rank = 0;
-    isize extents[max_rank]{};
-    positions follows[max_rank]{}; ///< The operands that vary along each axis.
-    isize batch = 0;               ///< The largest batch, if the first extent is a multiple of it.
-
-    constexpr void add(isize extent, positions varying) {
-        if (rank > 0 && follows[rank - 1].bits == varying.bits) {
-            extents[rank - 1] *= extent;
-        } else {
-            extents[rank] = extent;
-            follows[rank++] = varying;
-        }
-    }
-    constexpr isize extent(int axis, isize samples) const {
-        return axis == 0 && batch > 0 ? extents[0] / batch * samples : extents[axis];
-    }
-    constexpr isize stride(int operand, int axis) const {
-        isize product = follows[axis].has(operand) ? 1 : 0;
-        for (int inner = axis + 1; inner < rank; ++inner) product *= follows[inner].has(operand) ? extents[inner] : 1;
-        return product;
-    }
+/// The result as rows. If every operand is a scalar or has the result's size, there is one row.
+struct map_plan {
+    bool one_row = true;
+    batched_count width;
+    batched_count rows;
+    positions varies; ///< The operands that do along a row.
+    loop_nest<max_operands> row_starts;
 };
 
-constexpr merged_axes merge_axes(const signature& s) {
+constexpr map_plan plan_map(const signature& s) {
     const shape& whole = s.operands[s.instructions[0].result].shape;
     merged_axes merged{.batch = whole.batched && whole[0] > 1 ? whole[0] : 0};
     for (int axis = -whole.rank; axis < 0; ++axis) {
@@ -41,67 +26,126 @@ constexpr merged_axes merge_axes(const signature& s) {
                 varying.bits |= positions{at}.bits;
         if (whole[axis] > 1) merged.add(whole[axis], varying);
     }
-    if (merged.rank == 0) merged.add(1, {});
-    return merged;
+    if (merged.rank == 0) merged.add(1, positions::all());
+
+    const int last = merged.rank - 1;
+    const isize width = merged.extents[last];
+    map_plan plan{last == 0,
+                  {width, last == 0 ? merged.batch : 0},
+                  {whole.size() / width, last == 0 ? 0 : merged.batch},
+                  merged.follows[last],
+                  {}};
+    for (int axis = last - 1; axis >= 0; --axis)
+        plan.row_starts.enclose(merged.extents[axis], s.operands.count, [&](int at) { return merged.stride(at, axis); });
+    return plan;
 }
 
-constexpr bool has_integers(const signature& s) {
-    for (const operand_info& operand : s.operands)
-        if (operand.element == dtype::integer) return true;
-    return false;
+/// Calls body(rows, columns) with this thread's share of the result.
+template <kernel_call Call, handle_of<map_plan> Plan, callable<interval, interval> Body>
+INGRAIN_INLINE void with_share(const Call& c, Plan plan, const Body& body) {
+    constexpr isize unit = memory_alignment; // threads then share no cache line
+    const isize width = plan->width(c.samples);
+    const interval part = c.worker.share(plan->one_row ? divide_up(width, unit) : plan->rows(c.samples));
+    if (part.size() <= 0) return;
+    body(plan->one_row ? interval{0, 1} : part,
+         plan->one_row ? interval{part.begin * unit, lesser(width, part.end * unit)} : interval{0, width});
 }
 
-/// Where an operand's part of a row starts. Rows count over all axes but the last.
-template <merged_axes Axes, int Operand, int Axis = Axes.rank - 2> INGRAIN_INLINE isize row_start(isize row) {
-    if constexpr (Axis < 0) {
-        return 0;
-    } else {
-        constexpr isize stride = Axes.stride(Operand, Axis), extent = Axes.extents[Axis];
-        return (Axis == 0 ? row : row % extent) * stride + row_start<Axes, Operand, Axis - 1>(row / extent);
+/// A vector at a time, through all instructions.
+template <simd::value Value, constant_call Call, handle_of<map_plan> Plan>
+INGRAIN_INLINE void map(const Call& c, Plan plan) {
+    with_share(c, plan, [&](interval rows, interval columns) INGRAIN_INLINE_LAMBDA {
+        for (isize row = rows.begin; row < rows.end; ++row)
+            simd::for_each_vector<Value>(columns.size(), [&](isize at, isize count) INGRAIN_INLINE_LAMBDA {
+                const auto locate = [=]<int Operand>() INGRAIN_INLINE_LAMBDA {
+                    constexpr bool varies = Plan::source::value.varies.has(Operand);
+                    const isize start = offset_in(member<&map_plan::row_starts>(plan), Operand, row);
+                    return place{start + (varies ? columns.begin + at : 0), !varies};
+                };
+                run_instructions<-1>(c, Value{}, locate, count);
+            });
+    });
+}
+
+/// An instruction at a time, over a block: some short rows of the innermost loop, or a piece of a long one.
+template <simd::value Value> INGRAIN_NOINLINE void map(const runtime_call<float>& c, const map_plan* plan) {
+    using table = interpreter<Value>;
+    constexpr isize lanes = simd::lanes<Value>, most = table::capacity * lanes;
+    const loop_nest<max_operands>& nest = plan->row_starts;
+    table instructions(c, -1);
+    with_share(c, plan, [&](interval rows, interval columns) {
+        const isize vectors = lesser(divide_up(columns.size(), lanes), table::capacity);
+        const isize block_rows = lesser(table::capacity / vectors, rows.size());
+        // For an operand that varies along the rows alone, down them alone, and both ways.
+        typename table::template per_vector<std::int32_t> offsets[3];
+        for (std::size_t at = 0, row = 0; row < static_cast<std::size_t>(block_rows); ++row)
+            for (isize column = 0; column < vectors * lanes; column += lanes, ++at) {
+                offsets[0][at] = static_cast<std::int32_t>(column);
+                offsets[1][at] = static_cast<std::int32_t>(row);
+                offsets[2][at] = static_cast<std::int32_t>(static_cast<isize>(row) * plan->width.each + column);
+            }
+        const isize rest = columns.size() % lanes, last_vectors = divide_up((columns.size() - 1) % most + 1, lanes);
+        auto counts = table::whole;
+        for (isize row = 1; rest != 0 && row <= block_rows; ++row)
+            counts[static_cast<std::size_t>(row * last_vectors - 1)] = static_cast<std::uint8_t>(rest);
+
+        for (isize row = rows.begin, height = 0; row < rows.end; row += height) {
+            height = lesser(block_rows, rows.end - row);
+            if (nest.inner_loops > 0) height = lesser(height, nest.extents[0] - row % nest.extents[0]);
+            for (isize column = columns.begin; column < columns.end; column += most) {
+                const bool last = column + most >= columns.end;
+                instructions.run(
+                    height * (last ? last_vectors : vectors), last && rest != 0 ? counts.data() : nullptr, [&](int at) {
+                        const bool along = plan->varies.has(at), down = nest.strides[0][at] != 0;
+                        return block_place{offset_in(&nest, at, row) + (along ? column : 0),
+                                           along ? offsets[down ? 2 : 0].data()
+                                           : down ? offsets[1].data()
+                                                  : table::constant,
+                                           !along};
+                    });
+            }
+        }
+    });
+}
+
+/// A double holds every integer exactly, so a node that has any computes on those.
+template <simd::value Value> struct map_kernels {
+    static constexpr map_plan prepare(const signature& s) { return plan_map(s); }
+
+    template <kernel_call Call> INGRAIN_INLINE static void forward(const Call& c) {
+        if constexpr (constant_call<Call>)
+            map<std::conditional_t<has_integers(Call::signature), double, Value>>(c, prepared<prepare>(c));
+        else
+            has_integers(c.signature) ? map<double>(c, prepared<prepare>(c)) : map<Value>(c, prepared<prepare>(c));
     }
-}
+    INGRAIN_INLINE static void backward(const kernel_call auto& c) { forward(c); }
 
-template <simd::value Value, kernel_call Call> INGRAIN_INLINE void map(const Call& c) {
-    constexpr merged_axes axes = merge_axes(Call::signature);
-    const auto run_row = [&](isize row, isize first, isize size) INGRAIN_INLINE_LAMBDA {
-        simd::for_each_vector<Value>(size, [&](isize at, isize count) INGRAIN_INLINE_LAMBDA {
-            const auto locate = [=]<int Operand>() INGRAIN_INLINE_LAMBDA {
-                constexpr merged_axes own = merge_axes(Call::signature);
-                constexpr bool varies = own.follows[own.rank - 1].has(Operand);
-                return place{row_start<own, Operand>(row) + (varies ? first + at : 0), !varies};
-            };
-            run_instructions<-1>(c, Value{}, locate, count);
-        });
-    };
-    if constexpr (axes.rank == 1) {
-        constexpr isize unit = memory_alignment; // threads then share no cache line
-        const isize size = axes.extent(0, c.samples);
-        const interval part = c.worker.share(divide_up(size, unit));
-        if (part.size() > 0) run_row(0, part.begin * unit, lesser(size, part.end * unit) - part.begin * unit);
-    } else {
-        constexpr isize width = axes.extents[axes.rank - 1];
-        constexpr isize between =
-            Call::signature.operands[Call::signature.instructions[0].result].shape.size() / width / axes.extents[0];
-        const interval rows = c.worker.share(axes.extent(0, c.samples) * between);
-        for (isize row = rows.begin; row < rows.end; ++row) run_row(row, 0, width);
+    /// For the run-time executor: ops::update under an optimizer's rule.
+    template <std::copyable Rule, int Slots> static instruction_function compile_update() {
+        return &update_block<Rule, Slots, Value>;
     }
-}
+};
 
 } // namespace detail::cpu
 
 template <elementwise_operation Op, architecture Arch, layout_tag Layout>
-struct trainable_op<Op, backend::cpu<Arch>, Layout> {
+struct trainable_op<Op, backend::cpu<Arch>, Layout> : detail::cpu::map_kernels<simd::floats<Arch>> {
     static constexpr kernel_plan plan(const signature& s) {
         const isize size = s.operands[s.instructions[0].result].shape.size();
-        if (detail::cpu::has_integers(s)) return {.name = "scalar map", .cycles = size};
+        if (detail::has_integers(s)) return {.name = "scalar map", .cycles = size};
         constexpr isize cost = std::same_as<Op, ops::update> ? 12 : 3;
         return {.name = "map", .cycles = size * cost / simd::lanes<simd::floats<Arch>>, .fusion = fusion::any};
     }
-    template <kernel_call Call> INGRAIN_INLINE static void forward(const Call& c) {
-        // A double holds every integer exactly.
-        detail::cpu::map<std::conditional_t<detail::cpu::has_integers(Call::signature), double, simd::floats<Arch>>>(c);
+
+    /// For the run-time executor: this operation as one of a node's instructions.
+    static detail::instruction_function compile(const detail::instruction& step, bool on_integers) {
+        detail::instruction_function code = nullptr;
+        detail::with_form<Op>(step, [&]<int GradientOf, int Arguments>() {
+            code = on_integers ? &detail::cpu::evaluate_block<Op, GradientOf, Arguments, double>
+                               : &detail::cpu::evaluate_block<Op, GradientOf, Arguments, simd::floats<Arch>>;
+        });
+        return code;
     }
-    INGRAIN_INLINE static void backward(const kernel_call auto& c) { forward(c); }
 };
 
 } // namespace ingrain

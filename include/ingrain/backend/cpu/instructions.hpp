@@ -1,5 +1,5 @@
-/// Runs a node's elementwise instructions on one vector from each operand. Values between instructions stay in
-/// registers, and are stored only where another node reads them.
+/// Runs a node's elementwise instructions, unrolled from a constant signature, on one vector from each operand. Values
+/// between instructions stay in registers, and are stored only where another node reads them.
 #pragma once
 
 #include <ingrain/backend/cpu/cpu.hpp>
@@ -39,7 +39,7 @@ struct place {
     bool repeats;
 };
 
-template <instruction Step, simd::value Value, kernel_call Call, int... At>
+template <instruction Step, simd::value Value, constant_call Call, int... At>
 INGRAIN_INLINE void execute(const Call& c, Value* values, std::integer_sequence<int, At...> /*arguments*/) {
     if constexpr (Step.op == id_of<ops::update>)
         c.rule(values[Step.arguments[At]]...);
@@ -58,7 +58,7 @@ template <unsigned Positions, simd::value Value> INGRAIN_INLINE Value sum_of(con
 }
 
 /// `locate.operator()<Position>()` gives each operand's place; `count` lanes are valid.
-template <int Computed, simd::value Value, kernel_call Call, generic_lambda Locate>
+template <int Computed, simd::value Value, constant_call Call, generic_lambda Locate>
 INGRAIN_INLINE void run_instructions(const Call& c, [[maybe_unused]] Value computed, const Locate& locate,
                                      isize count) {
     constexpr int operands = Call::signature.operands.count;
@@ -94,19 +94,6 @@ INGRAIN_INLINE void run_instructions(const Call& c, [[maybe_unused]] Value compu
         else
             c.refuse_update();
     }
-}
-
-/// How a kernel that allows fusion delivers `count` lanes of its result, which start at element `row + column`.
-/// Under fusion::rows, `column` is the index along the last axis.
-template <simd::value Value, kernel_call Call>
-INGRAIN_INLINE void deliver(const Call& c, Value value, isize row, isize column, isize count) {
-    constexpr int result = Call::signature.result();
-    const auto locate = [=]<int At>() INGRAIN_INLINE_LAMBDA {
-        constexpr isize size = Call::signature.operands[At].shape.size(),
-                        whole = Call::signature.operands[result].shape.size();
-        return size == 1 ? place{0, true} : place{size == whole ? row + column : column, false};
-    };
-    run_instructions<result>(c, value, locate, count);
 }
 
 } // namespace ingrain::detail::cpu

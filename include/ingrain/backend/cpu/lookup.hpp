@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/backend/cpu/cpu.hpp>
+#include <ingrain/backend/cpu/merged_axes.hpp>
 #include <ingrain/base/simd_memory.hpp>
 #include <ingrain/ops/gather.hpp>
 #include <ingrain/ops/pick.hpp>
@@ -9,76 +10,104 @@
 #include <algorithm>
 
 namespace ingrain {
+namespace detail::cpu {
 
-template <architecture Arch, layout_tag Layout> struct trainable_op<ops::pick, backend::cpu<Arch>, Layout> {
-    template <kernel_call Call> INGRAIN_INLINE static void forward(const Call& c) {
-        const auto y = output<0>(c);
-        for (isize at = 0; at < y.shape.size(); ++at) {
-            const isize picked = position(c, at);
-            y.data[at] = picked < 0 ? 0 : input<0>(c).data[picked];
-        }
+template <simd::value Value> struct pick_kernels {
+    struct pick_plan {
+        pick_options options;
+        axis_split split;
+    };
+    static constexpr pick_plan prepare(const signature& s) {
+        const auto options = s.options.as<pick_options>();
+        return {options, split_at(s.input(), options.axis)};
     }
-    template <kernel_call Call> INGRAIN_INLINE static void backward(const Call& c) {
+
+    INGRAIN_INLINE static void forward(const kernel_call auto& c) {
+        const float* const x = input<0>(c).data;
+        float* const y = output<0>(c).data;
+        for_each_label(c, [=](isize at, isize picked) INGRAIN_INLINE_LAMBDA { y[at] = picked < 0 ? 0 : x[picked]; });
+    }
+    INGRAIN_INLINE static void backward(const kernel_call auto& c) {
         const auto dx = input_gradient<0>(c);
-        const auto dy = output_gradient<0>(c);
-        simd::fill<simd::floats<Arch>>(dx.data, dx.shape.size());
-        for (isize at = 0; at < dy.shape.size(); ++at)
-            if (const isize picked = position(c, at); picked >= 0) dx.data[picked] = dy.data[at];
+        const float* const dy = output_gradient<0>(c).data;
+        simd::fill<Value>(dx.data, dx.shape.size());
+        for_each_label(c, [&](isize at, isize picked) INGRAIN_INLINE_LAMBDA {
+            if (picked >= 0) dx.data[picked] = dy[at];
+        });
     }
 
 private:
-    /// Of the element that label number `at` picks, or -1.
-    template <kernel_call Call> INGRAIN_INLINE static isize position(const Call& c, isize at) {
-        constexpr auto options = Call::signature.options.template as<pick_options>();
-        constexpr axis_split split = split_at(Call::signature.input(), options.axis);
-        const isize label = input<1>(c).data[at];
-        if (options.ignores(label)) return -1;
-        if (0 <= label && label < split.extent)
-            return (at / split.inner * split.extent + label) * split.inner + at % split.inner;
-        c.refuse_index("label", at, label, split.extent);
-        return -1;
+    /// Calls visit(number of the label, position of the element that it picks or -1).
+    template <callable<isize, isize> Visit>
+    INGRAIN_INLINE static void for_each_label(const kernel_call auto& c, const Visit& visit) {
+        const auto plan = prepared<prepare>(c);
+        const auto labels = input<1, std::int32_t>(c);
+        const isize extent = plan->split.extent, inner = plan->split.inner;
+        for (isize at = 0, count = labels.shape.size(); at < count; ++at) {
+            const isize label = labels.data[at];
+            const bool ignored = plan->options.ignores(label), inside = 0 <= label && label < extent;
+            if (!ignored && !inside) c.refuse_index("label", at, label, extent);
+            visit(at, ignored || !inside ? -1 : inner == 1 ? at * extent + label
+                                                           : (at / inner * extent + label) * inner + at % inner);
+        }
     }
 };
 
-template <architecture Arch, layout_tag Layout> struct trainable_op<ops::gather, backend::cpu<Arch>, Layout> {
+template <simd::value Value> struct gather_kernels {
+    struct gather_plan {
+        batched_count outer;
+        axis_split split;
+    };
     static constexpr kernel_plan plan(const signature& /*unused*/) { return {.name = "copy runs"}; }
+    static constexpr gather_plan prepare(const signature& s) {
+        const axis_split split = split_at(s.input(), s.options.words[0]);
+        return {{split.outer, s.input().batched && s.options.words[0] > 0 ? s.input()[0] : 0}, split};
+    }
 
-    template <kernel_call Call> INGRAIN_INLINE static void forward(const Call& c) {
-        for_each_run(c, [&](isize at, isize source, isize size) INGRAIN_INLINE_LAMBDA {
-            auto* const target = output<0>(c).data + at;
-            if (source >= 0)
-                simd::copy<value>(input<0>(c).data + source, target, size);
-            else
-                std::fill_n(target, size, std::remove_pointer_t<decltype(target)>{});
+    INGRAIN_INLINE static void forward(const kernel_call auto& c) {
+        with_element_of<role::output, 0>(c, [&]<class Element>() INGRAIN_INLINE_LAMBDA {
+            const Element* const x = input<0, Element>(c).data;
+            Element* const y = output<0, Element>(c).data;
+            for_each_run(c, true, [=](isize at, isize source, isize size) INGRAIN_INLINE_LAMBDA {
+                if (source >= 0)
+                    simd::copy<Value>(x + source, y + at, size);
+                else
+                    std::fill_n(y + at, size, Element{});
+            });
         });
     }
 
-    template <kernel_call Call> INGRAIN_INLINE static void backward(const Call& c) {
+    INGRAIN_INLINE static void backward(const kernel_call auto& c) {
         const auto dx = input_gradient<0>(c);
-        simd::fill<value>(dx.data, dx.shape.size());
-        for_each_run(c, [&](isize at, isize source, isize size) INGRAIN_INLINE_LAMBDA {
-            simd::add_to<value>(output_gradient<0>(c).data + at, dx.data + source, size);
-        });
+        const float* const dy = output_gradient<0>(c).data;
+        simd::fill<Value>(dx.data, dx.shape.size());
+        for_each_run(c, false, [&](isize at, isize source, isize size)
+                                   INGRAIN_INLINE_LAMBDA { simd::add_to<Value>(dy + at, dx.data + source, size); });
     }
 
 private:
-    using value = simd::floats<Arch>;
-
     /// Calls visit(start in the output, start in the input or -1, size).
-    template <kernel_call Call, detail::callable<isize, isize, isize> Visit>
-    INGRAIN_INLINE static void for_each_run(const Call& c, const Visit& visit) {
-        constexpr int axis = Call::signature.options.words[0];
-        constexpr axis_split split = split_at(Call::signature.input(), axis);
-        const isize outer = input<0>(c).shape.size(0, axis), count = input<1>(c).shape.size();
-        for (isize row = 0; row < outer; ++row)
+    template <callable<isize, isize, isize> Visit>
+    INGRAIN_INLINE static void for_each_run(const kernel_call auto& c, bool checks, const Visit& visit) {
+        const auto extents = prepared<prepare>(c);
+        const auto indices = input<1, std::int32_t>(c);
+        const isize count = indices.shape.size(), extent = extents->split.extent, inner = extents->split.inner;
+        for (isize row = 0, rows = extents->outer(c.samples); row < rows; ++row)
             for (isize position = 0; position < count; ++position) {
-                const isize index = input<1>(c).data[position];
-                const bool inside = Call::signature.backward() || (0 <= index && index < split.extent);
-                if (!inside) c.refuse_index("index", position, index, split.extent);
-                visit((row * count + position) * split.inner, inside ? (row * split.extent + index) * split.inner : -1,
-                      split.inner);
+                const isize index = indices.data[position];
+                const bool inside = !checks || (0 <= index && index < extent);
+                if (!inside) c.refuse_index("index", position, index, extent);
+                visit((row * count + position) * inner, inside ? (row * extent + index) * inner : -1, inner);
             }
     }
 };
+
+} // namespace detail::cpu
+
+template <architecture Arch, layout_tag Layout>
+struct trainable_op<ops::pick, backend::cpu<Arch>, Layout> : detail::cpu::pick_kernels<simd::floats<Arch>> {};
+
+template <architecture Arch, layout_tag Layout>
+struct trainable_op<ops::gather, backend::cpu<Arch>, Layout> : detail::cpu::gather_kernels<simd::floats<Arch>> {};
 
 } // namespace ingrain

@@ -1,7 +1,11 @@
-/// Products of stacks of matrices, on the register tile.
+/// Products of stacks of matrices.
+///
+/// for each matrix, and each panel of b     a job; packed, unless its rows are whole vectors
+///   micro-kernel over the rows of a, then the epilogue
 #pragma once
 
-#include <ingrain/backend/cpu/instructions.hpp>
+#include <ingrain/backend/cpu/epilogue.hpp>
+#include <ingrain/backend/cpu/merged_axes.hpp>
 #include <ingrain/backend/cpu/tile.hpp>
 #include <ingrain/base/simd_shuffle.hpp>
 #include <ingrain/ops/matmul.hpp>
@@ -9,78 +13,85 @@
 namespace ingrain {
 namespace detail::cpu {
 
-/// A job is one matrix of a against one panel of b.
 struct matmul_plan {
     matrix_product turns;
     isize rows = 1;
-    packing panels;
+    panel_layout panels;
     tile_shape tile;
-
-    /// Whether the rows of b are whole vectors as they lie. Otherwise each panel is copied.
-    constexpr bool reads_in_place() const { return turns.transpose_b == 0 && panels.outputs % panels.lanes == 0; }
+    bool packs = false; ///< Whether each panel is copied. Otherwise the rows of b are whole vectors as they lie.
+    batched_count matrices;
 };
 
-constexpr matmul_plan plan_matmul(const signature& s, const machine& m) {
-    const auto turns = s.options.as<matrix_product>();
-    const packing panels = choose_packing(s.output()[-1], s.input()[turns.transpose_a != 0 ? -2 : -1], 1, 1, m);
-    return {turns, s.output()[-2], panels, choose_tile(s.output()[-2], 1, panels.panel / m.lanes, m)};
-}
+template <simd::value Value> struct matmul_kernels {
+    using value = Value;
 
-/// Delivers `Columns` columns of one matrix, from `first` on. Needs a panel of thread scratch unless b is read in
-/// place.
-template <simd::value Value, matmul_plan Plan, int Columns, kernel_call Call>
-INGRAIN_INLINE void multiply_panel(const Call& c, isize matrix, isize first) {
-    constexpr isize lanes = simd::lanes<Value>, width = round_up(Columns, lanes);
-    constexpr isize depth = Plan.panels.inputs, columns = Plan.panels.outputs;
-    const float* const a = input<0>(c).data + matrix * Plan.rows * depth;
-    const float* const b = input<1>(c).data + matrix * depth * columns;
-    auto* const copy = static_cast<float*>(c.thread_scratch);
-    if constexpr (Plan.turns.transpose_b != 0) {
-        simd::transpose_matrix<Value>(b + first * depth, depth, copy, width, Columns, depth, width);
-    } else if constexpr (!Plan.reads_in_place()) {
-        for (isize k = 0; k < depth; ++k)
-            simd::for_each_vector<Value>(Columns, [&](isize at, isize count) INGRAIN_INLINE_LAMBDA {
-                simd::store(copy + k * width + at, simd::load<Value>(b + k * columns + first + at, count));
-            });
+    static constexpr matmul_plan prepare(const signature& s) {
+        constexpr machine m = machine_of<Value>;
+        const auto turns = s.options.as<matrix_product>();
+        const shape& y = s.output();
+        const packing panels = choose_packing(y[-1], s.input()[turns.transpose_a != 0 ? -2 : -1], 1, 1, m);
+        return {turns,
+                y[-2],
+                panel_layout(panels),
+                choose_tile(y[-2], 1, panels.panel / m.lanes, m),
+                turns.transpose_b != 0 || y[-1] % m.lanes != 0,
+                {y.size() / (isize{y[-2]} * y[-1]), y.batched && y.rank > 2 ? y[0] : 0}};
     }
-    constexpr bool turned = Plan.turns.transpose_a != 0, in_place = Plan.reads_in_place();
-    constexpr tile_shape tile{Plan.tile.height, 1, static_cast<int>(width / lanes)};
-    const tile_walk walk{turned ? 1 : depth, 0, {}, {}, {depth, turned ? Plan.rows : 1, in_place ? columns : width}};
-    const auto emit = [&](isize row, isize /*x*/, const float* sums) INGRAIN_INLINE_LAMBDA {
-        INGRAIN_UNROLL
-        for (isize at = 0; at < Columns; at += lanes)
-            deliver(c, simd::load<Value>(sums + at), (matrix * Plan.rows + row) * columns, first + at,
-                    lesser(lanes, Columns - at));
-    };
-    multiply_grid<Value, tile>(a, in_place ? b + first : copy, walk, 0, {0, Plan.rows}, Plan.rows - tile.height, {0, 1},
-                               0, emit);
-}
-
-} // namespace detail::cpu
-
-template <architecture Arch, layout_tag Layout> struct trainable_op<ops::matmul, backend::cpu<Arch>, Layout> {
     static constexpr kernel_plan plan(const signature& s) {
-        const detail::cpu::matmul_plan product = detail::cpu::plan_matmul(s, m);
-        return {"register tiles", 0,
-                product.reads_in_place() ? 0 : product.panels.depth() * product.panels.panel * detail::cpu::float_bytes,
-                s.output().size() * product.panels.depth() / (isize{2} * m.lanes), fusion::rows};
+        const matmul_plan product = prepare(s);
+        return {"register tiles", 0, product.packs ? product.panels.floats * float_bytes : 0,
+                s.output().size() * product.panels.inputs / (isize{2} * simd::lanes<Value>), fusion::rows};
     }
 
-    template <kernel_call Call> INGRAIN_INLINE static void forward(const Call& c) {
-        static constexpr detail::cpu::matmul_plan product = detail::cpu::plan_matmul(Call::signature, m);
-        constexpr isize panels = product.panels.panels();
-        const interval jobs =
-            c.worker.share(output<0>(c).shape.size() / (product.rows * product.panels.outputs) * panels);
+    INGRAIN_INLINE static void forward(const kernel_call auto& c) {
+        drive<matmul_kernels>(c, prepared<prepare>(c), input<0>(c).data, input<1>(c).data);
+    }
+
+    template <kernel_call Call, handle_of<matmul_plan> Plan, result_sink Out>
+    INGRAIN_INLINE static void run(const Call& c, Plan plan, Out& out, const float* a, const float* b) {
+        const auto panels = member<&matmul_plan::panels>(plan);
+        const isize rows = plan->rows, depth = panels->inputs, pitch = panels->outputs;
+        const interval jobs = c.worker.share(plan->matrices(c.samples) * panels->count);
         INGRAIN_ROLLED
-        for (isize job = jobs.begin; job < jobs.end; ++job)
-            detail::cpu::with_panel_columns<product.panels>(job % panels, [&]<int Columns>() INGRAIN_INLINE_LAMBDA {
-                detail::cpu::multiply_panel<simd::floats<Arch>, product, Columns>(c, job / panels,
-                                                                                  job % panels * product.panels.panel);
+        for (isize job = jobs.begin; job < jobs.end; ++job) {
+            const isize matrix = job / panels->count, index = job % panels->count, first = index * panels->width;
+            with_panel_columns(panels, index, [&](auto columns) INGRAIN_INLINE_LAMBDA {
+                const float* const panel =
+                    pack(plan, b + matrix * depth * pitch, first, columns, static_cast<float*>(c.thread_scratch));
+                const bool turned = plan->turns.transpose_a != 0;
+                const loop sum{depth, turned ? rows : 1, plan->packs ? isize{padded<Value>(columns)} : pitch};
+                const auto tile =
+                    make_micro_kernel<Value>(member<&matmul_plan::tile>(plan), columns, {turned ? 1 : depth, 0, {}, {}, sum});
+                const auto emit = [&](isize row, isize /*x*/, const float* sums) INGRAIN_INLINE_LAMBDA {
+                    for_each_panel_vector<Value>(columns, [&](isize at, isize count) INGRAIN_INLINE_LAMBDA {
+                        out(simd::load<Value>(sums + at), (matrix * rows + row) * pitch, first + at, count);
+                    });
+                };
+                multiply_grid(tile, a + matrix * rows * depth, panel, 0, {0, rows}, rows - tile.height, {0, 1}, 0, emit);
             });
+        }
     }
 
 private:
-    static constexpr detail::cpu::machine m = detail::cpu::machine_of<simd::floats<Arch>>;
+    /// The panel of one matrix from column `first` on: where it lies, or in `copy`.
+    template <handle_of<matmul_plan> Plan, extent Columns>
+    INGRAIN_INLINE static const float* pack(Plan plan, const float* b, isize first, Columns columns, float* copy) {
+        if (!plan->packs) return b + first;
+        const isize depth = plan->panels.inputs, pitch = plan->panels.outputs, width = padded<Value>(columns);
+        if (plan->turns.transpose_b != 0)
+            simd::transpose_matrix<Value>(b + first * depth, depth, copy, width, columns, depth, width);
+        else
+            for (isize k = 0; k < depth; ++k)
+                for_each_panel_vector<Value>(columns, [&](isize at, isize count) INGRAIN_INLINE_LAMBDA {
+                    simd::store(copy + k * width + at, simd::load<Value>(b + k * pitch + first + at, count));
+                });
+        return copy;
+    }
 };
+
+} // namespace detail::cpu
+
+template <architecture Arch, layout_tag Layout>
+struct trainable_op<ops::matmul, backend::cpu<Arch>, Layout> : detail::cpu::matmul_kernels<simd::floats<Arch>> {};
 
 } // namespace ingrain

@@ -2,7 +2,8 @@
 /// each input, so every element is written once.
 #pragma once
 
-#include <ingrain/backend/cpu/instructions.hpp>
+#include <ingrain/backend/cpu/epilogue.hpp>
+#include <ingrain/backend/cpu/merged_axes.hpp>
 #include <ingrain/ops/pool.hpp>
 
 #include <limits>
@@ -10,46 +11,129 @@
 namespace ingrain {
 namespace detail::cpu {
 
-/// One axis of a pool. Where no window crosses an edge, or none overlap, the ranges fold to constants.
+/// One axis of a pool. Where no window crosses an edge, or none overlap, a constant plan's ranges fold to constants.
 struct pool_axis {
     window_axis window;
     isize inputs = 1;
     isize outputs = 1;
+    bool inside = window.before == 0 && window.source(outputs - 1, window.taps) <= inputs;
+    bool tiled = window.taps == window.stride && outputs * window.stride >= inputs + window.before;
 
     INGRAIN_INLINE constexpr interval taps(isize output) const {
-        if (window.before == 0 && window.source(outputs - 1, window.taps) <= inputs) return {0, window.taps};
-        return pooling::taps_inside(window, output, inputs);
+        return inside ? interval{0, window.taps} : pooling::taps_inside(window, output, inputs);
     }
     /// The outputs whose windows hold this input.
     INGRAIN_INLINE constexpr interval covering(isize input) const {
         const isize at = input + window.before, last = at / window.stride;
-        if (window.taps == window.stride && outputs * window.stride >= inputs + window.before) return {last, last + 1};
+        if (tiled) return {last, last + 1};
         return {divide_up(greater(0, at - window.taps + 1), window.stride), lesser(last + 1, outputs)};
     }
 };
 
-struct pool_shape {
+struct pool_plan {
     pooling options;
     pool_axis y;
     pool_axis x;
     isize channels = 1;
+    batched_count images;
 
-    constexpr isize input_at(isize image, isize row, isize column) const {
+    INGRAIN_INLINE constexpr isize input_at(isize image, isize row, isize column) const {
         return ((image * y.inputs + row) * x.inputs + column) * channels;
     }
-    constexpr isize output_at(isize image, isize row, isize column) const {
+    INGRAIN_INLINE constexpr isize output_at(isize image, isize row, isize column) const {
         return ((image * y.outputs + row) * x.outputs + column) * channels;
     }
-    constexpr isize divisor(isize row, isize column) const {
+    INGRAIN_INLINE constexpr isize divisor(isize row, isize column) const {
         return options.divisor(y.window, row, y.inputs) * options.divisor(x.window, column, x.inputs);
     }
 };
 
-constexpr pool_shape pool_shape_of(const signature& s) {
-    const auto options = s.options.as<pooling>();
-    const image_extents in = as_image(s.input(), layout_id::nhwc), out = as_image(s.output(), layout_id::nhwc);
-    return {options, {options.window.y, in.height, out.height}, {options.window.x, in.width, out.width}, in.channels};
+/// Calls body(image, row) for this thread's share of the rows of all images.
+template <kernel_call Call, callable<isize, isize> Body>
+INGRAIN_INLINE void for_each_row(const Call& c, isize images, isize height, const Body& body) {
+    const interval lines = c.worker.share(images * height);
+    for (isize line = lines.begin; line < lines.end; ++line) body(line / height, line % height);
 }
+
+/// `winners` may be null.
+template <simd::value Value, bool Largest> struct pool {
+    using value = Value;
+
+    template <kernel_call Call, handle_of<pool_plan> Plan, result_sink Out, simd::detail::element Index>
+    INGRAIN_INLINE static void run(const Call& c, Plan s, Out& out, const float* x, Index* winners) {
+        for_each_row(c, s->images(c.samples), s->y.outputs, [&](isize image, isize row) INGRAIN_INLINE_LAMBDA {
+            const interval down = s->y.taps(row);
+            const isize channels = s->channels, pitch = s->x.inputs * channels, taps = s->x.window.taps;
+            for (isize column = 0; column < s->x.outputs; ++column) {
+                const interval across = s->x.taps(column);
+                const isize corner = s->input_at(image, s->y.window.source(row, 0), s->x.window.source(column, 0)),
+                            at = s->output_at(image, row, column);
+                simd::for_each_vector<Value>(channels, [&](isize channel, isize count) INGRAIN_INLINE_LAMBDA {
+                    Value result = simd::splat<Value>(Largest ? -std::numeric_limits<float>::infinity() : 0);
+                    [[maybe_unused]] Value winner = simd::splat<Value>(down.begin * taps + across.begin);
+                    for_each_tap<Plan>(down, across, [&](isize i, isize j) INGRAIN_INLINE_LAMBDA {
+                        const Value cell = simd::load<Value>(x + (corner + channel + i * pitch + j * channels), count);
+                        if constexpr (Largest) {
+                            const auto wins = (cell > result) || simd::is_nan(cell);
+                            result = simd::select(wins, cell, result);
+                            winner = simd::select(wins, simd::splat<Value>(i * taps + j), winner);
+                        } else {
+                            result = result + cell;
+                        }
+                    });
+                    if (Largest && winners != nullptr) simd::store(winners + at + channel, winner, count);
+                    out(Largest ? result : result / simd::splat<Value>(s->divisor(row, column)), at, channel, count);
+                });
+            }
+        });
+    }
+
+private:
+    template <handle_of<pool_plan> Plan, callable<isize, isize> Body>
+    INGRAIN_INLINE static void for_each_tap(interval down, interval across, const Body& body) {
+        if constexpr (constant_handle<Plan>) {
+            _Pragma("GCC unroll 3") for (isize i = down.begin; i < down.end; ++i) {
+                _Pragma("GCC unroll 3") for (isize j = across.begin; j < across.end; ++j) body(i, j);
+            }
+        } else {
+            for (isize i = down.begin; i < down.end; ++i)
+                for (isize j = across.begin; j < across.end; ++j) body(i, j);
+        }
+    }
+};
+
+template <simd::value Value, bool Largest> struct pool_gradient {
+    using value = Value;
+
+    template <kernel_call Call, handle_of<pool_plan> Plan, result_sink Out, simd::detail::element Index>
+    INGRAIN_INLINE static void run(const Call& c, Plan s, Out& out, const float* dy, [[maybe_unused]] const Index* winners) {
+        for_each_row(c, s->images(c.samples), s->y.inputs, [&](isize image, isize row) INGRAIN_INLINE_LAMBDA {
+            const interval down = s->y.covering(row);
+            const Value zero = simd::splat<Value>(0);
+            for (isize column = 0; column < s->x.inputs; ++column) {
+                const interval across = s->x.covering(column);
+                const isize pixel = s->input_at(image, row, column);
+                simd::for_each_vector<Value>(s->channels, [&](isize channel, isize count) INGRAIN_INLINE_LAMBDA {
+                    Value total = zero;
+                    for (isize i = down.begin; i < down.end; ++i)
+                        for (isize j = across.begin; j < across.end; ++j) {
+                            const isize at = s->output_at(image, i, j) + channel;
+                            const Value above = simd::load<Value>(dy + at, count);
+                            if constexpr (Largest) {
+                                const isize tap = (row - s->y.window.source(i, 0)) * s->x.window.taps + column -
+                                                  s->x.window.source(j, 0);
+                                const auto won = simd::load<Value>(winners + at, count) == simd::splat<Value>(tap);
+                                total = total + simd::select(won, above, zero);
+                            } else {
+                                total = simd::fma(above, simd::splat<Value>(1 / static_cast<float>(s->divisor(i, j))), total);
+                            }
+                        }
+                    out(total, pixel, channel, count);
+                });
+            }
+        });
+    }
+};
 
 template <simd::value Value, bool Largest> struct pool_kernels {
     static constexpr kernel_plan plan(const signature& s) {
@@ -58,81 +142,36 @@ template <simd::value Value, bool Largest> struct pool_kernels {
                           simd::lanes<Value>,
                 .fusion = fusion::rows};
     }
-
-    template <kernel_call Call> INGRAIN_INLINE static void forward(const Call& c) {
-        constexpr pool_shape s = pool_shape_of(Call::signature);
-        for_each_pixel(c, s.y.outputs, s.x.outputs, s.channels,
-                       [&](isize image, isize row, isize column, isize channel, isize count) INGRAIN_INLINE_LAMBDA {
-                           pool_one<pool_shape_of(Call::signature)>(c, image, row, column, channel, count);
-                       });
+    static constexpr pool_plan prepare(const signature& s) {
+        const auto options = s.options.as<pooling>();
+        const image_extents in = as_image(s.input(), layout_id::nhwc), out = as_image(s.output(), layout_id::nhwc);
+        return {options,
+                {options.window.y, in.height, out.height},
+                {options.window.x, in.width, out.width},
+                in.channels,
+                {in.samples, s.input().batched ? in.samples : 0}};
     }
 
-    template <kernel_call Call> INGRAIN_INLINE static void backward(const Call& c) {
-        constexpr pool_shape s = pool_shape_of(Call::signature);
-        for_each_pixel(c, s.y.inputs, s.x.inputs, s.channels,
-                       [&](isize image, isize row, isize column, isize channel, isize count) INGRAIN_INLINE_LAMBDA {
-                           gather_one<pool_shape_of(Call::signature)>(c, image, row, column, channel, count);
-                       });
+    INGRAIN_INLINE static void forward(const kernel_call auto& c) {
+        with_winners(c, [&]<class Index>() INGRAIN_INLINE_LAMBDA {
+            drive<pool<Value, Largest>>(c, prepared<prepare>(c), input<0>(c).data, output<1, Index>(c).data);
+        });
+    }
+    INGRAIN_INLINE static void backward(const kernel_call auto& c) {
+        with_winners(c, [&]<class Index>() INGRAIN_INLINE_LAMBDA {
+            drive<pool_gradient<Value, Largest>>(c, prepared<prepare>(c), output_gradient<0>(c).data,
+                                                 output<1, const Index>(c).data);
+        });
     }
 
 private:
-    template <kernel_call Call, callable<isize, isize, isize, isize, isize> Body>
-    INGRAIN_INLINE static void for_each_pixel(const Call& c, isize height, isize width, isize channels,
-                                              const Body& body) {
-        const interval lines = c.worker.share(input<0>(c).shape[0] * height);
-        for (isize line = lines.begin; line < lines.end; ++line)
-            for (isize column = 0; column < width; ++column)
-                simd::for_each_vector<Value>(channels, [&](isize channel, isize count) INGRAIN_INLINE_LAMBDA {
-                    body(line / height, line % height, column, channel, count);
-                });
-    }
-
-    template <pool_shape S, kernel_call Call>
-    INGRAIN_INLINE static void pool_one(const Call& c, isize image, isize row, isize column, isize channel,
-                                        isize count) {
-        const interval down = S.y.taps(row), across = S.x.taps(column);
-        const isize corner = S.input_at(image, S.y.window.source(row, 0), S.x.window.source(column, 0)) + channel;
-        Value result = simd::splat<Value>(Largest ? -std::numeric_limits<float>::infinity() : 0);
-        [[maybe_unused]] Value winner = simd::splat<Value>(down.begin * S.x.window.taps + across.begin);
-        _Pragma("GCC unroll 3") for (isize i = down.begin; i < down.end; ++i) {
-            _Pragma("GCC unroll 3") for (isize j = across.begin; j < across.end; ++j) {
-                const Value cell = simd::load<Value>(input<0>(c).data + (corner + S.input_at(0, i, j)), count);
-                if constexpr (Largest) {
-                    const auto wins = (cell > result) || simd::is_nan(cell);
-                    result = simd::select(wins, cell, result);
-                    winner = simd::select(wins, simd::splat<Value>(i * S.x.window.taps + j), winner);
-                } else {
-                    result = result + cell;
-                }
-            }
-        }
-        const isize at = S.output_at(image, row, column);
-        if constexpr (Call::signature.uses(role::output, 1))
-            simd::store(output<1>(c).data + at + channel, winner, count);
-        deliver(c, Largest ? result : result / simd::splat<Value>(S.divisor(row, column)), at, channel, count);
-    }
-
-    template <pool_shape S, kernel_call Call>
-    INGRAIN_INLINE static void gather_one(const Call& c, isize image, isize row, isize column, isize channel,
-                                          isize count) {
-        const interval down = S.y.covering(row), across = S.x.covering(column);
-        const Value zero = simd::splat<Value>(0);
-        Value total = zero;
-        for (isize i = down.begin; i < down.end; ++i)
-            for (isize j = across.begin; j < across.end; ++j) {
-                const isize at = S.output_at(image, i, j) + channel;
-                const Value dy = simd::load<Value>(output_gradient<0>(c).data + at, count);
-                if constexpr (Largest) {
-                    const isize tap =
-                        (row - S.y.window.source(i, 0)) * S.x.window.taps + column - S.x.window.source(j, 0);
-                    total = total +
-                            simd::select(simd::load<Value>(output<1>(c).data + at, count) == simd::splat<Value>(tap),
-                                         dy, zero);
-                } else {
-                    total = simd::fma(dy, simd::splat<Value>(1 / static_cast<float>(S.divisor(i, j))), total);
-                }
-            }
-        deliver(c, total, S.input_at(image, row, column), channel, count);
+    template <generic_lambda Body> INGRAIN_INLINE static void with_winners(const kernel_call auto& c, const Body& body) {
+        if constexpr (Largest)
+            with_element_of<role::output, 1>(c, [&]<class Index>() INGRAIN_INLINE_LAMBDA {
+                if constexpr (std::integral<Index>) body.template operator()<Index>();
+            });
+        else
+            body.template operator()<std::uint8_t>();
     }
 };
 

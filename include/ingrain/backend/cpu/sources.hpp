@@ -13,8 +13,10 @@ namespace ingrain {
 
 template <architecture Arch, layout_tag Layout> struct trainable_op<ops::arange, backend::cpu<Arch>, Layout> {
     INGRAIN_INLINE static void forward(const kernel_call auto& c) {
-        const auto y = output<0>(c);
-        for (int at = 0; at < y.shape[0]; ++at) y.data[at] = static_cast<std::remove_pointer_t<decltype(y.data)>>(at);
+        with_element_of<role::output, 0>(c, [&]<class Element>() INGRAIN_INLINE_LAMBDA {
+            const auto y = output<0, Element>(c);
+            for (int at = 0; at < y.shape[0]; ++at) y.data[at] = static_cast<Element>(at);
+        });
     }
 };
 
@@ -22,11 +24,12 @@ template <architecture Arch, layout_tag Layout> struct trainable_op<ops::random_
     static constexpr kernel_plan plan(const signature& s) {
         return {.name = "hash", .cycles = s.output().size() * 12 / lanes};
     }
+    static constexpr masking prepare(const signature& s) { return s.options.as<masking>(); }
 
-    template <kernel_call Call> INGRAIN_INLINE static void forward(const Call& c) {
-        constexpr auto options = Call::signature.options.template as<masking>();
+    INGRAIN_INLINE static void forward(const kernel_call auto& c) {
+        const masking options = *prepared<prepare>(c);
         const detail::random_stream stream = c.random.split(options.ordinal);
-        const auto y = output<0>(c);
+        const auto y = output<0, std::uint8_t>(c);
         words offsets{};
         for (int lane = 0; lane < lanes; ++lane) offsets[lane] = static_cast<std::uint32_t>(lane);
         // Whole vectors, for a buffer's size is a multiple of memory_alignment.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/backend/cpu/cpu.hpp>
+#include <ingrain/backend/cpu/merged_axes.hpp>
 #include <ingrain/base/simd_shuffle.hpp>
 #include <ingrain/ops/strided.hpp>
 
@@ -17,7 +18,9 @@ struct strided_axis {
 /// The result as planes of `rows` x `columns`. Columns are contiguous in the result. If they are not in the input but
 /// another axis is, that one gives the rows, and planes are transposed in blocks; otherwise there is one row.
 struct strided_plan {
-    small_list<strided_axis, max_rank> outer; ///< Starts with the batch, if there is one.
+    isize offset = 0;
+    batched_count planes;
+    loop_nest<2> starts; ///< Of the planes, in the input and in the result.
     strided_axis rows;
     strided_axis columns;
 };
@@ -25,10 +28,9 @@ struct strided_plan {
 constexpr strided_plan plan_strided(const signature& s) {
     const auto reading = s.options.as<striding>();
     const shape& to = s.output();
-    const int fixed = to.batched ? 1 : 0;
     strided_plan plan;
     small_list<strided_axis, max_rank> merged;
-    for (int at = fixed; at < to.rank; ++at) {
+    for (int at = to.batched ? 1 : 0; at < to.rank; ++at) {
         if (to[at] == 1) continue;
         strided_axis next{to[at], reading.strides[at], to.size(at + 1)};
         if (!merged.empty() && merged[merged.count - 1].from == next.from * next.extent)
@@ -36,81 +38,77 @@ constexpr strided_plan plan_strided(const signature& s) {
         merged.add(next);
     }
     if (!merged.empty()) plan.columns = merged[--merged.count];
-    if (to.batched) plan.outer.add({to[0], reading.strides[0], to.size(1)});
-    for (const strided_axis& each : merged) {
-        if (each.from == 1)
-            plan.rows = each;
+    const auto enclose = [&](const strided_axis& each) {
+        plan.starts.enclose(each.extent, 2, [&](int side) { return side == 0 ? each.from : each.to; });
+    };
+    for (int at = merged.count - 1; at >= 0; --at)
+        if (merged[at].from == 1 && plan.rows.extent == 1)
+            plan.rows = merged[at];
         else
-            plan.outer.add(each);
-    }
+            enclose(merged[at]);
+    if (to.batched) enclose({to[0], reading.strides[0], to.size(1)});
+    plan.offset = reading.offset;
+    plan.planes = {to.size() / (plan.rows.extent * plan.columns.extent), to.batched ? to[0] : 0};
     return plan;
 }
 
-/// Calls body(start in the input, start in the result) for this thread's share of the planes.
-template <kernel_call Call, callable<isize, isize> Body>
-INGRAIN_INLINE void for_each_plane(const Call& c, const Body& body) {
-    static constexpr strided_plan plan = plan_strided(Call::signature);
-    const interval planes = c.worker.share(output<0>(c).shape.size() / (plan.rows.extent * plan.columns.extent));
-    for (isize plane = planes.begin; plane < planes.end; ++plane) {
-        isize from = Call::signature.options.words[0], to = 0, rest = plane;
-        for_each_index<plan.outer.count>([&]<int Back>() INGRAIN_INLINE_LAMBDA {
-            constexpr strided_axis each = plan.outer[plan.outer.count - 1 - Back];
-            from += rest % each.extent * each.from;
-            to += rest % each.extent * each.to;
-            rest /= each.extent;
-        });
-        body(from, to);
-    }
-}
-
-} // namespace detail::cpu
-
-template <strided_operation Op, architecture Arch, layout_tag Layout>
-struct trainable_op<Op, backend::cpu<Arch>, Layout> {
+template <simd::value Value> struct strided_kernels {
+    static constexpr strided_plan prepare(const signature& s) { return plan_strided(s); }
     static constexpr kernel_plan plan(const signature& s) {
-        const detail::cpu::strided_plan planes = detail::cpu::plan_strided(s);
+        const strided_plan planes = plan_strided(s);
         return {.name = planes.columns.from == 1 ? "copy runs"
                         : planes.rows.extent > 1 ? "transpose blocks"
                                                  : "loops",
                 .cycles = s.output().size() / 6};
     }
 
-    template <kernel_call Call> INGRAIN_INLINE static void forward(const Call& c) {
-        detail::cpu::for_each_plane(c, [&](isize from, isize to) INGRAIN_INLINE_LAMBDA {
-            move_plane<detail::cpu::plan_strided(Call::signature), false>(input<0>(c).data + from,
-                                                                          output<0>(c).data + to);
+    INGRAIN_INLINE static void forward(const kernel_call auto& c) {
+        with_element_of<role::output, 0>(c, [&]<class Element>() INGRAIN_INLINE_LAMBDA {
+            move<false>(c, input<0, Element>(c).data, output<0, Element>(c).data);
         });
     }
 
-    template <kernel_call Call> INGRAIN_INLINE static void backward(const Call& c) {
+    INGRAIN_INLINE static void backward(const kernel_call auto& c) {
         const auto dx = input_gradient<0>(c);
         const interval part = c.worker.share(dx.shape.size());
-        simd::fill<value>(dx.data + part.begin, part.size());
+        simd::fill<Value>(dx.data + part.begin, part.size());
         c.worker.sync();
-        detail::cpu::for_each_plane(c, [&](isize from, isize to) INGRAIN_INLINE_LAMBDA {
-            move_plane<detail::cpu::plan_strided(Call::signature), true>(output_gradient<0>(c).data + to,
-                                                                         dx.data + from);
-        });
+        move<true>(c, output_gradient<0>(c).data, dx.data);
     }
 
 private:
-    using value = simd::floats<Arch>;
-
-    template <detail::cpu::strided_plan Plan, bool Back, simd::detail::element Element>
-    INGRAIN_INLINE static void move_plane(const Element* source, Element* target) {
-        constexpr isize rows = Plan.rows.extent, columns = Plan.columns.extent;
-        if constexpr (Plan.columns.from == 1) {
-            simd::copy<value>(source, target, columns);
-        } else if constexpr (rows > 1 && !Back && std::same_as<Element, float>) {
-            simd::transpose_matrix<value>(source, Plan.columns.from, target, Plan.rows.to, columns, rows, columns);
-        } else {
+    /// This thread's share of the planes, from the input to the result or `Back`.
+    template <bool Back, simd::detail::element Element>
+    INGRAIN_INLINE static void move(const kernel_call auto& c, const Element* all_source, Element* all_target) {
+        const auto p = prepared<prepare>(c);
+        const auto starts = member<&strided_plan::starts>(p);
+        const isize rows = p->rows.extent, columns = p->columns.extent, across = p->columns.from, down = p->rows.to;
+        const interval planes = c.worker.share(p->planes(c.samples));
+        for (isize plane = planes.begin; plane < planes.end; ++plane) {
+            const isize in_input = p->offset + offset_in(starts, 0, plane), in_result = offset_in(starts, 1, plane);
+            const Element* const source = all_source + (Back ? in_result : in_input);
+            Element* const target = all_target + (Back ? in_input : in_result);
+            if (across == 1 && rows == 1) {
+                simd::copy<Value>(source, target, columns);
+                continue;
+            }
+            if constexpr (!Back && std::same_as<Element, float>)
+                if (rows > 1) {
+                    simd::transpose_matrix<Value>(source, across, target, down, columns, rows, columns);
+                    continue;
+                }
             for (isize row = 0; row < rows; ++row)
                 for (isize column = 0; column < columns; ++column) {
-                    const isize from = row + column * Plan.columns.from, to = row * Plan.rows.to + column;
+                    const isize from = row + column * across, to = row * down + column;
                     target[Back ? from : to] = source[Back ? to : from];
                 }
         }
     }
 };
+
+} // namespace detail::cpu
+
+template <strided_operation Op, architecture Arch, layout_tag Layout>
+struct trainable_op<Op, backend::cpu<Arch>, Layout> : detail::cpu::strided_kernels<simd::floats<Arch>> {};
 
 } // namespace ingrain

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ingrain/backend/cpu/cpu.hpp>
+#include <ingrain/backend/cpu/merged_axes.hpp>
 #include <ingrain/ops/window.hpp>
 
 #include <numeric>
@@ -40,9 +41,9 @@ struct axis_sweep {
         return {};
     }
     /// How many cells have this phase.
-    constexpr isize cells_of(isize phase) const { return (result - phase + phases - 1) / phases; }
+    INGRAIN_INLINE constexpr isize cells_of(isize phase) const { return (result - phase + phases - 1) / phases; }
     /// How much of the source a run of cells reads.
-    constexpr isize reach(isize count) const { return (count - 1) * stride + highest - lowest + 1; }
+    INGRAIN_INLINE constexpr isize reach(isize count) const { return (count - 1) * stride + highest - lowest + 1; }
     constexpr bool leaves_source() const { return lowest < 0 || lowest + reach(cells) > source; }
 };
 
@@ -86,22 +87,19 @@ struct sweep {
     isize batch = 0;   ///< The largest batch, or 0 if the tensors have none.
     bool flat = false; ///< All pixels of all samples are the rows of one image, one pixel wide.
 
-    constexpr isize images_now(isize samples) const { return flat || batch == 0 ? images : samples; }
-    constexpr isize rows_now(isize samples) const { return flat && batch > 0 ? y.cells / batch * samples : y.cells; }
-    constexpr isize source_size() const { return y.source * x.source * channels; }
+    bool staged = y.leaves_source() || x.leaves_source(); ///< Whether bands are copied, and not read in place.
+    isize pitch = (staged ? x.reach(x.cells) : x.source) * channels; ///< From row to row of a band.
+    isize source_size = y.source * x.source * channels;
+    isize row_step = y.stride * x.source * channels; ///< How far one row of cells moves through the source.
+    batched_count images_now{images, flat ? 0 : batch};
+    batched_count rows_now{y.cells, flat ? batch : 0};
 
-    /// How far one row of cells moves through the source.
-    constexpr isize row_step() const { return y.stride * x.source * channels; }
-
-    /// Whether bands are copied; otherwise they are read in place.
-    constexpr bool staged() const { return y.leaves_source() || x.leaves_source(); }
-    constexpr isize pitch() const { return (staged() ? x.reach(x.cells) : x.source) * channels; }
     constexpr isize staging_floats(isize band) const {
-        return staged() ? round_up(y.reach(band) * pitch(), memory_alignment) : 0;
+        return staged ? round_up(y.reach(band) * pitch, memory_alignment) : 0;
     }
     /// From the start of a band to what its first cell reads at these offsets.
-    constexpr isize offset(isize down, isize across) const {
-        return (down - y.lowest) * pitch() + (across - x.lowest) * channels;
+    INGRAIN_INLINE constexpr isize offset(isize down, isize across) const {
+        return (down - y.lowest) * pitch + (across - x.lowest) * channels;
     }
 
     /// Rows of cells in a band of at most `fitting` that, where the images are few, leaves `jobs` bands in all.
@@ -137,42 +135,36 @@ struct convolution_shape {
 };
 
 /// The source of these rows of cells, from its lowest offsets on: in `image` itself, or copied to `staging`.
-template <simd::value Value, sweep Sweep>
-INGRAIN_INLINE const float* bring_band(const float* image, interval rows, [[maybe_unused]] float* staging) {
-    constexpr isize pitch = Sweep.pitch(), source_pitch = Sweep.x.source * Sweep.channels;
-    const isize top = rows.begin * Sweep.y.stride + Sweep.y.lowest;
-    if constexpr (!Sweep.staged()) {
-        return image + top * pitch;
-    } else {
-        constexpr isize before = lesser(-Sweep.x.lowest * Sweep.channels, pitch),
-                        inside = lesser(source_pitch, pitch - before);
-        for (isize row = 0; row < Sweep.y.reach(rows.size()); ++row) {
-            float* const line = staging + row * pitch;
-            if (top + row < 0 || top + row >= Sweep.y.source) {
-                simd::fill<Value>(line, pitch);
-                continue;
-            }
-            simd::fill<Value>(line, before);
-            simd::copy<Value>(image + (top + row) * source_pitch, line + before, inside);
-            simd::fill<Value>(line + before + inside, pitch - before - inside);
+template <simd::value Value, handle_of<sweep> Sweep>
+INGRAIN_INLINE const float* stage_band(Sweep s, const float* image, interval rows, float* staging) {
+    const isize pitch = s->pitch, source_pitch = s->x.source * s->channels, top = rows.begin * s->y.stride + s->y.lowest;
+    if (!s->staged) return image + top * pitch;
+    const isize before = lesser(-s->x.lowest * s->channels, pitch), inside = lesser(source_pitch, pitch - before);
+    for (isize row = 0, end = s->y.reach(rows.size()); row < end; ++row) {
+        float* const line = staging + row * pitch;
+        if (top + row < 0 || top + row >= s->y.source) {
+            simd::fill<Value>(line, pitch);
+            continue;
         }
-        return staging;
+        simd::fill<Value>(line, before);
+        simd::copy<Value>(image + (top + row) * source_pitch, line + before, inside);
+        simd::fill<Value>(line + before + inside, pitch - before - inside);
     }
+    return staging;
 }
 
-/// Like bring_band, but always copies, takes only `Count` channels from `image` on, and staggers the pixels.
-template <simd::value Value, sweep Sweep, isize Count>
-INGRAIN_INLINE const float* bring_channels(const float* image, interval rows, float* staging) {
-    constexpr isize columns = Sweep.x.reach(Sweep.x.cells), pixel = staggered(Count);
-    const isize top = rows.begin * Sweep.y.stride + Sweep.y.lowest;
-    for (isize row = 0; row < Sweep.y.reach(rows.size()); ++row)
+/// Like stage_band, but always copies, takes only `count` channels from `image` on, and staggers the pixels.
+template <simd::value Value, handle_of<sweep> Sweep>
+INGRAIN_INLINE const float* stage_channels(Sweep s, isize count, const float* image, interval rows, float* staging) {
+    const isize columns = s->x.reach(s->x.cells), pixel = staggered(count), top = rows.begin * s->y.stride + s->y.lowest;
+    for (isize row = 0, end = s->y.reach(rows.size()); row < end; ++row)
         for (isize column = 0; column < columns; ++column) {
-            const isize y = top + row, x = Sweep.x.lowest + column;
+            const isize y = top + row, x = s->x.lowest + column;
             float* const target = staging + (row * columns + column) * pixel;
-            if (Sweep.staged() && (y < 0 || y >= Sweep.y.source || x < 0 || x >= Sweep.x.source))
-                simd::fill<Value>(target, Count);
+            if (s->staged && (y < 0 || y >= s->y.source || x < 0 || x >= s->x.source))
+                simd::fill<Value>(target, count);
             else
-                simd::copy<Value>(image + (y * Sweep.x.source + x) * Sweep.channels, target, Count);
+                simd::copy<Value>(image + (y * s->x.source + x) * s->channels, target, count);
         }
     return staging;
 }

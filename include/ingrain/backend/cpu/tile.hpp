@@ -1,7 +1,10 @@
-/// The register tile behind every matrix product and convolution, and the rules that size it.
+/// The micro-kernel behind every matrix product and convolution: a tile of sums in registers.
 #pragma once
 
-#include <ingrain/backend/cpu/cpu.hpp>
+#include <ingrain/backend/cpu/panels.hpp>
+#include <ingrain/backend/cpu/prefetch.hpp>
+
+#include <array>
 
 namespace ingrain::detail::cpu {
 
@@ -14,118 +17,18 @@ struct tile_shape {
     constexpr int rows() const { return height * width; }
 };
 
-/// One level of the sum, and how far each operand moves along it.
-struct loop {
-    isize count = 1;
-    isize a = 0;
-    isize b = 0;
-};
+inline constexpr int most_tile_rows = 16, most_tile_vectors = 4;
 
-/// How a tile reads its operands. Callers pass constants wherever they can, and inlining folds them into addresses.
-struct tile_walk {
-    isize a_down = 0;
-    isize a_across = 0;
-    loop outer;
-    loop middle;
-    loop inner;
-};
-
-struct idle {
-    INGRAIN_INLINE void operator()() const {}
-};
-
-/// Has the compiler keep no value in a vector register across this point. Before a loop that needs them all, it stops
-/// g++ from spilling one of the loop's sums to make room for a constant of the code around it.
-INGRAIN_INLINE void vacate_registers() {
-#ifdef __x86_64__
-    __asm__ volatile(""
-                     :
-                     :
-                     : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11",
-                       "xmm12", "xmm13", "xmm14", "xmm15");
-#endif
-}
-
-/// result[y, x, v] = the sum over the three loops of a[y * a_down + x * a_across] * b[v], each operand advancing with
-/// the loops. Rows of b are whole vectors. `result` is contiguous, and may be uninitialised unless the sum `continues`
-/// it.
-/// `meanwhile` is called at every step of the sum.
-template <simd::value Value, tile_shape Tile, callable Meanwhile = idle>
-INGRAIN_INLINE void multiply_tile(const float* a, const float* b, const tile_walk& walk, float* result,
-                                  bool continues = false, const Meanwhile& meanwhile = {}) {
-    constexpr isize lanes = simd::lanes<Value>;
-    constexpr int rows = Tile.rows(), count = rows * Tile.vectors;
-    vacate_registers();
-    Value sums[static_cast<std::size_t>(count)];
-    INGRAIN_UNROLL
-    for (int at = 0; at < count; ++at)
-        sums[at] = continues ? simd::load<Value>(result + at * lanes) : simd::splat<Value>(0);
-
-    INGRAIN_ROLLED
-    for (isize i = 0; i < walk.outer.count; ++i) {
-        INGRAIN_ROLLED
-        for (isize j = 0; j < walk.middle.count; ++j) {
-            const float* left = a + i * walk.outer.a + j * walk.middle.a;
-            const float* right = b + i * walk.outer.b + j * walk.middle.b;
-            INGRAIN_ROLLED
-            for (isize k = 0; k < walk.inner.count; ++k, left += walk.inner.a) {
-                __asm__(
-                    ""
-                    : "+r"(left)); // or g++ spills sums to carry the values of overlapping windows from step to step
-                meanwhile();
-                Value columns[static_cast<std::size_t>(Tile.vectors)]; // settled, or g++ loads them again for each row
-                INGRAIN_UNROLL
-                for (int v = 0; v < Tile.vectors; ++v)
-                    columns[v] = simd::settled(simd::load<Value>(right + k * walk.inner.b + v * lanes));
-                INGRAIN_UNROLL
-                for (int row = 0; row < rows; ++row) {
-                    const auto factor =
-                        simd::splat<Value>(left[row / Tile.width * walk.a_down + row % Tile.width * walk.a_across]);
-                    INGRAIN_UNROLL
-                    for (int v = 0; v < Tile.vectors; ++v)
-                        sums[row * Tile.vectors + v] = simd::fma(factor, columns[v], sums[row * Tile.vectors + v]);
-                }
-            }
-        }
-    }
-    INGRAIN_UNROLL
-    for (int at = 0; at < count; ++at) simd::store(result + at * lanes, sums[at]);
-}
-
-/// Covers rows `down` and columns `across` of a grid with tiles, and calls emit(y, x, sums) once for each cell.
-/// A tile that would cross `last_y` or `last_x`, the furthest place where one may start, moves back and repeats cells
-/// that it does not emit; so one tile serves every edge. `a` belongs to row `first_y`, column 0.
-template <simd::value Value, tile_shape Tile, callable<isize, isize, const float*> Emit, callable Meanwhile = idle>
-INGRAIN_INLINE void multiply_grid(const float* a, const float* b, const tile_walk& walk, isize first_y, interval down,
-                                  isize last_y, interval across, isize last_x, const Emit& emit,
-                                  const Meanwhile& meanwhile = {}) {
-    constexpr isize row_size = isize{Tile.vectors} * simd::lanes<Value>;
-    alignas(memory_alignment) float sums[static_cast<std::size_t>(Tile.rows() * row_size)];
-    INGRAIN_ROLLED
-    for (isize y = down.begin; y < down.end; y += Tile.height) {
-        const isize top = Tile.height == 1 ? y : lesser(y, last_y),
-                    bottom = Tile.height == 1 ? y + 1 : lesser(y + Tile.height, down.end);
-        INGRAIN_ROLLED
-        for (isize x = across.begin; x < across.end; x += Tile.width) {
-            const isize left = Tile.width == 1 ? x : lesser(x, last_x),
-                        right = Tile.width == 1 ? x + 1 : lesser(x + Tile.width, across.end);
-            multiply_tile<Value, Tile>(a + (top - first_y) * walk.a_down + left * walk.a_across, b, walk, sums, false,
-                                       meanwhile);
-            INGRAIN_ROLLED
-            for (isize row = y; row < bottom; ++row) {
-                INGRAIN_ROLLED
-                for (isize column = x; column < right; ++column)
-                    emit(row, column, sums + ((row - top) * Tile.width + column - left) * row_size);
-            }
-        }
-    }
+/// As many as leave a register for each vector of b, and one for a.
+constexpr int most_rows(int vectors, const machine& m) {
+    return static_cast<int>(lesser((m.registers - vectors - 1) / vectors, most_tile_rows));
 }
 
 /// The tile that covers a grid in the fewest cycles. One step of a tile is bound by its multiply-adds, its loads or
 /// the latency of one accumulator, at two of either a cycle and five cycles of latency: one more than the hardware's,
 /// since a stall is never made up for when every accumulator is always busy.
 constexpr tile_shape choose_tile(isize height, isize width, int vectors, const machine& m) {
-    const auto most = static_cast<int>(lesser((m.registers - vectors - 1) / vectors, 16));
+    const int most = most_rows(vectors, m);
     tile_shape best{1, 1, vectors};
     isize least = -1;
     for (int down = 1; down <= most && down <= height; ++down)
@@ -140,29 +43,180 @@ constexpr tile_shape choose_tile(isize height, isize width, int vectors, const m
     return best;
 }
 
-/// Panels for a weight with these extents: as wide as the registers allow, and all of one width where they can be.
-constexpr packing choose_packing(int outputs, int inputs, int taps, int groups, const machine& m) {
-    const isize vectors = divide_up(outputs / groups, m.lanes), widest = m.registers == 32 ? 4 : 2;
-    isize panel = divide_up(vectors, divide_up(vectors, widest));
-    if (vectors % panel != 0 && vectors % 3 == 0)
-        panel = 3;
-    else if (vectors % panel != 0 && vectors % 2 == 0)
-        panel = 2;
-    return {outputs, inputs, taps, groups, static_cast<int>(panel) * m.lanes, m.lanes};
+/// One level of the sum, and how far each operand moves along it.
+struct loop {
+    isize count = 1;
+    isize a = 0;
+    isize b = 0;
+};
+
+/// How a tile reads its operands. Where these are constants, inlining folds them into addresses.
+struct tile_walk {
+    isize a_down = 0;
+    isize a_across = 0;
+    loop outer;
+    loop middle;
+    loop inner;
+};
+
+/// Has the compiler keep no value in a vector register across this point. Before a loop that needs them all, it stops
+/// g++ from spilling one of the loop's sums to make room for a constant of the code around it.
+INGRAIN_INLINE void vacate_registers() {
+#ifdef __x86_64__
+    __asm__ volatile(""
+                     :
+                     :
+                     : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11",
+                       "xmm12", "xmm13", "xmm14", "xmm15");
+#endif
 }
 
-/// Calls body.operator()<Columns>() with the number of real outputs in a panel, a constant.
-template <packing Order, generic_lambda Body> INGRAIN_INLINE void with_panel_columns(isize index, const Body& body) {
-    constexpr int rest = static_cast<int>(Order.group_outputs() % Order.panel);
-    constexpr isize whole = Order.group_outputs() / Order.panel;
-    if constexpr (rest == 0)
-        body.template operator()<Order.panel>();
-    else if constexpr (whole == 0)
-        body.template operator()<rest>();
-    else if (index < whole)
-        body.template operator()<Order.panel>();
+/// result[row, v] = the sum over the three loops of a[offset_of(row)] * b[v], each operand advancing with the loops.
+/// Rows of b are whole vectors. `result` is contiguous, and may be uninitialised unless the sum `continues` it.
+template <simd::value Value, int Rows, int Vectors, callable<int> Offset, prefetching Ahead>
+INGRAIN_INLINE void multiply_tile(const float* a, const float* b, const tile_walk& walk, const Offset& offset_of,
+                                  float* result, bool continues, Ahead& ahead) {
+    constexpr isize lanes = simd::lanes<Value>;
+    constexpr int count = Rows * Vectors;
+    vacate_registers();
+    Value sums[static_cast<std::size_t>(count)];
+    INGRAIN_UNROLL
+    for (int at = 0; at < count; ++at) sums[at] = simd::splat<Value>(0);
+    if (continues) {
+        INGRAIN_UNROLL
+        for (int at = 0; at < count; ++at) sums[at] = simd::load<Value>(result + at * lanes);
+    }
+
+    INGRAIN_ROLLED
+    for (isize i = 0; i < walk.outer.count; ++i) {
+        INGRAIN_ROLLED
+        for (isize j = 0; j < walk.middle.count; ++j) {
+            const float* left = a + i * walk.outer.a + j * walk.middle.a;
+            const float* right = b + i * walk.outer.b + j * walk.middle.b;
+            INGRAIN_ROLLED
+            for (isize k = 0; k < walk.inner.count; ++k, left += walk.inner.a) {
+                // Or g++ spills sums to carry the values of overlapping windows from step to step.
+                __asm__("" : "+r"(left));
+                ahead();
+                Value columns[static_cast<std::size_t>(Vectors)]; // settled, or g++ loads them again for each row
+                INGRAIN_UNROLL
+                for (int v = 0; v < Vectors; ++v)
+                    columns[v] = simd::settled(simd::load<Value>(right + k * walk.inner.b + v * lanes));
+                INGRAIN_UNROLL
+                for (int row = 0; row < Rows; ++row) {
+                    const auto factor = simd::splat<Value>(left[offset_of(row)]);
+                    INGRAIN_UNROLL
+                    for (int v = 0; v < Vectors; ++v)
+                        sums[row * Vectors + v] = simd::fma(factor, columns[v], sums[row * Vectors + v]);
+                }
+            }
+        }
+    }
+    INGRAIN_UNROLL
+    for (int at = 0; at < count; ++at) simd::store(result + at * lanes, sums[at]);
+}
+
+/// The micro-kernel of a constant plan. It prefetches at every step of its sum.
+template <simd::value Value, int Height, int Width, int Vectors> struct inlined_tile {
+    static constexpr isize height = Height, width = Width, row_floats = isize{Vectors} * simd::lanes<Value>;
+    static constexpr isize most_floats = height * width * row_floats;
+
+    tile_walk walk;
+
+    template <prefetching Ahead>
+    INGRAIN_INLINE void operator()(const float* a, const float* b, float* result, bool continues, Ahead& ahead) const {
+        const auto offset_of = [&](int row) INGRAIN_INLINE_LAMBDA {
+            return row / Width * walk.a_down + row % Width * walk.a_across;
+        };
+        multiply_tile<Value, Height * Width, Vectors>(a, b, walk, offset_of, result, continues, ahead);
+    }
+};
+
+/// The micro-kernel of a run-time plan, from a table of all that fit the registers. It prefetches before its sum.
+template <simd::value Value> struct called_tile {
+    static constexpr isize most_floats = isize{machine_of<Value>.registers} * simd::lanes<Value>;
+
+    isize height, width, row_floats;
+    tile_walk walk;
+
+    INGRAIN_INLINE called_tile(const tile_shape& shape, isize columns, const tile_walk& reading)
+        : height(shape.height), width(shape.width), row_floats(padded<Value>(columns)), walk(reading),
+          code_(find(height * width, row_floats / simd::lanes<Value>)) {
+        for (isize y = 0; y < height; ++y)
+            for (isize x = 0; x < width; ++x) offsets_[y * width + x] = y * walk.a_down + x * walk.a_across;
+    }
+
+    template <prefetching Ahead>
+    INGRAIN_INLINE void operator()(const float* a, const float* b, float* result, bool continues, Ahead& ahead) const {
+        ahead.advance(walk.outer.count * walk.middle.count * walk.inner.count);
+        code_(*this, a, b, result, continues);
+    }
+
+private:
+    using function = void (*)(const called_tile&, const float*, const float*, float*, bool);
+
+    template <int Rows, int Vectors>
+    static void multiply(const called_tile& tile, const float* a, const float* b, float* result, bool continues) {
+        no_prefetch none;
+        multiply_tile<Value, Rows, Vectors>(
+            a, b, tile.walk, [&](int row) INGRAIN_INLINE_LAMBDA { return tile.offsets_[row]; }, result, continues, none);
+    }
+
+    static function find(isize rows, isize vectors) {
+        static constexpr auto table = [] {
+            std::array<function, std::size_t{most_tile_rows} * most_tile_vectors> all{};
+            for_each_index<most_tile_rows * most_tile_vectors>([&]<int At>() {
+                constexpr int own_rows = At % most_tile_rows + 1, own_vectors = At / most_tile_rows + 1;
+                if constexpr (own_rows <= most_rows(own_vectors, machine_of<Value>) &&
+                              own_vectors <= (machine_of<Value>.registers == 32 ? 4 : 3))
+                    all[At] = &multiply<own_rows, own_vectors>;
+            });
+            return all;
+        }();
+        return table[static_cast<std::size_t>((vectors - 1) * most_tile_rows + rows - 1)];
+    }
+
+    function code_;
+    isize offsets_[most_tile_rows];
+};
+
+template <class Tile>
+concept micro_kernel = requires { Tile::most_floats; };
+
+/// For one panel of this many columns.
+template <simd::value Value, handle_of<tile_shape> Shape, extent Columns>
+INGRAIN_INLINE auto make_micro_kernel([[maybe_unused]] Shape shape, [[maybe_unused]] Columns columns,
+                                      const tile_walk& walk) {
+    if constexpr (constant_handle<Shape>)
+        return inlined_tile<Value, Shape::source::value.height, Shape::source::value.width,
+                            static_cast<int>(divide_up(Columns::value, simd::lanes<Value>))>{walk};
     else
-        body.template operator()<rest>();
+        return called_tile<Value>(*shape, columns, walk);
+}
+
+/// Covers rows `down` and columns `across` of a grid with tiles, and calls emit(y, x, sums) once for each cell.
+/// A tile that would cross `last_y` or `last_x`, the furthest place where one may start, moves back and repeats cells
+/// that it does not emit; so one tile serves every edge. `a` belongs to row `first_y`, column 0.
+template <micro_kernel Tile, callable<isize, isize, const float*> Emit, prefetching Ahead = no_prefetch>
+INGRAIN_INLINE void multiply_grid(const Tile& tile, const float* a, const float* b, isize first_y, interval down,
+                                  isize last_y, interval across, isize last_x, const Emit& emit, Ahead&& ahead = {}) {
+    alignas(memory_alignment) float sums[static_cast<std::size_t>(Tile::most_floats)];
+    const isize height = tile.height, width = tile.width, row_floats = tile.row_floats;
+    INGRAIN_ROLLED
+    for (isize y = down.begin; y < down.end; y += height) {
+        const isize top = height == 1 ? y : lesser(y, last_y), bottom = height == 1 ? y + 1 : lesser(y + height, down.end);
+        INGRAIN_ROLLED
+        for (isize x = across.begin; x < across.end; x += width) {
+            const isize left = width == 1 ? x : lesser(x, last_x), right = width == 1 ? x + 1 : lesser(x + width, across.end);
+            tile(a + (top - first_y) * tile.walk.a_down + left * tile.walk.a_across, b, sums, false, ahead);
+            INGRAIN_ROLLED
+            for (isize row = y; row < bottom; ++row) {
+                INGRAIN_ROLLED
+                for (isize column = x; column < right; ++column)
+                    emit(row, column, sums + ((row - top) * width + column - left) * row_floats);
+            }
+        }
+    }
 }
 
 } // namespace ingrain::detail::cpu

@@ -1,228 +1,199 @@
 /// A 3x3 convolution of stride 1, or its input gradient, as 36 matrix products of transformed pixels and weights.
+/// Of the blocks of patches and the panels of the weight, whichever take less memory are shared:
+///
+/// transform all panels                        or, the other way round, all patches
+/// for each block of patches                   a job; or each panel
+///   transform it
+///   for each panel                            or each block
+///     for each of the 36 planes: micro-kernel over the block's patches
+///     for each patch: transform back, then the epilogue
 #pragma once
 
-#include <ingrain/backend/cpu/correlate.hpp>
-#include <ingrain/backend/cpu/winograd_transforms.hpp>
+#include <ingrain/backend/cpu/winograd_patches.hpp>
 
 namespace ingrain::detail::cpu::winograd {
 
-/// The result, cut into patches of side x side pixels that are numbered through all images.
-struct patching {
-    cpu::sweep sweep;
-
-    struct corner {
-        isize image, y, x;
-    };
-
-    constexpr isize down() const { return divide_up(sweep.y.result, side); }
-    constexpr isize across() const { return divide_up(sweep.x.result, side); }
-    constexpr isize count(isize samples) const { return sweep.images_now(samples) * down() * across(); }
-    constexpr isize most() const { return count(sweep.batch); }
-
-    /// A rough cost of the products and of all three transforms.
-    constexpr isize cycles(const packing& panels) const {
-        constexpr isize transform = 80;
-        const isize in = divide_up(panels.inputs, panels.lanes), out = divide_up(panels.outputs, panels.lanes);
-        return most() * (out * panels.inputs * planes / 2 + transform * (in + out)) + transform * panels.inputs * out;
-    }
-};
-
-template <patching Patches> INGRAIN_INLINE patching::corner corner_of(isize patch) {
-    constexpr isize down = Patches.down(), across = Patches.across();
-    return {patch / (down * across), patch / across % down * side, patch % across * side};
-}
-
-/// Where to start prefetching, in images of [Height, Width, Channels], for the patches from this one on. That is a row
-/// of patches further, since the first of a row needs the start of all its lines.
-template <patching Patches, isize Height, isize Width, isize Channels> INGRAIN_INLINE isize beyond(isize patch) {
-    const patching::corner at = corner_of<Patches>(patch);
-    return ((at.image * Height + at.y + side) * Width + at.x * side) * Channels;
-}
-
-/// Prefetches the source of the `Block` patches from this one on, in `Calls` calls.
-template <patching Patches, isize Block, isize Calls>
-INGRAIN_INLINE auto source_ahead(const float* source, isize patch) {
-    constexpr sweep s = Patches.sweep;
-    return lookahead<lookahead_step(s.images * s.source_size(), Block * side * side * s.channels, Calls)>{
-        source, beyond<Patches, s.y.source, s.x.source, s.channels>(patch) + s.x.source * s.channels};
-}
-
-/// Transforms all channels of the source pixels that one patch reads.
-template <simd::value Value, patching Patches>
-INGRAIN_INLINE void transform_source(const float* source, isize patch, float* target, isize plane) {
-    constexpr sweep s = Patches.sweep;
-    constexpr isize top = s.y.transposed ? s.y.window.before + 1 - taps : -s.y.window.before,
-                    left = s.x.transposed ? s.x.window.before + 1 - taps : -s.x.window.before, size = s.source_size();
-    const patching::corner at = corner_of<Patches>(patch);
-    transform_pixels<Value, points, s.y.source, s.x.source, s.channels, s.channels>(
-        source + at.image * size, at.y + top, at.x + left, target, plane);
-}
-
-/// Whether it applies, and clearly saves time. First layers keep the definition, under which the blank parts of a
-/// picture give exact zeros and ties.
-constexpr bool pays(const convolution_shape& s, const machine& m) {
-    for (const window_axis& axis : {s.window.y, s.window.x})
-        if (axis.taps != taps || axis.stride != 1 || axis.dilation != 1) return false;
-    const packing order = weight_packing_of(s, m);
-    const isize direct = s.out.samples * s.out.pixels() * order.size() / (isize{2} * m.lanes);
-    return s.groups == 1 && lesser(s.in.channels, s.out.channels) >= 8 &&
-           5 * patching{s.swept(false)}.cycles(order) < 4 * direct;
-}
-
-/// Of the blocks of patches and the panels of the weight, whichever take less memory are transformed first and shared.
-/// A job then transforms one of the others and multiplies it with all of those.
 struct correlation {
     patching patches;
-    packing stored;
-    packing panels;
-    int rows = 1;    ///< Of the register tile.
-    isize block = 1; ///< Patches, a multiple of the rows.
+    panel_layout stored;
+    panel_layout panels;
+    bool transposed = false;
+    bool by_panel = false; ///< Whether the patches are shared, and a job is a panel.
+    tile_shape tile{};
+    isize block = 1;         ///< Patches, a multiple of the tile's rows.
+    isize pitch = 1;         ///< From patch to patch in a plane.
+    isize block_plane = 1;   ///< The floats in one plane of a block,
+    isize panel_plane = 1;   ///< of a panel,
+    isize product_plane = 1; ///< and of their product.
+    isize block_step = 0;    ///< For prefetching the next plane of each, at every step of a tile.
+    isize panel_step = 0;
+    isize source_step = 0; ///< And the next job's source and result, at every plane.
+    isize result_step = 0;
+    isize cycles = 0;
 
-    constexpr bool transposed() const { return patches.sweep.y.transposed; }
-    constexpr bool shares_patches() const { return patches.most() < panels.outputs; }
-    constexpr isize pitch() const { return round_up(panels.inputs, panels.lanes); }
-    constexpr isize block_plane() const { return staggered(block * pitch()); }
-    constexpr isize panel_plane() const { return staggered(isize{panels.inputs} * panels.panel); }
-    constexpr isize product_plane() const { return staggered(block * panels.panel); }
+    INGRAIN_INLINE constexpr isize own_floats() const { return planes * (by_panel ? panel_plane : block_plane); }
 
-    constexpr isize shared_floats() const {
-        return planes *
-               (shares_patches() ? divide_up(patches.most(), block) * block_plane() : panels.panels() * panel_plane());
-    }
-    constexpr isize own_floats() const { return planes * (shares_patches() ? panel_plane() : block_plane()); }
-    /// The products' place also serves to transpose a panel.
-    constexpr isize thread_floats() const {
-        return own_floats() + greater(planes * product_plane(), transposed() ? panels.depth() * panels.panel : 0);
+    constexpr kernel_plan summary() const {
+        const isize shared = by_panel ? divide_up(patches.most, block) * block_plane : panels.count * panel_plane;
+        // The products' place also serves to transpose a panel.
+        const isize products = greater(planes * product_plane, transposed ? panels.floats : 0);
+        return {"winograd", planes * shared * float_bytes, (patches.zero_floats + own_floats() + products) * float_bytes,
+                cycles, fusion::rows};
     }
 };
 
 constexpr correlation plan_correlation(const convolution_shape& s, bool transposed, const machine& m) {
-    const cpu::correlation direct = cpu::plan_correlation(s, transposed, m);
-    correlation plan{{direct.sweep}, direct.stored, direct.panels};
-    const isize patches = plan.patches.most();
-    plan.rows = choose_tile(patches, 1, plan.panels.panel / m.lanes, m).height;
-    plan.block = round_up(divide_up(patches, greater(1, patches / 24)), plan.rows);
-    if (patches > 96) plan.block = round_up(24, plan.rows);
+    const panel_layout panels(panels_of(s, transposed, m));
+    correlation plan{{s.swept(transposed), panels.outputs}, panel_layout(weight_packing_of(s, m)), panels, transposed};
+    const isize patches = plan.patches.most;
+    plan.by_panel = patches < panels.outputs;
+    plan.tile = choose_tile(patches, 1, static_cast<int>(panels.width / m.lanes), m);
+    plan.block = round_up(patches > 96 ? 24 : divide_up(patches, greater(1, patches / 24)), plan.tile.height);
+    plan.pitch = round_up(panels.inputs, m.lanes);
+    plan.block_plane = staggered(plan.block * plan.pitch);
+    plan.panel_plane = staggered(panels.inputs * panels.width);
+    plan.product_plane = staggered(plan.block * panels.width);
+
+    const isize steps = plan.block / plan.tile.height * panels.inputs, both = planes * (plan.block_plane + plan.panel_plane);
+    plan.block_step = prefetch_step(both, plan.block_plane, steps);
+    plan.panel_step = prefetch_step(both, plan.panel_plane, steps);
+    if (!plan.by_panel && !is_distant(panels.count * planes * plan.panel_plane)) {
+        plan.source_step = plan.patches.source_step(plan.block, planes * panels.count);
+        plan.result_step = divide_up(plan.block * side * side * panels.outputs, planes * panels.count);
+    }
+    plan.cycles = plan.patches.cycles(m.lanes);
     return plan;
 }
 
-/// Writes [planes, inputs, width] for one panel. The input gradient takes the taps from last to first.
-template <simd::value Value, correlation Plan>
-INGRAIN_INLINE void transform_panel(const float* weight, isize index, float* target, [[maybe_unused]] float* turned) {
-    constexpr isize plane = Plan.panel_plane();
-    const isize size = Plan.panels.inputs * Plan.panels.panel_width(index), step = Plan.transposed() ? -size : size;
-    if constexpr (Plan.transposed()) transpose_panel<Value, Plan.stored, Plan.panels>(weight, 0, index, turned);
-    const float* const first =
-        Plan.transposed() ? turned + (taps * taps - 1) * size : weight + Plan.panels.panel_start(0, index);
-    INGRAIN_ROLLED
-    for (isize at = 0; at < size; at += simd::lanes<Value>)
-        columns_then_rows<Value, taps, points>(
-            [&](isize j) INGRAIN_INLINE_LAMBDA {
-                return divide(evaluate(load_line<Value, taps>(first + j * step + at, taps * step)));
-            },
-            [&](isize i, const line<Value, taps>& x)
-                INGRAIN_INLINE_LAMBDA { store_line(target + i * points * plane + at, plane, divide(evaluate(x))); });
-}
+/// Gives the epilogue every pixel of the result once.
+template <simd::value Value> struct correlate {
+    using value = Value;
 
-/// Delivers `Columns` channels from `first` on, of the patches in one transformed block. Calls `ahead` for each plane.
-template <simd::value Value, correlation Plan, int Columns, bool Biased, kernel_call Call, callable Ahead>
-INGRAIN_INLINE void multiply_block(const Call& c, interval patches, const float* block, const float* panel, isize first,
-                                   [[maybe_unused]] const float* bias, float* products, const Ahead& ahead) {
-    constexpr sweep s = Plan.patches.sweep;
-    constexpr int vectors = static_cast<int>(divide_up(Columns, simd::lanes<Value>));
-    constexpr isize width = isize{vectors} * simd::lanes<Value>, pitch = Plan.pitch(), plane = Plan.product_plane(),
-                    block_plane = Plan.block_plane(), panel_plane = Plan.panel_plane();
-    const tile_walk walk{pitch, 0, {}, {}, {Plan.panels.inputs, 1, width}};
-    constexpr isize steps = Plan.block / Plan.rows * Plan.panels.inputs, both = planes * (block_plane + panel_plane);
-    INGRAIN_ROLLED
-    for (isize at = 0; at < planes; ++at) {
-        ahead();
-        lookahead<lookahead_step(both, block_plane, steps)> next_block{block, (at + 1) * block_plane};
-        lookahead<lookahead_step(both, panel_plane, steps)> next_panel{panel, (at + 1) * panel_plane};
-        INGRAIN_ROLLED
-        for (isize row = 0; row < patches.end - patches.begin; row += Plan.rows)
-            multiply_tile<Value, tile_shape{Plan.rows, 1, vectors}>(
-                block + at * block_plane + row * pitch, panel + at * panel_plane, walk,
-                products + at * plane + row * width, false, together(next_block, next_panel));
-    }
-    INGRAIN_ROLLED
-    for (isize patch = patches.begin; patch < patches.end; ++patch) {
-        const patching::corner at = corner_of<Plan.patches>(patch);
-        simd::for_each_vector<Value>(Columns, [&](isize column, isize count) INGRAIN_INLINE_LAMBDA {
-            const float* const sums = products + (patch - patches.begin) * width + column;
-            const auto deliver_row = [&](isize i, const line<Value, points>& x) INGRAIN_INLINE_LAMBDA {
-                if (s.y.result % side != 0 && at.y + i >= s.y.result) return;
-                const line<Value, side> y = collect<side>(x);
-                INGRAIN_UNROLL
-                for (int j = 0; j < side; ++j) {
-                    if (s.x.result % side != 0 && j >= s.x.result % side && at.x + j >= s.x.result) continue;
-                    Value sum = y[static_cast<std::size_t>(j)];
-                    if constexpr (Biased) sum = sum + simd::load<Value>(bias + first + column, count);
-                    deliver(c, sum, ((at.image * s.y.result + at.y + i) * s.x.result + at.x + j) * Plan.panels.outputs,
-                            first + column, count);
-                }
-            };
-            columns_then_rows<Value, points, side>(
-                [&](isize j) INGRAIN_INLINE_LAMBDA {
-                    return collect<side>(load_line<Value, points>(sums + j * plane, points * plane));
-                },
-                deliver_row);
-        });
-    }
-}
+    template <kernel_call Call, handle_of<correlation> Plan, result_sink Out, extent Biased>
+    INGRAIN_INLINE static void run(const Call& c, Plan plan, Out& out, const float* source, const float* weight,
+                                   const float* bias, Biased biased) {
+        const auto patches = member<&correlation::patches>(plan);
+        const bool by_panel = plan->by_panel;
+        const isize count = patches->count(c.samples), blocks = divide_up(count, plan->block), panels = plan->panels.count;
+        auto* const shared = static_cast<float*>(c.shared_scratch);
+        auto* const zeros = static_cast<float*>(c.thread_scratch);
+        float* const own = zeros + patches->zero_floats;
+        float* const products = own + plan->own_floats();
+        simd::fill<Value>(zeros, patches->zero_floats);
 
-/// Delivers every pixel of the result once. Needs the plan's shared and thread floats.
-template <simd::value Value, correlation Plan, bool Biased, kernel_call Call>
-INGRAIN_INLINE void correlate(const Call& c, const float* source, const float* weight, const float* bias) {
-    constexpr bool by_panel = Plan.shares_patches();
-    constexpr isize panels = Plan.panels.panels(), pitch = Plan.pitch(), block_plane = Plan.block_plane(),
-                    panel_size = planes * Plan.panel_plane(), own_size = Plan.own_floats();
-    constexpr sweep s = Plan.patches.sweep;
-    constexpr isize result_step = divide_up(Plan.block * side * side * Plan.panels.outputs, planes * panels);
-    const isize patches = Plan.patches.count(c.samples), blocks = divide_up(patches, Plan.block);
-    auto* const shared = static_cast<float*>(c.shared_scratch);
-    auto* const own = static_cast<float*>(c.thread_scratch);
-    const auto block_at = [=](isize block)
-                              INGRAIN_INLINE_LAMBDA { return by_panel ? shared + block * planes * block_plane : own; };
-    const auto panel_at = [=](isize panel)
-                              INGRAIN_INLINE_LAMBDA { return by_panel ? own : shared + panel * panel_size; };
-    const auto patches_of = [=](isize block) INGRAIN_INLINE_LAMBDA {
-        return interval{block * Plan.block, lesser((block + 1) * Plan.block, patches)};
-    };
-    const auto transform = [&]<bool Panels>(interval part) INGRAIN_INLINE_LAMBDA {
-        INGRAIN_ROLLED
-        for (isize at = part.begin; at < part.end; ++at) {
-            if constexpr (Panels)
-                transform_panel<Value, Plan>(weight, at, panel_at(at), own + own_size);
-            else
-                transform_source<Value, Plan.patches>(source, at, block_at(at / Plan.block) + at % Plan.block * pitch,
-                                                      block_plane);
-        }
-    };
-
-    transform.template operator()<!by_panel>(c.worker.share(by_panel ? patches : panels));
-    c.worker.sync();
-    const interval jobs = c.worker.share(by_panel ? panels : blocks);
-    INGRAIN_ROLLED
-    for (isize job = jobs.begin; job < jobs.end; ++job) {
-        transform.template operator()<by_panel>(by_panel ? interval{job, job + 1} : patches_of(job));
-        auto next_source = source_ahead<Plan.patches, Plan.block, planes * panels>(source, (job + 1) * Plan.block);
-        isize next_result = beyond<Plan.patches, s.y.result, s.x.result, Plan.panels.outputs>((job + 1) * Plan.block);
-        const auto ahead = [&]() INGRAIN_INLINE_LAMBDA {
-            if constexpr (!by_panel && !is_distant(panels * panel_size)) {
-                next_source();
-                prefetch_result<result_step>(c, std::exchange(next_result, next_result + result_step));
-            }
+        const auto block_at = [=](isize block) INGRAIN_INLINE_LAMBDA {
+            return plan->by_panel ? shared + block * planes * plan->block_plane : own;
         };
+        const auto panel_at = [=](isize panel) INGRAIN_INLINE_LAMBDA {
+            return plan->by_panel ? own : shared + panel * planes * plan->panel_plane;
+        };
+        const auto patches_of = [=](isize block) INGRAIN_INLINE_LAMBDA {
+            return interval{block * plan->block, lesser((block + 1) * plan->block, count)};
+        };
+        const auto transform = [&](bool weights, interval part) INGRAIN_INLINE_LAMBDA {
+            const auto row_of = [&](isize patch) INGRAIN_INLINE_LAMBDA {
+                return block_at(patch / plan->block) + patch % plan->block * plan->pitch;
+            };
+            if (!weights) return transform_source<Value>(patches, part, source, zeros, row_of, plan->block_plane);
+            INGRAIN_ROLLED
+            for (isize at = part.begin; at < part.end; ++at) transform_panel(plan, weight, at, panel_at(at), products);
+        };
+
+        transform(!by_panel, c.worker.share(by_panel ? count : panels));
+        c.worker.sync();
+        const interval jobs = c.worker.share(by_panel ? panels : blocks);
         INGRAIN_ROLLED
-        for (isize other = 0; other < (by_panel ? blocks : panels); ++other) {
-            const isize block = by_panel ? other : job, panel = by_panel ? job : other;
-            with_panel_columns<Plan.panels>(panel, [&]<int Columns>() INGRAIN_INLINE_LAMBDA {
-                multiply_block<Value, Plan, Columns, Biased>(c, patches_of(block), block_at(block), panel_at(panel),
-                                                             panel * Plan.panels.panel, bias, own + own_size, ahead);
+        for (isize job = jobs.begin; job < jobs.end; ++job) {
+            transform(by_panel, by_panel ? interval{job, job + 1} : patches_of(job));
+            const isize next = (job + 1) * plan->block;
+            prefetcher next_source{source, patches->source_beyond(next), member<&correlation::source_step>(plan)};
+            isize next_result = patches->beyond(next, patches->result);
+            const auto at_each_plane = [&]() INGRAIN_INLINE_LAMBDA {
+                next_source();
+                out.prefetch(std::exchange(next_result, next_result + plan->result_step),
+                             member<&correlation::result_step>(plan));
+            };
+            const isize others = by_panel ? blocks : panels;
+            INGRAIN_ROLLED
+            for (isize other = 0; other < others; ++other) {
+                const isize block = by_panel ? other : job, panel = by_panel ? job : other;
+                with_panel_columns(member<&correlation::panels>(plan), panel, [&](auto columns) INGRAIN_INLINE_LAMBDA {
+                    multiply_planes(plan, patches_of(block).size(), block_at(block), panel_at(panel), columns, products,
+                                    at_each_plane);
+                    transform_back(plan, out, patches_of(block), products, panel * plan->panels.width, columns, bias, biased);
+                });
+            }
+        }
+    }
+
+private:
+    /// Writes [planes, inputs, width] for one panel. The input gradient takes the taps from last to first.
+    template <handle_of<correlation> Plan>
+    INGRAIN_INLINE static void transform_panel(Plan plan, const float* weight, isize index, float* target, float* turned) {
+        const auto panels = member<&correlation::panels>(plan);
+        const isize plane = plan->panel_plane, size = panels->inputs * panels->padded_width(index),
+                    step = plan->transposed ? -size : size;
+        if (plan->transposed) transpose_panel<Value>(member<&correlation::stored>(plan), panels, weight, 0, index, turned);
+        const float* const first = plan->transposed ? turned + (taps * taps - 1) * size : weight + panels->start(0, index);
+        INGRAIN_ROLLED
+        for (isize at = 0; at < size; at += simd::lanes<Value>)
+            columns_then_rows<Value, taps, points>(
+                [&](isize j) INGRAIN_INLINE_LAMBDA {
+                    return divide(evaluate(load_line<Value, taps>(first + j * step + at, taps * step)));
+                },
+                [&](isize i, const line<Value, taps>& x)
+                    INGRAIN_INLINE_LAMBDA { store_line(target + i * points * plane + at, plane, divide(evaluate(x))); });
+    }
+
+    template <handle_of<correlation> Plan, extent Columns, callable AtEachPlane>
+    INGRAIN_INLINE static void multiply_planes(Plan plan, isize rows, const float* block, const float* panel,
+                                               Columns columns, float* products, const AtEachPlane& at_each_plane) {
+        const isize width = padded<Value>(columns);
+        const auto tile = make_micro_kernel<Value>(member<&correlation::tile>(plan), columns,
+                                                   {plan->pitch, 0, {}, {}, {plan->panels.inputs, 1, width}});
+        INGRAIN_ROLLED
+        for (isize at = 0; at < planes; ++at) {
+            at_each_plane();
+            prefetch_both ahead{prefetcher{block, (at + 1) * plan->block_plane, member<&correlation::block_step>(plan)},
+                                prefetcher{panel, (at + 1) * plan->panel_plane, member<&correlation::panel_step>(plan)}};
+            INGRAIN_ROLLED
+            for (isize row = 0; row < rows; row += tile.height)
+                tile(block + at * plan->block_plane + row * plan->pitch, panel + at * plan->panel_plane,
+                     products + at * plan->product_plane + row * width, false, ahead);
+        }
+    }
+
+    /// So many channels from `first` on, of the patches in one block.
+    template <handle_of<correlation> Plan, result_sink Out, extent Columns, extent Biased>
+    INGRAIN_INLINE static void transform_back(Plan plan, Out& out, interval patches, const float* products, isize first,
+                                              Columns columns, const float* bias, Biased biased) {
+        const image_size of = plan->patches.result;
+        const isize width = padded<Value>(columns), plane = plan->product_plane;
+        INGRAIN_ROLLED
+        for (isize patch = patches.begin; patch < patches.end; ++patch) {
+            const patching::corner at = plan->patches.corner_of(patch);
+            const isize corner = ((at.image * of.height + at.y) * of.width + at.x) * of.channels;
+            simd::for_each_vector<Value>(columns, [&](isize column, isize count) INGRAIN_INLINE_LAMBDA {
+                const float* const sums = products + (patch - patches.begin) * width + column;
+                const auto emit_row = [&](isize i, const line<Value, points>& x) INGRAIN_INLINE_LAMBDA {
+                    if (of.height % side != 0 && at.y + i >= of.height) return;
+                    const line<Value, side> y = collect<side>(x);
+                    INGRAIN_UNROLL
+                    for (int j = 0; j < side; ++j) {
+                        if (of.width % side != 0 && j >= of.width % side && at.x + j >= of.width) continue;
+                        const Value sum = y[static_cast<std::size_t>(j)];
+                        out(biased ? sum + simd::load<Value>(bias + first + column, count) : sum,
+                            corner + (i * of.width + j) * of.channels, first + column, count);
+                    }
+                };
+                columns_then_rows<Value, points, side>(
+                    [&](isize j) INGRAIN_INLINE_LAMBDA {
+                        return collect<side>(load_line<Value, points>(sums + j * plane, points * plane));
+                    },
+                    emit_row);
             });
         }
     }
-}
+};
 
 } // namespace ingrain::detail::cpu::winograd

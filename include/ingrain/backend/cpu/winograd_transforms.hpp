@@ -93,35 +93,39 @@ INGRAIN_INLINE void columns_then_rows(const Column& column, const Row& row) {
     for (isize i = 0; i < To; ++i) row(i, load_line<Value, From>(half + i * From * lanes, lanes));
 }
 
-/// What lies outside an image.
-template <isize Size> inline constexpr float zeros[static_cast<std::size_t>(Size)]{};
+struct image_size {
+    isize height = 1;
+    isize width = 1;
+    isize channels = 1;
+};
 
-/// Transforms the Size x Size pixels from (top, left) of an image [Height, Width, Channels], by `spread` if Size is
-/// `points` and otherwise by `evaluate`. `Count` channels from `image` on go to `target`, in planes `plane` apart.
-template <simd::value Value, int Size, isize Height, isize Width, isize Channels, isize Count>
-INGRAIN_INLINE void transform_pixels(const float* image, isize top, isize left, float* target, isize plane) {
+/// Transforms the Size x Size pixels from (top, left) of an image, by `spread` if Size is `points` and otherwise by
+/// `evaluate`. So many `channels` from `image` on go to `target`, in planes `plane` apart. `zeros` stands for a row
+/// outside the image, and has Size pixels.
+template <simd::value Value, int Size>
+INGRAIN_INLINE void transform_pixels(const float* image, image_size of, isize top, isize left, isize channels,
+                                     const float* zeros, float* target, isize plane) {
     const auto transform = [](const line<Value, Size>& x) INGRAIN_INLINE_LAMBDA {
         if constexpr (Size == points)
             return spread(x);
         else
             return evaluate(x);
     };
-    const isize first = bounded(left, 0, Width);
+    const isize first = bounded(left, 0, of.width);
     const float* rows[static_cast<std::size_t>(Size)];
     INGRAIN_UNROLL
     for (int i = 0; i < Size; ++i)
-        rows[i] =
-            0 <= top + i && top + i < Height ? image + ((top + i) * Width + first) * Channels : zeros<Size * Channels>;
-    simd::for_each_vector<Value>(Count, [&](isize channel, isize count) INGRAIN_INLINE_LAMBDA {
+        rows[i] = 0 <= top + i && top + i < of.height ? image + ((top + i) * of.width + first) * of.channels : zeros;
+    simd::for_each_vector<Value>(channels, [&](isize channel, isize count) INGRAIN_INLINE_LAMBDA {
         columns_then_rows<Value, Size, points>(
             [&](isize j) INGRAIN_INLINE_LAMBDA {
                 const Value zero = simd::splat<Value>(0);
-                if (left + j < 0 || left + j >= Width) return line<Value, points>{zero, zero, zero, zero, zero, zero};
+                if (left + j < 0 || left + j >= of.width) return line<Value, points>{zero, zero, zero, zero, zero, zero};
                 line<Value, Size> x;
                 INGRAIN_UNROLL
                 for (int i = 0; i < Size; ++i)
                     x[static_cast<std::size_t>(i)] =
-                        simd::load<Value>(rows[i] + (left + j - first) * Channels + channel, count);
+                        simd::load<Value>(rows[i] + (left + j - first) * of.channels + channel, count);
                 return transform(x);
             },
             [&](isize i, const line<Value, Size>& x)

@@ -29,9 +29,8 @@ INGRAIN_NOINLINE void convolution_terms(const convolution& options, view<X> inpu
 
 template <layout_tag Layout> struct convolution_product {
     static int bias_axis(const shape& y) { return channel_axis(y.rank, Layout::id); }
-    template <kernel_call Call> static void terms(const Call& /*c*/, auto x, auto w, auto y, auto term) {
-        static constexpr auto options = Call::signature.options.template as<convolution>();
-        convolution_terms<Layout>(options, x, w, y, term);
+    static void terms(const kernel_call auto& c, auto x, auto w, auto y, auto term) {
+        convolution_terms<Layout>(options_of<convolution>(c), x, w, y, term);
     }
 };
 

@@ -35,19 +35,22 @@ template <std::semiregular Product> struct weighted_kernels {
         const auto y = output<0>(c);
         clear(y);
         Product::terms(c, input<0>(c), input<1>(c), y, to_output);
-        if constexpr (Call::signature.has_input(2)) bias_terms(input<2>(c), y, Product::bias_axis(y.shape), add_bias);
+        if (const auto bias = input<2>(c); bias.data != nullptr) bias_terms(bias, y, Product::bias_axis(y.shape), add_bias);
     }
     template <kernel_call Call> static void backward(const Call& c) {
-        constexpr int wanted = std::countr_zero(Call::signature.gradients.bits);
+        using scalar = typename Call::scalar;
         const auto dy = output_gradient<0>(c);
-        const auto gradient = input_gradient<wanted>(c);
-        clear(gradient);
-        if constexpr (wanted == 0)
-            Product::terms(c, gradient, input<1>(c), dy, to_input);
-        else if constexpr (wanted == 1)
-            Product::terms(c, input<0>(c), gradient, dy, to_weight);
-        else
-            bias_terms(gradient, dy, Product::bias_axis(dy.shape), to_bias);
+        if (const auto dx = input_gradient<0, scalar>(c); dx.data != nullptr) {
+            clear(dx);
+            Product::terms(c, dx, input<1, scalar>(c), dy, to_input);
+        } else if (const auto dw = input_gradient<1, scalar>(c); dw.data != nullptr) {
+            clear(dw);
+            Product::terms(c, input<0, scalar>(c), dw, dy, to_weight);
+        } else {
+            const auto db = input_gradient<2, scalar>(c);
+            clear(db);
+            bias_terms(db, dy, Product::bias_axis(dy.shape), to_bias);
+        }
     }
 
 private:

@@ -20,10 +20,10 @@ template <layout_tag Layout> struct trainable_op<ops::pick, backend::reference, 
 
 private:
     template <kernel_call Call> static void for_each_label(const Call& c, detail::callable<isize, isize> auto visit) {
-        constexpr auto options = Call::signature.options.template as<pick_options>();
+        const auto options = detail::reference::options_of<pick_options>(c);
         const auto [outer, extent, inner] = split_at(input<0>(c).shape, options.axis);
         for (isize at = 0; at < outer * inner; ++at) {
-            const isize label = input<1>(c).data[at];
+            const isize label = input<1, std::int32_t>(c).data[at];
             if (options.ignores(label)) continue;
             if (0 <= label && label < extent)
                 visit(at, (at / inner * extent + label) * inner + at % inner);
@@ -35,8 +35,11 @@ private:
 
 template <layout_tag Layout> struct trainable_op<ops::gather, backend::reference, Layout> {
     static void forward(const kernel_call auto& c) {
-        detail::reference::clear(output<0>(c));
-        for_each_element(c, [&](isize at, isize source) { output<0>(c).data[at] = input<0>(c).data[source]; });
+        with_element_of<role::output, 0>(c, [&]<class Element>() {
+            const auto y = output<0, Element>(c);
+            detail::reference::clear(y);
+            for_each_element(c, [&](isize at, isize source) { y.data[at] = input<0, Element>(c).data[source]; });
+        });
     }
 
     static void backward(const kernel_call auto& c) {
@@ -47,10 +50,10 @@ template <layout_tag Layout> struct trainable_op<ops::gather, backend::reference
 
 private:
     template <kernel_call Call> static void for_each_element(const Call& c, detail::callable<isize, isize> auto visit) {
-        const auto [outer, extent, inner] = split_at(input<0>(c).shape, Call::signature.options.words[0]);
+        const auto [outer, extent, inner] = split_at(input<0>(c).shape, c.signature.options.words[0]);
         const isize count = input<1>(c).shape.size();
         for (isize at = 0; at < outer * count * inner; ++at) {
-            const isize position = at / inner % count, index = input<1>(c).data[position];
+            const isize position = at / inner % count, index = input<1, std::int32_t>(c).data[position];
             if (0 <= index && index < extent)
                 visit(at, (at / inner / count * extent + index) * inner + at % inner);
             else

@@ -30,8 +30,8 @@ INGRAIN_NOINLINE void matmul(matrix_product turns, view<const Scalar> left, view
 } // namespace detail::reference
 
 template <layout_tag Layout> struct trainable_op<ops::matmul, backend::reference, Layout> {
-    template <kernel_call Call> static void forward(const Call& c) {
-        constexpr auto turns = Call::signature.options.template as<matrix_product>();
+    static void forward(const kernel_call auto& c) {
+        const auto turns = detail::reference::options_of<matrix_product>(c);
         detail::reference::matmul(turns, input<0>(c), input<1>(c), output<0>(c));
     }
 };

@@ -50,44 +50,49 @@ inline constexpr auto copy_backwards = [](auto& to, auto from) { to = from; };
 } // namespace detail::reference
 
 template <strided_operation Op, layout_tag Layout> struct trainable_op<Op, backend::reference, Layout> {
-    template <kernel_call Call> static void forward(const Call& c) {
-        detail::reference::strided(reading<Call>, input<0>(c), output<0>(c), detail::reference::copy_forwards);
+    static void forward(const kernel_call auto& c) {
+        with_element_of<role::output, 0>(c, [&]<class Element>() {
+            detail::reference::strided(detail::reference::options_of<striding>(c), input<0, Element>(c),
+                                       output<0, Element>(c), detail::reference::copy_forwards);
+        });
     }
 
-    template <kernel_call Call> static void backward(const Call& c) {
+    static void backward(const kernel_call auto& c) {
         detail::reference::clear(input_gradient<0>(c));
-        detail::reference::strided(reading<Call>, input_gradient<0>(c), output_gradient<0>(c),
+        detail::reference::strided(detail::reference::options_of<striding>(c), input_gradient<0>(c), output_gradient<0>(c),
                                    detail::reference::copy_backwards);
     }
-
-private:
-    template <kernel_call Call> static constexpr auto reading = Call::signature.options.template as<striding>();
 };
 
 template <layout_tag Layout> struct trainable_op<ops::concat, backend::reference, Layout> {
-    template <kernel_call Call> static void forward(const Call& c) {
-        isize first = 0;
-        detail::for_each_index<Call::signature.count(role::input)>([&]<int At>() {
-            detail::reference::part_of(output<0>(c), input<At>(c), Call::signature.options.words[0], first,
-                                       detail::reference::copy_backwards);
+    static void forward(const kernel_call auto& c) {
+        with_element_of<role::output, 0>(c, [&]<class Element>() {
+            isize first = 0;
+            detail::for_each_index<tensor_list::capacity>([&]<int At>() {
+                detail::reference::part_of(output<0, Element>(c), input<At, Element>(c), c.signature.options.words[0], first,
+                                           detail::reference::copy_backwards);
+            });
         });
     }
 };
 
 template <layout_tag Layout> struct trainable_op<ops::split, backend::reference, Layout> {
-    template <kernel_call Call> static void forward(const Call& c) {
-        isize first = 0;
-        detail::for_each_index<Call::signature.count(role::output)>([&]<int At>() {
-            detail::reference::part_of(input<0>(c), output<At>(c), Call::signature.options.words[0], first,
-                                       detail::reference::copy_forwards);
+    static void forward(const kernel_call auto& c) {
+        with_element_of<role::input, 0>(c, [&]<class Element>() {
+            isize first = 0;
+            detail::for_each_index<tensor_list::capacity>([&]<int At>() {
+                detail::reference::part_of(input<0, Element>(c), output<At, Element>(c), c.signature.options.words[0], first,
+                                           detail::reference::copy_forwards);
+            });
         });
     }
 };
 
 template <layout_tag Layout> struct trainable_op<ops::pad, backend::reference, Layout> {
-    template <kernel_call Call> static void forward(const Call& c) {
-        static constexpr auto options = Call::signature.options.template as<pad_options>();
-        detail::reference::pad(options, input<0>(c), output<0>(c));
+    static void forward(const kernel_call auto& c) {
+        with_element_of<role::output, 0>(c, [&]<class Element>() {
+            detail::reference::pad(detail::reference::options_of<pad_options>(c), input<0, Element>(c), output<0, Element>(c));
+        });
     }
 };
 

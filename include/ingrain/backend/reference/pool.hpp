@@ -62,29 +62,33 @@ INGRAIN_NOINLINE void average_pool(pooling options, view<X> input, view<Y> outpu
     });
 }
 
-template <kernel_call Call> inline constexpr auto pooling_of = Call::signature.options.template as<pooling>();
-
 } // namespace detail::reference
 
 template <layout_tag Layout> struct trainable_op<ops::max_pool2d, backend::reference, Layout> {
-    template <kernel_call Call> static void forward(const Call& c) {
-        detail::reference::max_pool<Layout>(detail::reference::pooling_of<Call>.window, input<0>(c), output<0>(c),
-                                            output<1>(c));
+    static void forward(const kernel_call auto& c) {
+        with_element_of<role::output, 1>(c, [&]<class Index>() {
+            if constexpr (std::integral<Index>)
+                detail::reference::max_pool<Layout>(detail::reference::options_of<pooling>(c).window, input<0>(c),
+                                                    output<0>(c), output<1, Index>(c));
+        });
     }
-    template <kernel_call Call> static void backward(const Call& c) {
-        detail::reference::max_pool_gradient<Layout>(detail::reference::pooling_of<Call>.window, output_gradient<0>(c),
-                                                     output<1>(c), input_gradient<0>(c));
+    static void backward(const kernel_call auto& c) {
+        with_element_of<role::output, 1>(c, [&]<class Index>() {
+            if constexpr (std::integral<Index>)
+                detail::reference::max_pool_gradient<Layout>(detail::reference::options_of<pooling>(c).window,
+                                                             output_gradient<0>(c), output<1, const Index>(c), input_gradient<0>(c));
+        });
     }
 };
 
 template <layout_tag Layout> struct trainable_op<ops::avg_pool2d, backend::reference, Layout> {
-    template <kernel_call Call> static void forward(const Call& c) {
+    static void forward(const kernel_call auto& c) {
         detail::reference::clear(output<0>(c));
-        detail::reference::average_pool<Layout>(detail::reference::pooling_of<Call>, input<0>(c), output<0>(c));
+        detail::reference::average_pool<Layout>(detail::reference::options_of<pooling>(c), input<0>(c), output<0>(c));
     }
-    template <kernel_call Call> static void backward(const Call& c) {
+    static void backward(const kernel_call auto& c) {
         detail::reference::clear(input_gradient<0>(c));
-        detail::reference::average_pool<Layout>(detail::reference::pooling_of<Call>, input_gradient<0>(c),
+        detail::reference::average_pool<Layout>(detail::reference::options_of<pooling>(c), input_gradient<0>(c),
                                                 output_gradient<0>(c));
     }
 };

@@ -50,12 +50,13 @@ INGRAIN_NOINLINE void reduce(Scalar option, const std::array<view<Scalar>, Outpu
 
 template <reduction_operation Op, layout_tag Layout> struct trainable_op<Op, backend::reference, Layout> {
     template <kernel_call Call> static void forward(const Call& c) {
-        constexpr double option = Call::signature.options.template as<real_attribute>();
+        using scalar = typename Call::scalar;
+        using outputs = decltype(Op::finish(std::array<scalar, Op::totals>{}, scalar{}, scalar{}));
+        const double option = detail::reference::options_of<real_attribute>(c);
         [&]<int... In, int... Out>(std::integer_sequence<int, In...>, std::integer_sequence<int, Out...>) {
-            detail::reference::reduce<Op>(static_cast<typename Call::scalar>(option), std::array{output<Out>(c)...},
-                                          input<In>(c)...);
-        }(std::make_integer_sequence<int, Call::signature.count(role::input)>{},
-          std::make_integer_sequence<int, Call::signature.count(role::output)>{});
+            detail::reference::reduce<Op>(static_cast<scalar>(option), std::array{output<Out, scalar>(c)...}, input<In>(c)...);
+        }(std::make_integer_sequence<int, Op::inputs>{},
+          std::make_integer_sequence<int, static_cast<int>(std::tuple_size_v<outputs>)>{});
     }
 };
 

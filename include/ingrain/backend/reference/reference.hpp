@@ -1,5 +1,5 @@
 /// The backend that computes every operation by its definition, in both layouts, in float or double: the oracle for
-/// other backends. Its kernels take shapes at run time, so a model costs little to compile, and run on one thread.
+/// other backends. Its kernels take shapes and options at run time, so a model costs little to compile, and run on one thread.
 #pragma once
 
 #include <ingrain/backend/contract.hpp>
@@ -60,6 +60,10 @@ constexpr isize broadcast_source(const shape& whole, isize flat, const shape& pa
     for (int axis = -part.rank; axis < 0; ++axis)
         source = source * part[axis] + (part[axis] == 1 ? 0 : index_along(whole, flat, whole.axis(axis)));
     return source;
+}
+
+template <attribute_struct Options> Options options_of(const kernel_call auto& c) {
+    return c.signature.options.template as<Options>();
 }
 
 template <number Element> void clear(const view<Element>& x) { std::fill_n(x.data, x.shape.size(), Element{}); }

@@ -31,18 +31,15 @@ INGRAIN_NOINLINE void resize(resizing rule, view<X> input, view<Y> output) {
 } // namespace detail::reference
 
 template <layout_tag Layout> struct trainable_op<ops::resize, backend::reference, Layout> {
-    template <kernel_call Call> static void forward(const Call& c) {
+    static void forward(const kernel_call auto& c) {
         detail::reference::clear(output<0>(c));
-        detail::reference::resize<Layout>(rule<Call>, input<0>(c), output<0>(c));
+        detail::reference::resize<Layout>(detail::reference::options_of<resizing>(c), input<0>(c), output<0>(c));
     }
 
-    template <kernel_call Call> static void backward(const Call& c) {
+    static void backward(const kernel_call auto& c) {
         detail::reference::clear(input_gradient<0>(c));
-        detail::reference::resize<Layout>(rule<Call>, input_gradient<0>(c), output_gradient<0>(c));
+        detail::reference::resize<Layout>(detail::reference::options_of<resizing>(c), input_gradient<0>(c), output_gradient<0>(c));
     }
-
-private:
-    template <kernel_call Call> static constexpr auto rule = Call::signature.options.template as<resizing>();
 };
 
 } // namespace ingrain

@@ -1,0 +1,121 @@
+/// The plans of one model, by purpose and by the shapes of its inputs. All of them run on one set of weights.
+#pragma once
+
+#include <ingrain/exec/runtime/executor.hpp>
+#include <ingrain/exec/runtime/model.hpp>
+#include <ingrain/exec/user_data.hpp>
+
+namespace ingrain::detail {
+
+template <std::floating_point Scalar> class plan_cache {
+public:
+    using executor = runtime_executor<Scalar>;
+
+    /// Makes the plans for the model's own shapes: all three, or only the one that predicts.
+    status open(any_model model, runtime::any_loss loss, const options& chosen, kernel_set<Scalar> kernels, bool trains) {
+        model_ = std::move(model);
+        loss_ = loss;
+        options_ = chosen;
+        options_.precision = std::same_as<Scalar, double> ? precision::float64 : precision::float32;
+        if (chosen.precision == precision::float64 && !std::same_as<Scalar, double>)
+            return status(failure::invalid_argument, "for float64, make the executor's Scalar double");
+        kernels_ = std::move(kernels);
+        main_ = trains ? purpose::train : purpose::predict;
+
+        variant& own = variants_.emplace_back();
+        for (const purpose use : {purpose::train, purpose::evaluate, purpose::predict})
+            if (trains || use == purpose::predict) own.plans[index_of(use)] = make(use, {});
+        if (!model_.varies) model_.build = nullptr;
+        for (const placed_port& each : main().ports(port_kind::input)) own.inputs.push_back(unbatched(each.shape));
+        wanted_ = own.inputs;
+        const message mistake = trains ? mistake_between(options_, main().outline(), first(purpose::evaluate).outline(),
+                                                         first(purpose::predict).outline())
+                                       : main().tables().error;
+        return mistake.empty() ? status{} : status(failure::invalid_argument, mistake);
+    }
+
+    const options& chosen() const { return options_; }
+    bool varies() const { return model_.varies; }
+
+    /// For the model's own shapes.
+    const executor& first(purpose use) const { return *variants_.front().plans[index_of(use)]; }
+    /// The one that lays out the weights and the optimizer's state.
+    const executor& main() const { return first(main_); }
+    bool has(purpose use) const { return variants_.front().plans[index_of(use)] != nullptr; }
+
+    /// The plan for a call whose data starts with its inputs. Data that has no axes has the model's own shape.
+    template <user_data... Data> result<const executor*> find(purpose use, const std::tuple<Data...>& data) {
+        if (!model_.varies) return &first(use);
+        std::ranges::copy(variants_.front().inputs, wanted_.begin());
+        for_each_tensor(data, [&]<class Item>(std::size_t index, [[maybe_unused]] const Item& item) {
+            if constexpr (expression<Item>) {
+                if (index >= wanted_.size() || std::cmp_not_equal(item.dimension(), wanted_[index].rank)) return;
+                shape& extents = wanted_[index];
+                for (int axis = extents.batched ? 1 : 0; axis < extents.rank; ++axis)
+                    extents.extents[axis] = static_cast<int>(std::min<std::size_t>(item.shape()[static_cast<std::size_t>(axis)], INT_MAX));
+            }
+        });
+        return find_wanted(use);
+    }
+
+private:
+    struct variant {
+        std::vector<shape> inputs;
+        std::array<std::unique_ptr<const executor>, 3> plans;
+    };
+
+    static std::size_t index_of(purpose use) { return static_cast<std::size_t>(use); }
+    static shape unbatched(const shape& extents) { return extents.for_samples(batch); }
+
+    std::unique_ptr<const executor> make(purpose use, runtime::input_shapes shapes) const {
+        const job task{options_, use, kernels_.optimizer.state_slots};
+        const auto build = [&](graph& g) { model_.build(g, shapes); };
+        return std::make_unique<const executor>(build_graph(build, loss_.insert, task), task, kernels_);
+    }
+
+    result<const executor*> find_wanted(purpose use) {
+        auto found = std::ranges::find(variants_, wanted_, &variant::inputs);
+        if (found != variants_.end() && found->plans[index_of(use)]) return found->plans[index_of(use)].get();
+        std::unique_ptr<const executor> made = make(use, wanted_);
+        if (const message problem = mistake_in_variant(*made); !problem.empty()) {
+            message shapes;
+            for (const shape& each : wanted_) shapes.append(shapes.empty() ? "" : ", ", each);
+            return status(failure::wrong_shape, "with inputs of ", shapes, ": ", problem);
+        }
+        if (found == variants_.end()) found = variants_.insert(found, {wanted_, {}});
+        return (found->plans[index_of(use)] = std::move(made)).get();
+    }
+
+    message mistake_in_variant(const executor& made) const {
+        const executor& model = first(made.use());
+        if (made.tables().failed()) return made.tables().error;
+        const auto same_state = [](const placed_parameter& a, const placed_parameter& b) {
+            return a.state_offset == b.state_offset && a.gradient_offset == b.gradient_offset;
+        };
+        if (!stored_alike(made.parameters(), model.parameters()) ||
+            !std::ranges::equal(made.parameters(), model.parameters(), same_state))
+            return {"the model has other parameters than with its own shapes"};
+        const auto same_port = [](const placed_port& a, const placed_port& b) {
+            return a.name == b.name && a.element == b.element && a.group == b.group;
+        };
+        for (const port_kind kind : {port_kind::input, port_kind::target, port_kind::output, port_kind::loss})
+            if (!std::ranges::equal(made.ports(kind), model.ports(kind), same_port))
+                return {"the model has other inputs, targets, outputs or losses than with its own shapes"};
+        if (const isize budget = options_.memory_budget, all = main().tables().memory_bytes() - workspace_of(main()) + workspace_of(made);
+            budget > 0 && all > budget)
+            return beyond_budget(budget, all);
+        return {};
+    }
+
+    static isize workspace_of(const executor& plan) { return plan.tables().region_bytes[static_cast<int>(region::workspace)]; }
+
+    any_model model_;
+    runtime::any_loss loss_;
+    options options_;
+    kernel_set<Scalar> kernels_;
+    purpose main_ = purpose::train;
+    std::vector<variant> variants_; ///< The first has the model's own shapes.
+    std::vector<shape> wanted_;
+};
+
+} // namespace ingrain::detail

@@ -1,0 +1,6 @@
+/// ingrain's core with the run-time executor, which trains a model that is a value.
+#pragma once
+
+#include <ingrain/ingrain.hpp>
+#include <ingrain/train/runtime_predictor.hpp>
+#include <ingrain/train/runtime_trainer.hpp>
