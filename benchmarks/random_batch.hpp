@@ -9,7 +9,8 @@
 namespace benchmarks {
 
 /// Reals are standard normal. Labels and tokens are uniform over the `classes` of the output.
-template <ingrain::dtype Element> auto random_values(const ingrain::shape& extents, int classes, std::mt19937& generator) {
+template <ingrain::dtype Element>
+auto random_values(const ingrain::shape& extents, int classes, std::mt19937& generator) {
     auto distribution = [=] {
         if constexpr (Element == ingrain::dtype::real)
             return std::normal_distribution<float>();

@@ -31,8 +31,10 @@ template <int BudgetMib> benchmarks::training start(int threads) {
         typename trainer::settings_type{.optimizer = {.learning_rate = 1e-3}, .seed = 1, .threads = threads});
     std::mt19937 generator(1);
     constexpr int classes = ports::output_info(0).shape[-1];
-    auto inputs = benchmarks::random_values<ports::input_info(0).element>(ports::input_info(0).shape, classes, generator);
-    auto targets = benchmarks::random_values<ports::target_info(0).element>(ports::target_info(0).shape, classes, generator);
+    auto inputs =
+        benchmarks::random_values<ports::input_info(0).element>(ports::input_info(0).shape, classes, generator);
+    auto targets =
+        benchmarks::random_values<ports::target_info(0).element>(ports::target_info(0).shape, classes, generator);
     benchmarks::training made{
         .step = [model, x = std::move(inputs), y = std::move(targets)] { return model->train(x, y); },
         .profile = {},

@@ -48,7 +48,8 @@ benchmarks::training start_training(const benchmarks::builds& builds, int budget
     std::string known = "0 (none)";
     for (const auto& build : builds)
         if (build.first != 0) known += ", " + std::to_string(build.first);
-    throw std::invalid_argument("a memory budget is fixed at compile time, and this workload has " + known + "; or use --executor runtime");
+    throw std::invalid_argument("a memory budget is fixed at compile time, and this workload has " + known +
+                                "; or use --executor runtime");
 }
 
 /// getrusage would give at least the peak of the process that started this one.
@@ -77,7 +78,9 @@ int main(int argc, char** argv) {
     CLI::App app("Prints the median, the 99.9th percentile and the worst time of a training step on random data.");
     app.add_flag_callback("--list", print_names, "Name the workloads and exit");
     app.add_option("--workload", name, "The model to train")->required()->check(CLI::IsMember(&benchmarks::registry()));
-    app.add_option("--executor", executor, "Which one runs it")->check(CLI::IsMember({"compiled", "runtime"}))->capture_default_str();
+    app.add_option("--executor", executor, "Which one runs it")
+        ->check(CLI::IsMember({"compiled", "runtime"}))
+        ->capture_default_str();
     app.add_option("--threads", threads, "Threads to offer it")->check(CLI::Range(1, 1024))->capture_default_str();
     app.add_option("--seconds", seconds, "Least time to measure")->check(CLI::Range(0.0, 1e5))->capture_default_str();
     app.add_option("--steps", steps, "Fewest steps to measure")->check(CLI::Range(1, 1 << 30))->capture_default_str();
@@ -87,7 +90,9 @@ int main(int argc, char** argv) {
     CLI11_PARSE(app, argc, argv);
 
     try {
-        const benchmarks::training training = executor == "runtime" ? benchmarks::start_at_run_time(name, budget_mib, threads, profile) : start_training(benchmarks::registry().at(name), budget_mib, threads);
+        const benchmarks::training training =
+            executor == "runtime" ? benchmarks::start_at_run_time(name, budget_mib, threads, profile)
+                                  : start_training(benchmarks::registry().at(name), budget_mib, threads);
         if (profile && !training.profile) throw std::invalid_argument("--profile needs a build with -Dprofile=true");
         const double first_loss = training.step();
         time_steps(training, 2, seconds / 5); // Warms the caches and lets the clock speed settle.

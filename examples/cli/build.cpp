@@ -4,7 +4,7 @@
 #include "trainer/flags.hpp"
 #include "trainer/safeguards.hpp"
 
-#include <ingrain/io/output_file.hpp>
+#include <ingrain/io/bytes/output_file.hpp>
 
 #include <future>
 #include <iostream>

@@ -3,8 +3,8 @@
 #include "reading.hpp"
 #include "trainer/safeguards.hpp"
 
-#include <ingrain/io/import/embedding.hpp>
-#include <ingrain/io/output_file.hpp>
+#include <ingrain/io/bytes/output_file.hpp>
+#include <ingrain/io/models/import/embedding.hpp>
 
 #include <iostream>
 

@@ -2,7 +2,7 @@
 
 #include "trainer/request.hpp"
 
-#include <ingrain/io/stored_file.hpp>
+#include <ingrain/io/bytes/stored_file.hpp>
 
 #include <spawn.h>
 #include <sys/wait.h>

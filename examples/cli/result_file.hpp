@@ -4,7 +4,7 @@
 #include "trainer/data.hpp"
 #include "trainer/formats.hpp"
 
-#include <ingrain/io/csv/numbers.hpp>
+#include <ingrain/io/data/csv/numbers.hpp>
 #include <ingrain/io/npy.hpp>
 
 #include <zlib.h>

@@ -4,7 +4,7 @@
 #include "process.hpp"
 #include "trainer/request.hpp"
 
-#include <ingrain/io/output_file.hpp>
+#include <ingrain/io/bytes/output_file.hpp>
 
 #include <fstream>
 #include <iostream>

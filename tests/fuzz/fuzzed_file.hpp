@@ -1,7 +1,7 @@
 /// Gives a fuzzer's input a path.
 #pragma once
 
-#include <ingrain/io/stored_file.hpp>
+#include <ingrain/io/bytes/stored_file.hpp>
 
 #include <sys/mman.h>
 

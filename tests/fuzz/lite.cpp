@@ -1,6 +1,6 @@
 /// Any bytes as a .tflite or .circle file: whatever imports also gives a header, builds, and can be written back.
 #include <ingrain/io/imported_model.hpp>
-#include <ingrain/io/lite/reader.hpp>
+#include <ingrain/io/models/lite/reader.hpp>
 
 namespace ig = ingrain;
 

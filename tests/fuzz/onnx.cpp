@@ -1,6 +1,6 @@
 /// Any bytes as an ONNX file: whatever imports also gives a header, and can be written back.
 #include <ingrain/io/imported_model.hpp>
-#include <ingrain/io/onnx/import/read.hpp>
+#include <ingrain/io/models/onnx/import/read.hpp>
 
 namespace ig = ingrain;
 

@@ -1,8 +1,8 @@
 /// Puts small .tflite files together.
 #pragma once
 
-#include <ingrain/io/lite/editor.hpp>
-#include <ingrain/io/lite/schema.hpp>
+#include <ingrain/io/models/lite/editor.hpp>
+#include <ingrain/io/models/lite/schema.hpp>
 
 #include <bit>
 

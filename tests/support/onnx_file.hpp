@@ -4,8 +4,8 @@
 #include "reading.hpp"
 #include "support/scratch_folder.hpp"
 
-#include <ingrain/io/onnx/decode.hpp>
-#include <ingrain/io/onnx/encode.hpp>
+#include <ingrain/io/models/onnx/decode.hpp>
+#include <ingrain/io/models/onnx/encode.hpp>
 
 namespace support {
 

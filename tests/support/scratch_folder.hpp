@@ -1,7 +1,7 @@
 /// Files that last as long as a test.
 #pragma once
 
-#include <ingrain/io/output_file.hpp>
+#include <ingrain/io/bytes/output_file.hpp>
 
 #include <doctest/doctest.h>
 

@@ -3,7 +3,7 @@
 #include "support/lite_file.hpp"
 #include "support/scratch_folder.hpp"
 
-#include <ingrain/io/lite/source.hpp>
+#include <ingrain/io/models/lite/source.hpp>
 
 namespace lite_test {
 

@@ -2,7 +2,7 @@
 #include "support/lite_file.hpp"
 #include "support/onnx_file.hpp"
 
-#include <ingrain/io/lite/source.hpp>
+#include <ingrain/io/models/lite/source.hpp>
 
 namespace write_back_test {
 

@@ -4,7 +4,7 @@
 #include "engine.hpp"
 #include "request.hpp"
 
-#include <ingrain/io/array_file.hpp>
+#include <ingrain/io/data/array_file.hpp>
 
 namespace ingrain::cli {
 

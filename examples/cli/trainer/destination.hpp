@@ -5,7 +5,7 @@
 #include "safeguards.hpp"
 
 #include <ingrain/io/imported_model.hpp>
-#include <ingrain/io/lite/package.hpp>
+#include <ingrain/io/models/lite/package.hpp>
 
 namespace ingrain::cli {
 

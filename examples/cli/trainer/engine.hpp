@@ -1,7 +1,7 @@
 /// The border between a compiled model and the rest of the program, which is the same for every model.
 #pragma once
 
-#include <ingrain/io/checkpoint/trainer_state.hpp>
+#include <ingrain/io/weights/trainer_state.hpp>
 #include <ingrain/train/callbacks.hpp>
 
 #include <memory>

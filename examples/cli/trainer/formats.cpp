@@ -1,6 +1,6 @@
 #include "formats.hpp"
 
-#include <ingrain/io/csv/numbers.hpp>
+#include <ingrain/io/data/csv/numbers.hpp>
 #include <ingrain/io/npy.hpp>
 #include <ingrain/io/raw.hpp>
 

@@ -3,7 +3,7 @@
 
 #include "request.hpp"
 
-#include <ingrain/io/file_dataset.hpp>
+#include <ingrain/io/data/file_dataset.hpp>
 
 namespace ingrain::cli {
 

@@ -3,8 +3,8 @@
 
 #include "request.hpp"
 
-#include <ingrain/io/checkpoint/format.hpp>
 #include <ingrain/io/imported_model.hpp>
+#include <ingrain/io/weights/checkpoint_format.hpp>
 
 namespace ingrain::cli {
 

@@ -27,10 +27,8 @@ struct binding {
 
 template <tensor_tables Tables> constexpr binding binding_of(const Tables& tables, int rank) {
     const node& step = tables.nodes[rank];
-    binding bound{{},
-                     step.scratch == 0 ? -1 : tables.tensors[step.scratch].offset,
-                     step.shared_scratch,
-                     step.thread_scratch};
+    binding bound{
+        {}, step.scratch == 0 ? -1 : tables.tensors[step.scratch].offset, step.shared_scratch, step.thread_scratch};
     for (int at = 0; at < step.operands.size(); ++at) {
         const tensor_record& record = tables.tensors[tables.tensors[step.operands[at].tensor].base];
         if (step.operands[at].access == access::none) continue;

@@ -215,8 +215,7 @@ INGRAIN_INLINE void with_element_of([[maybe_unused]] const Call& c, const Body& 
         constexpr dtype type = Call::signature.operand(Role, Index).element;
         detail::with_element_type<typename Call::scalar>(std::integral_constant<dtype, type>{}, body);
     } else {
-        detail::with_element_type<typename Call::scalar>(c.signature.operand(Role, Index).element,
-                                                         body);
+        detail::with_element_type<typename Call::scalar>(c.signature.operand(Role, Index).element, body);
     }
 }
 

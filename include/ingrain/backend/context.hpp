@@ -1,5 +1,5 @@
-/// A backend's dealings with the compiler and the executors, in one layout: before planning it offers kernels, and after
-/// it binds its steps' tensors and builds their functions.
+/// A backend's dealings with the compiler and the executors, in one layout: before planning it offers kernels, and
+/// after it binds its steps' tensors and builds their functions.
 #pragma once
 
 #include <ingrain/backend/instruction_forms.hpp>

@@ -9,7 +9,8 @@ namespace ingrain::detail {
 template <int> using any_number = double;
 
 /// How many gradients `backward` returns for these arguments: 0 if it does not take them.
-template <elementwise_operation Op, int... At> constexpr int gradients_from(std::integer_sequence<int, At...> /*each*/) {
+template <elementwise_operation Op, int... At>
+constexpr int gradients_from(std::integer_sequence<int, At...> /*each*/) {
     if constexpr (requires { std::get<0>(Op::backward(any_number<At>{}...)); })
         return std::tuple_size_v<decltype(Op::backward(any_number<At>{}...))>;
     else

@@ -41,7 +41,8 @@ template <backend_tag Backend, layout_tag Layout> struct kernel_generator {
 
     /// Null unless this backend runs Op from a table of instructions.
     template <operation Op>
-    static detail::instruction_function compile([[maybe_unused]] const detail::instruction& step, [[maybe_unused]] bool on_integers) {
+    static detail::instruction_function compile([[maybe_unused]] const detail::instruction& step,
+                                                [[maybe_unused]] bool on_integers) {
         if constexpr (requires { &trainable_op<Op, Backend, Layout>::compile; })
             return trainable_op<Op, Backend, Layout>::compile(step, on_integers);
         else

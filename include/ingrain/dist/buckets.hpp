@@ -2,9 +2,9 @@
 #pragma once
 
 #include <ingrain/base/flush_to_zero.hpp>
+#include <ingrain/base/worker.hpp>
 #include <ingrain/dist/communicator.hpp>
 #include <ingrain/exec/manifest.hpp>
-#include <ingrain/base/worker.hpp>
 
 #include <climits>
 #include <vector>
@@ -23,7 +23,8 @@ inline std::vector<bucket> kept_gradients(std::span<const placed_parameter> para
     std::vector<bucket> all;
     for (const placed_parameter& each : parameters)
         if (each.gradient_step >= 0)
-            all.push_back({each.gradient_offset, round_up(each.stored_size * scalar_bytes, memory_alignment), each.gradient_step});
+            all.push_back({each.gradient_offset, round_up(each.stored_size * scalar_bytes, memory_alignment),
+                           each.gradient_step});
     return all;
 }
 

@@ -22,7 +22,8 @@ class replica {
 
 public:
     replica(const Executors& own, mpi::communicator ranks, std::size_t bucket_bytes)
-        : ranks_(ranks), exchange_(ranks, own.placed, bucket_bytes), sums_(2 * own.loss_count + 1), shares_(own.loss_count) {
+        : ranks_(ranks), exchange_(ranks, own.placed, bucket_bytes), sums_(2 * own.loss_count + 1),
+          shares_(own.loss_count) {
         isize count = 0;
         for (const placed_parameter& each : own.placed) count += moves(each) ? each.stored_size : 0;
         if (count > 0) statistics_.resize(static_cast<std::size_t>(count) + 1);
@@ -50,7 +51,9 @@ public:
             rank == 0 ? masks : masks.split(hash("rank")).split(rank), updates_next && !own.accumulating(),
             [&](training_call& call) { return forward(own, call, data, ready); },
             // Every rank holds the sums of earlier batches, and one may add them in.
-            [&](training_call& call, bool keeps, double weight) { return backward(own, call, keeps && rank == 0, weight); },
+            [&](training_call& call, bool keeps, double weight) {
+                return backward(own, call, keeps && rank == 0, weight);
+            },
             [&](std::size_t loss) { return shares_[loss]; });
     }
 
@@ -130,9 +133,9 @@ private:
 
     mpi::communicator ranks_;
     gradient_exchange<scalar> exchange_;
-    std::vector<double> statistics_;          ///< And then how many ranks could not move theirs.
-    std::vector<double> sums_; ///< Each loss, each divisor, and the samples.
-    std::vector<double> shares_; ///< This rank's part of each loss.
+    std::vector<double> statistics_; ///< And then how many ranks could not move theirs.
+    std::vector<double> sums_;       ///< Each loss, each divisor, and the samples.
+    std::vector<double> shares_;     ///< This rank's part of each loss.
     int samples_ = 0;
     int all_samples_ = 0;
 };

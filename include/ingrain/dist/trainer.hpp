@@ -51,9 +51,13 @@ public:
         requires compiled
     {
         using recipe = typename executors_type::recipe;
-        static_assert(!executors_type::from_caller, "data-parallel training needs a loss; caller_gradients is not supported");
+        static_assert(!executors_type::from_caller,
+                      "data-parallel training needs a loss; caller_gradients is not supported");
         const auto build = [](graph& g) { recipe::model_type::build(g); };
-        const auto find = [&] { return detail::first_batch_reduction(build, &detail::insert_losses<typename recipe::loss_type>, recipe::options); };
+        const auto find = [&] {
+            return detail::first_batch_reduction(build, &detail::insert_losses<typename recipe::loss_type>,
+                                                 recipe::options);
+        };
         if (status usable = check_model(exchange, find); !usable) return usable;
         return join(Local::try_create(chosen), chosen, exchange);
     }
@@ -63,7 +67,8 @@ public:
         requires(!compiled)
         : data_parallel(try_create(given, chosen, exchange).value()) {}
     template <runtime::model Model>
-    static result<data_parallel> try_create(const Model& given, settings_type chosen = {}, const exchange_options& exchange = {})
+    static result<data_parallel> try_create(const Model& given, settings_type chosen = {},
+                                            const exchange_options& exchange = {})
         requires(!compiled)
     {
         chosen.options = detail::with_deferred_updates(chosen.options);
@@ -85,7 +90,8 @@ public:
         for (const region each : {region::frozen_weights, region::trainable_weights, region::optimizer_state})
             if (each != region::frozen_weights || own.regions().image().empty())
                 ranks().broadcast(own.regions().whole(each, own.bytes(each)));
-        if constexpr (std::is_trivially_copyable_v<typename Local::optimizer_type>) own.optimizer() = ranks().value_of(0, own.optimizer());
+        if constexpr (std::is_trivially_copyable_v<typename Local::optimizer_type>)
+            own.optimizer() = ranks().value_of(0, own.optimizer());
         ranks().broadcast(std::as_writable_bytes(own.tunings()));
         own.reseed(ranks().value_of(0, own.seed()));
         own.discard_gradients();
@@ -115,9 +121,11 @@ public:
 private:
     /// Tagged, or `trainer({}, exchange)` would be ambiguous.
     data_parallel(std::in_place_t, Local&& made, const exchange_options& exchange)
-        : detail::with_gradient_bytes<Local>{std::move(made)}, replica_(executors(), exchange.ranks, exchange.bucket_bytes) {}
+        : detail::with_gradient_bytes<Local>{std::move(made)},
+          replica_(executors(), exchange.ranks, exchange.bucket_bytes) {}
 
-    template <std::invocable Find> static status check_model(const exchange_options& exchange, const Find& find_reduction) {
+    template <std::invocable Find>
+    static status check_model(const exchange_options& exchange, const Find& find_reduction) {
         int started = 0;
         MPI_Initialized(&started);
         if (started == 0) return status(failure::wrong_order, "MPI has not been started; make an mpi::session first");
@@ -129,17 +137,22 @@ private:
         return {};
     }
 
-    static result<data_parallel> join(result<Local> made, const settings_type& chosen, const exchange_options& exchange) {
+    static result<data_parallel> join(result<Local> made, const settings_type& chosen,
+                                      const exchange_options& exchange) {
         if (status agreed = exchange.ranks.agree(made); !agreed) return agreed;
         const executors_type& own = detail::trainer_access::executors(made.value());
         int lanes = 0; // on which the order of packed weights depends
         for (const detail::placed_parameter& each : own.placed) lanes = std::max(lanes, each.packing.lanes);
-        if (!exchange.ranks.all_same(own.label.model, lanes, own.bytes(region::trainable_weights), own.bytes(region::optimizer_state), own.bytes(region::workspace),
+        if (!exchange.ranks.all_same(own.label.model, lanes, own.bytes(region::trainable_weights),
+                                     own.bytes(region::optimizer_state), own.bytes(region::workspace),
                                      exchange.bucket_bytes, std::bit_cast<std::uint64_t>(chosen.max_gradient_norm)))
             return status(failure::invalid_argument, "every rank must run the same build of the same model, with the ",
                           "same bucket_bytes and max_gradient_norm");
-        if (own.from_caller) return status(failure::invalid_argument, "data-parallel training needs a loss; caller_gradients is not supported");
-        if (own.slot_bytes / isize{sizeof(scalar)} > INT_MAX) return status(failure::invalid_argument, "MPI cannot count this many gradients");
+        if (own.from_caller)
+            return status(failure::invalid_argument,
+                          "data-parallel training needs a loss; caller_gradients is not supported");
+        if (own.slot_bytes / isize{sizeof(scalar)} > INT_MAX)
+            return status(failure::invalid_argument, "MPI cannot count this many gradients");
         // A frozen image is read-only, so it cannot be sent.
         const std::span<const std::byte> image = chosen.buffers.frozen_image;
         if (!exchange.ranks.all_same(
@@ -162,10 +175,12 @@ private:
 
 template <model Model, loss_function Loss, optimizer Optimizer, options Options = options{},
           backend_choice Backend = backend::cpu<>, layout_tag Layout = layout::nhwc>
-using trainer = data_parallel<ingrain::trainer<Model, Loss, Optimizer, detail::with_deferred_updates(Options), Backend, Layout>>;
+using trainer =
+    data_parallel<ingrain::trainer<Model, Loss, Optimizer, detail::with_deferred_updates(Options), Backend, Layout>>;
 
 /// The same on the run-time executor. The ranks' shares may differ in shape, if the model allows that.
-template <optimizer Optimizer = runtime::any_optimizer, backend_choice Backend = backend::cpu<>, layout_tag Layout = layout::nhwc>
+template <optimizer Optimizer = runtime::any_optimizer, backend_choice Backend = backend::cpu<>,
+          layout_tag Layout = layout::nhwc>
 using runtime_trainer = data_parallel<runtime::trainer<Optimizer, Backend, Layout>>;
 
 template <class Trainer>

@@ -65,7 +65,8 @@ template <compiled_plan Plan> struct compiled_entry {
     }
 
     /// The backward stage, with after(step) following each step.
-    template <callable<int> After> INGRAIN_NOINLINE static void run_backward(const frame<scalar>& shared, const After& after) {
+    template <callable<int> After>
+    INGRAIN_NOINLINE static void run_backward(const frame<scalar>& shared, const After& after) {
         const watched_frame<After> own{shared, &after};
         function_sequence<watched_steps>::template run<stage::backward>(own);
     }

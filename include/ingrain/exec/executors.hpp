@@ -23,7 +23,8 @@ template <optimizer Optimizer> struct settings {
 namespace detail {
 
 /// What `training` needs of a model's three plans.
-template <training_recipe Recipe> class compiled_training : public inference<Recipe, purpose::train, mistake_in<Recipe>> {
+template <training_recipe Recipe>
+class compiled_training : public inference<Recipe, purpose::train, mistake_in<Recipe>> {
     using base = inference<Recipe, purpose::train, mistake_in<Recipe>>;
     using main = typename base::main;
     template <port_kind Kind> static constexpr auto ports = base::template ports<Kind>;
@@ -44,7 +45,8 @@ public:
     static constexpr int state_slots = Recipe::optimizer_type::state_slots;
     static constexpr isize slot_bytes = main::tables.slot_bytes;
     static constexpr auto loss_groups = static_cast<std::size_t>(main::tables.loss_groups);
-    static constexpr std::size_t parameter_extent = base::placed.size(), loss_extent = loss_count, group_extent = loss_groups;
+    static constexpr std::size_t parameter_extent = base::placed.size(), loss_extent = loss_count,
+                                 group_extent = loss_groups;
 
     /// A copy, from the last backward pass. `Index` counts the real inputs.
     template <std::size_t Index> auto input_gradient() const {
@@ -59,7 +61,9 @@ protected:
     static constexpr std::span<const placed_port> loss_ports() { return ports<port_kind::loss>; }
 
     /// Each purpose has one plan, whatever the data.
-    template <user_data... Data> static status select(purpose /*use*/, const std::tuple<Data...>& /*data*/) { return {}; }
+    template <user_data... Data> static status select(purpose /*use*/, const std::tuple<Data...>& /*data*/) {
+        return {};
+    }
 
     template <compiled_plan Plan, user_data... Data>
     static status receive(runner<compiled_entry<Plan>>& call, const std::tuple<Data...>& data) {
@@ -68,7 +72,8 @@ protected:
         static_assert(!valid || complete, "pass each of the model's inputs, then each target");
         if constexpr (valid && complete) {
             static_assert(sizeof(checked<missing_flatten<Plan, fixed_rank<Data>...>>) > 0);
-            if (status received = base::template fill_ports<port_kind::input, 0>(call, data); !received) return received;
+            if (status received = base::template fill_ports<port_kind::input, 0>(call, data); !received)
+                return received;
             return with_flatten_advice<Plan>(base::template fill_ports<port_kind::target, input_count>(call, data));
         }
         return {};
@@ -80,11 +85,13 @@ protected:
             sizeof...(Data) == target_count + (delivers ? ports<port_kind::input_gradient>.size() : 0),
             "pass the gradient of each real output, and for backward_into a place for that of each real input");
         if constexpr (delivers)
-            if (status fits = this->input_gradients_.template check<target_count>(call.samples(), data); !fits) return fits;
+            if (status fits = this->input_gradients_.template check<target_count>(call.samples(), data); !fits)
+                return fits;
         return base::template fill_ports<port_kind::target, 0>(call, data);
     }
 
-    template <user_data... Data> status deliver_input_gradients([[maybe_unused]] const std::tuple<Data...>& data) const {
+    template <user_data... Data>
+    status deliver_input_gradients([[maybe_unused]] const std::tuple<Data...>& data) const {
         if constexpr (sizeof...(Data) > target_count)
             return this->input_gradients_.template deliver<target_count>(this->memory_, data);
         else
@@ -98,8 +105,10 @@ protected:
 template <model Model, loss_function Loss, optimizer Optimizer, options Options = options{},
           backend_choice Backend = backend::cpu<>, layout_tag Layout = layout::nhwc>
 class executors
-    : public detail::training<detail::compiled_training<detail::recipe<Model, Loss, Optimizer, Options, Backend, Layout>>, Optimizer> {
-    using main_plan = detail::compiled<detail::recipe<Model, Loss, Optimizer, Options, Backend, Layout>, purpose::train>;
+    : public detail::training<
+          detail::compiled_training<detail::recipe<Model, Loss, Optimizer, Options, Backend, Layout>>, Optimizer> {
+    using main_plan =
+        detail::compiled<detail::recipe<Model, Loss, Optimizer, Options, Backend, Layout>, purpose::train>;
 
 public:
     using settings_type = settings<Optimizer>;
@@ -113,7 +122,8 @@ public:
 
     static result<executors> create(const settings_type& chosen = {}) {
         executors made;
-        const status begun = made.begin(chosen.optimizer, chosen.max_gradient_norm, chosen.seed, chosen.threads, chosen.buffers);
+        const status begun =
+            made.begin(chosen.optimizer, chosen.max_gradient_norm, chosen.seed, chosen.threads, chosen.buffers);
         if (!begun) return begun;
         return made;
     }

@@ -46,7 +46,8 @@ template <std::floating_point Scalar> struct frame {
     }
 
     INGRAIN_INLINE call_state state_for(const binding& step, const std::string_view* layer) const {
-        call_state made{samples, step.parallel ? worker : ingrain::worker{}, nullptr, nullptr, fault, layer, random, trip};
+        call_state made{samples, step.parallel ? worker : ingrain::worker{}, nullptr, nullptr, fault, layer, random,
+                        trip};
         if (step.scratch >= 0) {
             std::byte* const scratch = regions[static_cast<std::size_t>(region::workspace)] + step.scratch;
             made.shared_scratch = scratch;

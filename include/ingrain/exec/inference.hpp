@@ -82,7 +82,9 @@ public:
     }
 
     /// The same as doubles, for an index that is known only at run time. False if the call did not make it.
-    bool read_output(std::size_t index, std::vector<double>& values) const { return outputs_.read(index, memory_, values); }
+    bool read_output(std::size_t index, std::vector<double>& values) const {
+        return outputs_.read(index, memory_, values);
+    }
 
     /// The time of each step of the main plan so far.
     ingrain::profile profile() const {

@@ -45,7 +45,8 @@ public:
         return result<container>(std::move(values));
     }
 
-    bool read([[maybe_unused]] std::size_t index, [[maybe_unused]] const memory& regions, [[maybe_unused]] std::vector<double>& values) const {
+    bool read([[maybe_unused]] std::size_t index, [[maybe_unused]] const memory& regions,
+              [[maybe_unused]] std::vector<double>& values) const {
         for_each_index<static_cast<int>(ports.size())>([&]<int Index>() {
             if (index != Index || samples_ == 0) return;
             values.resize(static_cast<std::size_t>(port<Index>.shape.for_samples(samples_).size()));

@@ -84,7 +84,8 @@ constexpr placed_parameter place_parameter(const Tables& tables, const parameter
 }
 
 /// Fills in each parameter's `gradient_step`.
-template <tensor_tables Tables> constexpr void note_gradient_steps(const Tables& tables, std::span<placed_parameter> all) {
+template <tensor_tables Tables>
+constexpr void note_gradient_steps(const Tables& tables, std::span<placed_parameter> all) {
     list<int> owner(tables.tensors.size(), -1);
     bool any = false;
     for (int at = 0; at < tables.parameters.size(); ++at)
@@ -94,7 +95,8 @@ template <tensor_tables Tables> constexpr void note_gradient_steps(const Tables&
         }
     for (int step = 0; any && step < tables.nodes.size(); ++step)
         for (const operand& use : tables.nodes[step].operands)
-            if (const int at = owner[tables.tensors[use.tensor].base]; at >= 0 && writes(use.access) && tables.nodes[step].stage == stage::backward)
+            if (const int at = owner[tables.tensors[use.tensor].base];
+                at >= 0 && writes(use.access) && tables.nodes[step].stage == stage::backward)
                 all[static_cast<std::size_t>(at)].gradient_step = step;
 }
 

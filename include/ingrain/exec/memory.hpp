@@ -38,7 +38,9 @@ inline aligned_block allocate_aligned(isize bytes) {
     return aligned_block(static_cast<std::byte*>(
         ::operator new(static_cast<std::size_t>(bytes), std::align_val_t{memory_alignment}, std::nothrow)));
 }
-inline status cannot_allocate(isize bytes) { return status(failure::out_of_resources, "cannot allocate ", bytes, " bytes"); }
+inline status cannot_allocate(isize bytes) {
+    return status(failure::out_of_resources, "cannot allocate ", bytes, " bytes");
+}
 
 class memory {
 public:

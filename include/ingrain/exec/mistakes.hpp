@@ -27,13 +27,14 @@ constexpr message mistake_between(const options& chosen, const plan_outline& tra
 
     if (!stored_alike(training.parameters, predicting.parameters))
         return {"the model must make and first use the same parameters whether or not g.training() holds"};
-    const auto same = [&](std::span<const placed_port> plan_outline::*kind) {
+    const auto same = [&](std::span<const placed_port> plan_outline::* kind) {
         return std::ranges::equal(training.*kind, evaluating.*kind, [](const placed_port& a, const placed_port& b) {
             return a.name == b.name && a.shape == b.shape && a.element == b.element;
         });
     };
     const bool from_caller = training.facts.from_caller;
-    if (!same(&plan_outline::inputs) || (!from_caller && !(same(&plan_outline::targets) && same(&plan_outline::losses))) ||
+    if (!same(&plan_outline::inputs) ||
+        (!from_caller && !(same(&plan_outline::targets) && same(&plan_outline::losses))) ||
         ((from_caller || chosen.keep_outputs) && !same(&plan_outline::outputs)))
         return {"the model must declare the same inputs, targets, outputs and losses whether or not g.training() "
                 "holds; a loss that only training has can otherwise be g.scalar(0)"};
@@ -43,14 +44,14 @@ constexpr message mistake_between(const options& chosen, const plan_outline& tra
 template <training_recipe Recipe> class mistake_in {
     template <purpose Purpose> static constexpr plan_outline outline() {
         using all = manifest<compiled<Recipe, Purpose>>;
-        return {compiled<Recipe, Purpose>::tables,       all::parameters,
-                all::template ports<port_kind::input>,   all::template ports<port_kind::target>,
+        return {compiled<Recipe, Purpose>::tables,      all::parameters,
+                all::template ports<port_kind::input>,  all::template ports<port_kind::target>,
                 all::template ports<port_kind::output>, all::template ports<port_kind::loss>};
     }
 
 public:
-    static constexpr message error =
-        mistake_between(Recipe::options, outline<purpose::train>(), outline<purpose::evaluate>(), outline<purpose::predict>());
+    static constexpr message error = mistake_between(Recipe::options, outline<purpose::train>(),
+                                                     outline<purpose::evaluate>(), outline<purpose::predict>());
 };
 
 } // namespace ingrain::detail

@@ -12,7 +12,8 @@ namespace ingrain::detail {
 
 inline status check_threads(int threads) {
     return threads >= 0 ? status{}
-                        : status(failure::invalid_argument, "threads is ", threads, "; it must be positive, or 0 for one a core");
+                        : status(failure::invalid_argument, "threads is ", threads,
+                                 "; it must be positive, or 0 for one a core");
 }
 inline int threads_for(int wanted, int most) { return std::min(wanted > 0 ? wanted : team::cores(), most); }
 
@@ -45,8 +46,11 @@ public:
     void draw_from(const random_stream& stream) { random_ = stream; }
 
     /// Copies the caller's data into an input or a target.
-    template <number Element, user_data Data> status receive(port_kind kind, const placed_port& port, const Data& data) {
-        const data_label label{kind == port_kind::input ? "input" : entry_.from_caller() ? "the gradient of output" : "target",
+    template <number Element, user_data Data>
+    status receive(port_kind kind, const placed_port& port, const Data& data) {
+        const data_label label{kind == port_kind::input ? "input"
+                               : entry_.from_caller()   ? "the gradient of output"
+                                                        : "target",
                                port.name};
         if (status fits = check_shape(data, label, port.shape, samples_); !fits) return fits;
         const isize size = port.shape.for_samples(samples_).size();
@@ -57,9 +61,7 @@ public:
         return read;
     }
 
-    scalar loss(std::size_t at) const {
-        return *memory_.at<scalar>(region::workspace, losses()[at].offset);
-    }
+    scalar loss(std::size_t at) const { return *memory_.at<scalar>(region::workspace, losses()[at].offset); }
 
     /// What that loss is a mean over: its counted labels, or else the samples.
     double divisor(std::size_t at) const {
@@ -71,8 +73,7 @@ public:
 
     /// Runs the forward stage, the backward stage, both, or the update stage. After the forward stage it stops at a bad
     /// index or a loss that is not finite, before anything lasting has changed.
-    template <stage First, stage Last>
-    status run(team& threads, const void* rules = nullptr) {
+    template <stage First, stage Last> status run(team& threads, const void* rules = nullptr) {
         set(control::samples, samples());
         frame_ = {memory_.starts(), controls_.data(), rules, &fault_, samples(), {}, random_, times_};
         if (entry_.threaded())
@@ -117,7 +118,8 @@ private:
             me.sync();
             if (!self.healthy()) return;
         }
-        if constexpr (First <= stage::backward && stage::backward <= Last) self.entry_.template run<stage::backward>(own);
+        if constexpr (First <= stage::backward && stage::backward <= Last)
+            self.entry_.template run<stage::backward>(own);
         if constexpr (First == stage::update) self.entry_.template run<stage::update>(own);
     }
 
@@ -152,8 +154,7 @@ private:
     const memory& memory_;
     step_time* times_;
     int samples_;
-    std::array<scalar, static_cast<std::size_t>(control::loss_factors) + Entry::most_loss_groups>
-        controls_{};
+    std::array<scalar, static_cast<std::size_t>(control::loss_factors) + Entry::most_loss_groups> controls_{};
     random_stream random_{0};
     fault fault_;
     frame<scalar> frame_;

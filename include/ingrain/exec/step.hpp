@@ -42,7 +42,8 @@ private:
     }
 
     using op = operation_of<Plan::tables.nodes[Rank].op->id>;
-    using backend = typename resolution<typename Plan::backend_type>::backends::template at<Plan::tables.nodes[Rank].backend>;
+    using backend =
+        typename resolution<typename Plan::backend_type>::backends::template at<Plan::tables.nodes[Rank].backend>;
     using layout = layout_of<Plan::tables.nodes[Rank].layout>;
 
     static constexpr binding facts = context<backend, layout>::bind(Plan::tables, Rank);

@@ -75,9 +75,11 @@ public:
 
     /// As `execute`, but in training mode, and it keeps what `backward` needs.
     template <user_data... Data> status forward(const std::tuple<Data...>& data, std::int64_t step) {
-        static_assert(Engine::may_be_from_caller, "a separate forward and backward pass need the loss caller_gradients");
+        static_assert(Engine::may_be_from_caller,
+                      "a separate forward and backward pass need the loss caller_gradients");
         if (!this->from_caller)
-            return status(failure::invalid_argument, "a separate forward and backward pass need the loss caller_gradients");
+            return status(failure::invalid_argument,
+                          "a separate forward and backward pass need the loss caller_gradients");
         if (status planned = this->select(purpose::train, data); !planned) return planned;
         auto call = this->template start_call<purpose::train>();
         call.draw_from(waiting_random_ = random_at(step));
@@ -89,7 +91,8 @@ public:
     /// Adds to the gradients since the last update, from io(gradients of the real outputs...). Places for the gradients
     /// of the real inputs may follow.
     template <user_data... Data> status backward(const std::tuple<Data...>& data) {
-        static_assert(Engine::may_be_from_caller, "a separate forward and backward pass need the loss caller_gradients");
+        static_assert(Engine::may_be_from_caller,
+                      "a separate forward and backward pass need the loss caller_gradients");
         if (waiting_samples_ == 0)
             return status(
                 failure::wrong_order,
@@ -148,7 +151,8 @@ public:
 protected:
     /// Once the engine has its plans: takes memory, starts threads, and gives the weights their first values.
     status begin(const Optimizer& chosen, double max_norm, std::uint64_t seed, int threads, const buffers& given) {
-        if (!(max_norm >= 0)) return status(failure::invalid_argument, "max_gradient_norm must be positive, or 0 for none");
+        if (!(max_norm >= 0))
+            return status(failure::invalid_argument, "max_gradient_norm must be positive, or 0 for none");
         if (max_norm > 0 && !this->deferred) return needs_deferred("max_gradient_norm");
         updates_.begin(chosen, this->placed.size());
         losses_.resize(this->loss_count);
@@ -237,7 +241,8 @@ private:
             call.draw_from(masks);
             if (status ran = run_forward(call); !ran) return ran;
             if (this->loss_groups == 0) {
-                const double weight = losses.empty() ? sum_.add(1, false) : sum_.add(divisor(0), losses[0].averages) * share(0);
+                const double weight =
+                    losses.empty() ? sum_.add(1, false) : sum_.add(divisor(0), losses[0].averages) * share(0);
                 const status ran = run_gradients(call, !first, weight);
                 return ran ? ran : discarding(ran);
             }

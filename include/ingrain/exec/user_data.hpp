@@ -22,7 +22,8 @@ concept tensor_data = expression<Data> || flat_data<Data>;
 
 /// For the run-time executor: a range with the data of several tensors, where their number is not a constant.
 template <class Data>
-concept tensor_range = !expression<Data> && std::ranges::sized_range<Data> && tensor_data<std::ranges::range_value_t<Data>>;
+concept tensor_range =
+    !expression<Data> && std::ranges::sized_range<Data> && tensor_data<std::ranges::range_value_t<Data>>;
 
 /// What the caller passes.
 template <class Data>
@@ -34,7 +35,8 @@ template <user_data... Data> std::tuple<Data&&...> io(Data&&... data) { return {
 namespace detail {
 
 /// Calls visit(index, data) for each tensor's data, and returns how many there are.
-template <user_data... Data, generic_lambda Visit> std::size_t for_each_tensor(const std::tuple<Data...>& data, const Visit& visit) {
+template <user_data... Data, generic_lambda Visit>
+std::size_t for_each_tensor(const std::tuple<Data...>& data, const Visit& visit) {
     std::size_t index = 0;
     const auto visit_item = [&]<class Item>(Item& item) {
         if constexpr (tensor_range<Item>)
@@ -42,7 +44,9 @@ template <user_data... Data, generic_lambda Visit> std::size_t for_each_tensor(c
         else
             visit(index++, item);
     };
-    [&]<std::size_t... At>(std::index_sequence<At...>) { (visit_item(std::get<At>(data)), ...); }(std::index_sequence_for<Data...>{});
+    [&]<std::size_t... At>(std::index_sequence<At...>) {
+        (visit_item(std::get<At>(data)), ...);
+    }(std::index_sequence_for<Data...>{});
     return index;
 }
 

@@ -1,7 +1,7 @@
 /// Checkpoints: all that a run needs to go on as if it had never stopped. Needs nlohmann/json.
 #pragma once
 
-#include <ingrain/io/checkpoint/format.hpp>
+#include <ingrain/io/weights/checkpoint_format.hpp>
 #include <ingrain/train/early_stopping.hpp>
 
 namespace ingrain {

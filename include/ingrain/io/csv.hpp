@@ -1,7 +1,7 @@
 /// Tables of numbers in text, as programs and spreadsheets save them, gzipped or not. Link with libcsv and zlib.
 #pragma once
 
-#include <ingrain/io/csv/reader.hpp>
+#include <ingrain/io/data/csv/reader.hpp>
 
 namespace ingrain {
 

@@ -1,7 +1,7 @@
 /// The history of a fit, as a table for a spreadsheet and as a drawing of its losses.
 #pragma once
 
-#include <ingrain/io/output_file.hpp>
+#include <ingrain/io/bytes/output_file.hpp>
 #include <ingrain/train/fit_state.hpp>
 
 #include <algorithm>

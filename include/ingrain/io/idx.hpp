@@ -4,8 +4,8 @@
 /// elements in row-major order. Everything is big-endian.
 #pragma once
 
-#include <ingrain/io/file_dataset.hpp>
-#include <ingrain/io/input_file.hpp>
+#include <ingrain/io/bytes/input_file.hpp>
+#include <ingrain/io/data/file_dataset.hpp>
 
 namespace ingrain {
 namespace detail {

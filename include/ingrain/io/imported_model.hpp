@@ -3,8 +3,8 @@
 #pragma once
 
 #include <ingrain/base/finite.hpp>
-#include <ingrain/io/import/header.hpp>
-#include <ingrain/io/import/reading.hpp>
+#include <ingrain/io/models/import/header.hpp>
+#include <ingrain/io/models/import/reading.hpp>
 
 #include <filesystem>
 

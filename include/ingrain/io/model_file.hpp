@@ -3,9 +3,9 @@
 #pragma once
 
 #include <ingrain/io/imported_model.hpp>
-#include <ingrain/io/lite/package.hpp>
-#include <ingrain/io/lite/reader.hpp>
-#include <ingrain/io/onnx/import/read.hpp>
+#include <ingrain/io/models/lite/package.hpp>
+#include <ingrain/io/models/lite/reader.hpp>
+#include <ingrain/io/models/onnx/import/read.hpp>
 
 namespace ingrain {
 namespace detail::importing {

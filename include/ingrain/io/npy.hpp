@@ -4,9 +4,9 @@
 /// one type, and accepts a truncated file.
 #pragma once
 
-#include <ingrain/io/file_dataset.hpp>
-#include <ingrain/io/file_kind.hpp>
-#include <ingrain/io/output_file.hpp>
+#include <ingrain/io/bytes/file_kind.hpp>
+#include <ingrain/io/bytes/output_file.hpp>
+#include <ingrain/io/data/file_dataset.hpp>
 
 #if __has_include(<xtensor/io/xnpy.hpp>)
 #include <xtensor/io/xnpy.hpp>

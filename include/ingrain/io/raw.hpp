@@ -1,8 +1,8 @@
 /// Files of little-endian float32 with no header, as onert's tools read and write them.
 #pragma once
 
-#include <ingrain/io/file_dataset.hpp>
-#include <ingrain/io/file_kind.hpp>
+#include <ingrain/io/bytes/file_kind.hpp>
+#include <ingrain/io/data/file_dataset.hpp>
 
 namespace ingrain {
 namespace detail {

@@ -5,7 +5,7 @@
 /// little-endian.
 #pragma once
 
-#include <ingrain/io/stored_numbers.hpp>
+#include <ingrain/io/bytes/stored_numbers.hpp>
 
 #include <nlohmann/json.hpp>
 

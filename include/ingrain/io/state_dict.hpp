@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ingrain/base/finite.hpp>
-#include <ingrain/io/safetensors_writer.hpp>
+#include <ingrain/io/weights/safetensors_writer.hpp>
 #include <ingrain/train/trainer.hpp>
 
 namespace ingrain {

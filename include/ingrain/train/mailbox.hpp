@@ -63,7 +63,8 @@ private:
 /// These buffers, but for the weights, which are those of `owner`.
 template <weight_owner Owner> buffers with_weights_in(const Owner& owner, buffers given) {
     given.frozen_image = trainer_access::executors(owner).regions().image();
-    given.frozen_weights = given.frozen_image.empty() ? region_of(owner, region::frozen_weights) : std::span<std::byte>{};
+    given.frozen_weights =
+        given.frozen_image.empty() ? region_of(owner, region::frozen_weights) : std::span<std::byte>{};
     given.trainable_weights = region_of(owner, region::trainable_weights);
     return given;
 }

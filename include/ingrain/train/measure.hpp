@@ -38,8 +38,8 @@ template <metric Metric> name reading_name(const Metric& measured) {
 
 /// The port called `wanted` or, if that is empty, the one called `likely` or else the only one.
 template <std::invocable<std::size_t> Info>
-result<std::size_t> find_port(std::string_view kind, const Info& info, std::size_t count,
-                                     std::string_view wanted, std::string_view likely = {}) {
+result<std::size_t> find_port(std::string_view kind, const Info& info, std::size_t count, std::string_view wanted,
+                              std::string_view likely = {}) {
     for (std::size_t at = 0; at < count; ++at)
         if (info(at).name == (wanted.empty() ? likely : wanted)) return at;
     if (wanted.empty() && count == 1) return std::size_t{0};
@@ -118,8 +118,8 @@ private:
         const auto targets = [this](std::size_t at) { return model_.target_info(at); };
         result<std::size_t> output = find_port("output", outputs, model_.output_count, output_name);
         if (!output) return status(output);
-        result<std::size_t> target = find_port("target", targets, model_.target_count, target_name,
-                                               model_.output_info(output.value()).name);
+        result<std::size_t> target =
+            find_port("target", targets, model_.target_count, target_name, model_.output_info(output.value()).name);
         if (!target) return status(target);
         return ports{output.value(), target.value()};
     }

@@ -24,7 +24,8 @@ public:
     /// Weights, frozen ones included; neither running statistics nor constants.
     std::size_t parameter_count() const {
         isize total = 0;
-        for (const parameter_info& each : executors_.placed) total += each.kind == parameter_kind::weight ? each.shape.size() : 0;
+        for (const parameter_info& each : executors_.placed)
+            total += each.kind == parameter_kind::weight ? each.shape.size() : 0;
         return static_cast<std::size_t>(total);
     }
     std::vector<parameter_info> parameters() const { return executors_.parameters(); }
@@ -44,7 +45,9 @@ public:
     }
 
     /// Takes the inputs and then a place of the right shape for each output. Allocates nothing for shapes seen before.
-    template <user_data... Data> void predict_into(Data&&... data) { try_predict_into(std::forward<Data>(data)...).check(); }
+    template <user_data... Data> void predict_into(Data&&... data) {
+        try_predict_into(std::forward<Data>(data)...).check();
+    }
     template <user_data... Data> status try_predict_into(Data&&... data) {
         return executors_.execute(io(std::forward<Data>(data)...));
     }
@@ -63,7 +66,9 @@ protected:
 
     explicit runtime_front(Executors&& made) : weight_front<Executors>(std::move(made)) {}
 
-    result<array<scalar>> outputs_after(const status& ran) const { return ran ? try_output() : result<array<scalar>>(ran); }
+    result<array<scalar>> outputs_after(const status& ran) const {
+        return ran ? try_output() : result<array<scalar>>(ran);
+    }
 
     using weight_front<Executors>::executors_;
 
@@ -76,7 +81,8 @@ private:
 };
 
 /// A model that brings its weights, as a model file does, gives them to its new trainer or predictor.
-template <weight_owner Owner, runtime::model Model> result<Owner> with_weights_of([[maybe_unused]] const Model& model, Owner made) {
+template <weight_owner Owner, runtime::model Model>
+result<Owner> with_weights_of([[maybe_unused]] const Model& model, Owner made) {
     if constexpr (requires { model.try_load_into(made); })
         if (status loaded = model.try_load_into(made); !loaded) return loaded;
     return made;

@@ -34,8 +34,11 @@ class predictor : public detail::runtime_front<detail::runtime_prediction<Scalar
 
 public:
     /// With weights of its own.
-    template <model Model> explicit predictor(const Model& given, const predictor_settings& chosen = {}) : predictor(try_create(given, chosen).value()) {}
-    template <model Model> static result<predictor> try_create(const Model& given, const predictor_settings& chosen = {}) {
+    template <model Model>
+    explicit predictor(const Model& given, const predictor_settings& chosen = {})
+        : predictor(try_create(given, chosen).value()) {}
+    template <model Model>
+    static result<predictor> try_create(const Model& given, const predictor_settings& chosen = {}) {
         engine made;
         status outcome = open(made, given, chosen);
         if (outcome) outcome = made.start(chosen.threads, chosen.buffers);
@@ -44,25 +47,32 @@ public:
         return detail::with_weights_of(given, predictor(std::move(made)));
     }
 
-    /// On the very weights of a trainer of either executor, which must outlive it and not change them while it predicts.
+    /// On the very weights of a trainer of either executor, which must outlive it and not change them while it
+    /// predicts.
     template <model Model, weight_owner Owner>
-    predictor(const Model& given, const Owner& owner, const predictor_settings& chosen = {}) : predictor(try_create(given, owner, chosen).value()) {}
+    predictor(const Model& given, const Owner& owner, const predictor_settings& chosen = {})
+        : predictor(try_create(given, owner, chosen).value()) {}
     template <model Model, weight_owner Owner>
     static result<predictor> try_create(const Model& given, const Owner& owner, const predictor_settings& chosen = {}) {
         engine made;
         if (status planned = open(made, given, chosen); !planned) return planned;
-        if (!std::same_as<typename Owner::scalar, Scalar> || !detail::stored_alike(detail::table_of(owner), made.placed))
-            return status(failure::invalid_argument, "this predictor stores weights otherwise than their owner; give it the same ",
+        if (!std::same_as<typename Owner::scalar, Scalar> ||
+            !detail::stored_alike(detail::table_of(owner), made.placed))
+            return status(failure::invalid_argument,
+                          "this predictor stores weights otherwise than their owner; give it the same ",
                           "backend, loss and frozen parameters, or use copy_weights");
-        if (status started = made.start(chosen.threads, detail::with_weights_in(owner, chosen.buffers)); !started) return started;
+        if (status started = made.start(chosen.threads, detail::with_weights_in(owner, chosen.buffers)); !started)
+            return started;
         return predictor(std::move(made));
     }
 
     /// On the weights that a learner publishes, for use on another thread.
     template <model Model, weight_owner Owner>
-    predictor(const Model& given, mailbox<Owner>& box, const predictor_settings& chosen = {}) : predictor(try_create(given, box, chosen).value()) {}
+    predictor(const Model& given, mailbox<Owner>& box, const predictor_settings& chosen = {})
+        : predictor(try_create(given, box, chosen).value()) {}
     template <model Model, weight_owner Owner>
-    static result<predictor> try_create(const Model& given, mailbox<Owner>& box, const predictor_settings& chosen = {}) {
+    static result<predictor> try_create(const Model& given, mailbox<Owner>& box,
+                                        const predictor_settings& chosen = {}) {
         result<predictor> made = try_create(given, detail::mailbox_access::learner(box), chosen);
         if (!made) return made;
         if (status opened = made.value().inbox_.open(box); !opened) return opened;

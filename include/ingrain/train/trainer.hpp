@@ -12,9 +12,11 @@ namespace ingrain {
 /// not be finite, which is found while the others are being made: those stay.
 template <model Model, loss_function Loss, optimizer Optimizer, options Options = options{},
           backend_choice Backend = backend::cpu<>, layout_tag Layout = layout::nhwc>
-class trainer : detail::checked<detail::mistake_in<detail::recipe<Model, Loss, Optimizer, Options, Backend, Layout>>>,
-                public detail::training_front<detail::model_front<executors<Model, Loss, Optimizer, Options, Backend, Layout>>> {
-    using base = detail::training_front<detail::model_front<executors<Model, Loss, Optimizer, Options, Backend, Layout>>>;
+class trainer
+    : detail::checked<detail::mistake_in<detail::recipe<Model, Loss, Optimizer, Options, Backend, Layout>>>,
+      public detail::training_front<detail::model_front<executors<Model, Loss, Optimizer, Options, Backend, Layout>>> {
+    using base =
+        detail::training_front<detail::model_front<executors<Model, Loss, Optimizer, Options, Backend, Layout>>>;
 
 public:
     using typename base::executors_type, typename base::scalar;

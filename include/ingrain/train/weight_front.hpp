@@ -64,7 +64,9 @@ template <weight_owner Owner> std::span<const placed_parameter> table_of(const O
     return trainer_access::executors(owner).placed;
 }
 
-template <weight_owner Owner> int max_batch_of(const Owner& owner) { return trainer_access::executors(owner).max_batch; }
+template <weight_owner Owner> int max_batch_of(const Owner& owner) {
+    return trainer_access::executors(owner).max_batch;
+}
 
 } // namespace detail
 } // namespace ingrain

@@ -37,7 +37,8 @@ template <architecture Arch, layout_tag Layout> struct trainable_op<ops::while_l
             body(trips);
             c.worker.sync();
         }
-        if (std::int32_t* const count = output<0, std::int32_t>(c).data; count != nullptr && c.worker.index == 0) *count = trips;
+        if (std::int32_t* const count = output<0, std::int32_t>(c).data; count != nullptr && c.worker.index == 0)
+            *count = trips;
     }
 };
 

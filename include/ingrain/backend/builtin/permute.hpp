@@ -20,7 +20,8 @@ constexpr transposition transposition_of(const shape& extents, layout_id from, l
 template <simd::value Value, handle_of<transposition> Matrix, std::copyable Element>
 INGRAIN_INLINE void move_samples(Matrix m, const Element* source, Element* target, isize samples, const worker& self) {
     if constexpr (constant_handle<Matrix>) {
-        if constexpr (Matrix::source::value.across > 1) return transpose_matrices<Value>(m, source, target, samples, self);
+        if constexpr (Matrix::source::value.across > 1)
+            return transpose_matrices<Value>(m, source, target, samples, self);
     } else if (m->across > 1) {
         return transpose_matrices<Value>(m, source, target, samples, self);
     }
@@ -53,11 +54,12 @@ template <simd::value Value> struct permute_kernels {
         } else {
             for (int at = 0; at < c.signature.count(role::input); ++at)
                 if (const move each = move_of(c.signature, at); each.used)
-                    with_element_type<typename Call::scalar>(c.signature.operands[each.source].element, [&]<class Element>() {
-                        move_samples<Value>(&each.matrix, static_cast<const Element*>(c.operands[each.source]),
-                                            static_cast<Element*>(c.operands[each.target]),
-                                            c.signature.input(at).for_samples(c.samples)[0], c.worker);
-                    });
+                    with_element_type<typename Call::scalar>(
+                        c.signature.operands[each.source].element, [&]<class Element>() {
+                            move_samples<Value>(&each.matrix, static_cast<const Element*>(c.operands[each.source]),
+                                                static_cast<Element*>(c.operands[each.target]),
+                                                c.signature.input(at).for_samples(c.samples)[0], c.worker);
+                        });
         }
     }
     INGRAIN_INLINE static void backward(const kernel_call auto& c) { forward(c); }
@@ -72,9 +74,12 @@ private:
 
     static constexpr move move_of(const signature& s, int at) {
         const auto [from, to] = s.options.as<permutation>();
-        const transposition there = transposition_of(s.input(at), static_cast<layout_id>(from), static_cast<layout_id>(to));
+        const transposition there =
+            transposition_of(s.input(at), static_cast<layout_id>(from), static_cast<layout_id>(to));
         if (!s.backward()) return {s.uses(role::output, at), s.find(role::input, at), s.find(role::output, at), there};
-        return {s.uses(role::input_gradient, at), s.find(role::output_gradient, at), s.find(role::input_gradient, at),
+        return {s.uses(role::input_gradient, at),
+                s.find(role::output_gradient, at),
+                s.find(role::input_gradient, at),
                 {there.columns, there.rows}};
     }
 
@@ -117,7 +122,8 @@ template <backend_tag Backend, layout_tag From, layout_tag To> struct permute {
     template <shape Extents, std::copyable Element>
     INGRAIN_INLINE static void forward(const Element* source, Element* target, isize samples, const worker& self = {}) {
         detail::move_samples<simd::floats<typename Backend::architecture_type>>(
-            detail::constant_plan<detail::constant_transposition<Extents, From::id, To::id>>{}, source, target, samples, self);
+            detail::constant_plan<detail::constant_transposition<Extents, From::id, To::id>>{}, source, target, samples,
+            self);
     }
 
     /// The inverse permutation: from the target's gradient to the source's.

@@ -58,9 +58,11 @@ INGRAIN_INLINE void transpose_strip(Matrix m, const Element* source, Element* ta
                                              target + (Tall ? at * rows : at), rows, down, right, down);
             });
         if (length == lanes)
-            return with_constant<2, 3, 4, 5, 6, 7, 8>(member<&transposition::across>(m), [&]<isize Count>() INGRAIN_INLINE_LAMBDA {
-                if constexpr (Count <= narrow) transpose_narrow<Value, static_cast<int>(Count), Tall>(source, target, m->along);
-            });
+            return with_constant<2, 3, 4, 5, 6, 7, 8>(
+                member<&transposition::across>(m), [&]<isize Count>() INGRAIN_INLINE_LAMBDA {
+                    if constexpr (Count <= narrow)
+                        transpose_narrow<Value, static_cast<int>(Count), Tall>(source, target, m->along);
+                });
     }
     for (isize row = 0; row < (Tall ? length : across); ++row)
         for (isize column = 0; column < (Tall ? across : length); ++column)
@@ -70,7 +72,8 @@ INGRAIN_INLINE void transpose_strip(Matrix m, const Element* source, Element* ta
 /// target[i, column, row] = source[i, row, column] for so many `matrices`.
 /// Touches nothing outside those extents and does not allocate.
 template <simd::value Value, handle_of<transposition> Matrix, std::copyable Element>
-INGRAIN_INLINE void transpose_matrices(Matrix m, const Element* source, Element* target, isize matrices, const worker& self) {
+INGRAIN_INLINE void transpose_matrices(Matrix m, const Element* source, Element* target, isize matrices,
+                                       const worker& self) {
     constexpr isize strip = simd::batch<Value> ? simd::lanes<Value> : 16;
     const isize along = m->along, across = m->across, strips = divide_up(along, strip);
     const interval jobs = self.share(matrices * strips);

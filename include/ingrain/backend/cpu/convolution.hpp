@@ -68,7 +68,8 @@ constexpr auto plan_method(const signature& s, const convolution_shape& extents,
     case method::winograd: return use(&convolution_plan::winograd, winograd::plan_correlation(extents, transposed, m));
     case method::depthwise: return use(&convolution_plan::depthwise, plan_depthwise(extents, transposed, false, m));
     case method::weight_tiles: return use(&convolution_plan::weight_tiles, plan_weight_gradient(extents, m));
-    case method::weight_winograd: return use(&convolution_plan::weight_winograd, winograd::plan_weight_gradient(extents, m));
+    case method::weight_winograd:
+        return use(&convolution_plan::weight_winograd, winograd::plan_weight_gradient(extents, m));
     case method::weight_depthwise: return use(&convolution_plan::depthwise, plan_depthwise(extents, false, true, m));
     default: return use(&convolution_plan::bias_sum, plan_reduction<ops::sum>(s.output(), s.input(2), m));
     }
@@ -84,9 +85,11 @@ INGRAIN_INLINE void sweep_over(const Call& c, Plan plan, const float* source) {
             if constexpr (Chosen == method::tiles)
                 drive<correlate<Value>>(c, member<&convolution_plan::tiles>(plan), source, weight, bias, biased);
             else if constexpr (Chosen == method::winograd)
-                drive<winograd::correlate<Value>>(c, member<&convolution_plan::winograd>(plan), source, weight, bias, biased);
+                drive<winograd::correlate<Value>>(c, member<&convolution_plan::winograd>(plan), source, weight, bias,
+                                                  biased);
             else if constexpr (Chosen == method::depthwise)
-                drive_depthwise<depthwise, Value>(c, member<&convolution_plan::depthwise>(plan), source, weight, bias, biased);
+                drive_depthwise<depthwise, Value>(c, member<&convolution_plan::depthwise>(plan), source, weight, bias,
+                                                  biased);
         });
 }
 
@@ -98,9 +101,11 @@ INGRAIN_INLINE void sum_over(const Call& c, Plan plan, const float* in, const fl
             if constexpr (Chosen == method::weight_tiles)
                 drive<sum_weight_gradient<Value>>(c, member<&convolution_plan::weight_tiles>(plan), in, out);
             else if constexpr (Chosen == method::weight_winograd)
-                drive<winograd::sum_weight_gradient<Value>>(c, member<&convolution_plan::weight_winograd>(plan), in, out);
+                drive<winograd::sum_weight_gradient<Value>>(c, member<&convolution_plan::weight_winograd>(plan), in,
+                                                            out);
             else if constexpr (Chosen == method::weight_depthwise)
-                drive_depthwise<depthwise_weight_gradient, Value>(c, member<&convolution_plan::depthwise>(plan), in, out);
+                drive_depthwise<depthwise_weight_gradient, Value>(c, member<&convolution_plan::depthwise>(plan), in,
+                                                                  out);
             else if constexpr (Chosen == method::bias_sum)
                 drive<reduce<ops::sum, Value, 0>>(c, member<&convolution_plan::bias_sum>(plan),
                                                   std::array{output_gradient<0>(c).data});
@@ -115,7 +120,8 @@ template <operation Op, simd::value Value> struct convolution_kernels {
     static constexpr convolution_plan prepare(const signature& s) {
         const convolution_shape extents = convolution_shape_of<Op>(s);
         convolution_plan all{choose_method(s, extents, m), !s.backward() && s.has_input(2)};
-        plan_method(s, extents, s.backward() != reversed<Op>, m, [&](auto part, const auto& made) { all.*part = made; });
+        plan_method(s, extents, s.backward() != reversed<Op>, m,
+                    [&](auto part, const auto& made) { all.*part = made; });
         return all;
     }
     static constexpr packing weight_packing(const signature& s) {

@@ -29,7 +29,7 @@ struct correlation {
     panel_layout stored; ///< The weight as it lies in memory.
     panel_layout panels;
     tile_shape tile{};
-    isize slab = 1;         ///< Panels.
+    isize slab = 1; ///< Panels.
     isize slabs = 1;
     isize band = 1;         ///< Rows of cells.
     isize staging = 0;      ///< Floats, for a band.
@@ -44,7 +44,8 @@ struct correlation {
 };
 
 constexpr correlation plan_correlation(const convolution_shape& s, bool transposed, const machine& m) {
-    correlation plan{s.swept(transposed), panel_layout(weight_packing_of(s, m)), panel_layout(panels_of(s, transposed, m))};
+    correlation plan{s.swept(transposed), panel_layout(weight_packing_of(s, m)),
+                     panel_layout(panels_of(s, transposed, m))};
     const sweep& over = plan.sweep;
     const panel_layout& panels = plan.panels;
     plan.tile = choose_tile(over.y.cells, over.x.cells, static_cast<int>(panels.width / m.lanes), m);
@@ -58,7 +59,8 @@ constexpr correlation plan_correlation(const convolution_shape& s, bool transpos
 
     // Where memory is the limit, a band and its result stay in the first-level cache while the next is prefetched.
     constexpr isize least_pixels = 48, least_intensity = 50;
-    const bool streams = s.multiply_adds() < least_intensity * s.in.samples * (s.in.sample_size() + s.out.sample_size());
+    const bool streams =
+        s.multiply_adds() < least_intensity * s.in.samples * (s.in.sample_size() + s.out.sample_size());
     const isize pixels = over.y.phases * over.x.result, result_row = pixels * panels.outputs;
     const isize rows = streams && !over.staged ? greater(machine::cache_block / 4 / (over.row_step + result_row),
                                                          divide_up(least_pixels, over.x.cells))
@@ -130,8 +132,10 @@ template <simd::value Value> struct correlate {
             prefetcher ahead{source, image * s->source_size + (top + plan->band) * s->row_step,
                              member<&correlation::source_step>(plan)};
             // The band reaches back, if it must, so as to have a tile's rows.
-            const isize staged_row = lesser(top, s->y.cells - plan->tile.height), bottom = lesser(top + plan->band, rows);
-            const float* const band = stage_band<Value>(s, source + image * s->source_size, {staged_row, bottom}, staging);
+            const isize staged_row = lesser(top, s->y.cells - plan->tile.height),
+                        bottom = lesser(top + plan->band, rows);
+            const float* const band =
+                stage_band<Value>(s, source + image * s->source_size, {staged_row, bottom}, staging);
             INGRAIN_ROLLED
             for (isize phase = 0; phase < s->y.phases * s->x.phases; ++phase) {
                 const isize y = phase / s->x.phases, x = phase % s->x.phases;
@@ -157,8 +161,9 @@ template <simd::value Value> struct correlate {
 
 private:
     template <handle_of<correlation> Plan, result_sink Out, extent Columns, extent Biased, prefetching Ahead>
-    INGRAIN_INLINE static void multiply_panel(Plan plan, Out& out, const band_work& work, const float* panel, isize group,
-                                              isize index, Columns columns, const float* bias, Biased biased, Ahead& ahead) {
+    INGRAIN_INLINE static void multiply_panel(Plan plan, Out& out, const band_work& work, const float* panel,
+                                              isize group, isize index, Columns columns, const float* bias,
+                                              Biased biased, Ahead& ahead) {
         const auto s = member<&correlation::sweep>(plan);
         const isize width = padded<Value>(columns), depth = plan->panels.inputs, tap_size = depth * width;
         tile_walk walk{s->y.stride * s->pitch,
@@ -184,8 +189,9 @@ private:
         };
         multiply_grid(make_micro_kernel<Value>(member<&correlation::tile>(plan), columns, walk),
                       work.source + s->offset(work.down.offset, work.across.offset) + group * depth,
-                      panel + (work.down.first * s->x.window.taps + work.across.first) * tap_size, work.first, work.rows,
-                      s->y.cells - plan->tile.height, {0, work.columns}, s->x.cells - plan->tile.width, emit);
+                      panel + (work.down.first * s->x.window.taps + work.across.first) * tap_size, work.first,
+                      work.rows, s->y.cells - plan->tile.height, {0, work.columns}, s->x.cells - plan->tile.width,
+                      emit);
     }
 };
 

@@ -43,7 +43,8 @@ constexpr depthwise_plan plan_depthwise(const convolution_shape& s, bool transpo
     const axis_sweep& x = over.x;
     const auto runs_of = [&](isize pixels) {
         const isize count = divide_up(x.result, pixels);
-        return row_runs{form_of(x, pixels), count,
+        return row_runs{form_of(x, pixels),
+                        count,
                         prefetch_step(over.images * over.source_size, over.row_step / over.y.phases,
                                       count * divide_up(over.channels, m.lanes)),
                         {}};
@@ -74,9 +75,9 @@ INGRAIN_INLINE void for_each_run(Sweep s, Runs runs, const float* source, interv
         const isize y = row % s->y.result, cell = y / s->y.phases, phase = y % s->y.phases;
         const float* const image = source + row / s->y.result * s->source_size;
         const phase_taps down = s->y.taps(phase);
-        prefetcher ahead{image,
-                         (cell * s->y.stride + s->y.highest + 1) * source_row + phase * (s->row_step / s->y.phases) + lead,
-                         member<&row_runs::source_step>(runs)};
+        prefetcher ahead{
+            image, (cell * s->y.stride + s->y.highest + 1) * source_row + phase * (s->row_step / s->y.phases) + lead,
+            member<&row_runs::source_step>(runs)};
         const auto visit = [&]<bool Tested>(isize index) INGRAIN_INLINE_LAMBDA {
             const isize result = row * result_row + index * size * channels,
                         next = result + (is_distant(result_row) ? 0 : result_row) + lead;
@@ -115,7 +116,8 @@ template <template <class, run_form> class Driver, simd::value Value, kernel_cal
           std::copyable... Operands>
 INGRAIN_INLINE void drive_depthwise(const Call& c, Plan plan, Operands... operands) {
     if constexpr (constant_call<Call>)
-        drive<Driver<Value, run_form{Plan::source::value.even.form}>>(c, plan, member<&depthwise_plan::even>(plan), operands...);
+        drive<Driver<Value, run_form{Plan::source::value.even.form}>>(c, plan, member<&depthwise_plan::even>(plan),
+                                                                      operands...);
     else
         for_each_index<static_cast<int>(runtime_forms.size())>([&]<int At>() INGRAIN_INLINE_LAMBDA {
             using driver = Driver<Value, run_form{runtime_forms[At]}>;
@@ -129,9 +131,10 @@ template <simd::value Value, run_form Form> struct depthwise {
     using value = Value;
     static constexpr bool transposes = true;
 
-    template <kernel_call Call, handle_of<depthwise_plan> Plan, result_sink Out, handle_of<row_runs> Runs, extent Biased>
-    INGRAIN_INLINE static void run(const Call& c, Plan plan, Out& out, Runs runs, const float* source, const float* weight,
-                                   const float* bias, Biased biased) {
+    template <kernel_call Call, handle_of<depthwise_plan> Plan, result_sink Out, handle_of<row_runs> Runs,
+              extent Biased>
+    INGRAIN_INLINE static void run(const Call& c, Plan plan, Out& out, Runs runs, const float* source,
+                                   const float* weight, const float* bias, Biased biased) {
         const auto compute = [&]<class Run>(const Run& run, isize next) INGRAIN_INLINE_LAMBDA {
             out.prefetch(next, fixed<Run::size * simd::lanes<Value>>);
             Value sums[static_cast<std::size_t>(Run::size)];
@@ -177,9 +180,8 @@ template <simd::value Value, run_form Form> struct depthwise_weight_gradient {
                     dy[pixel] = run.has(pixel)
                                     ? simd::load<Value>(output_gradient + run.result_at(pixel) + run.channel, run.count)
                                     : simd::splat<Value>(0);
-                run.for_each_group([&](const float* line, isize tap, isize position) INGRAIN_INLINE_LAMBDA {
-                    add_products(run, line, tap, dy, partial + position);
-                });
+                run.for_each_group([&](const float* line, isize tap, isize position)
+                                       INGRAIN_INLINE_LAMBDA { add_products(run, line, tap, dy, partial + position); });
             };
             for_each_run<Value, Form>(member<&depthwise_plan::sweep>(plan), runs, input,
                                       piece_of(plan->rows(c.samples), chunk, plan->chunks), add);
@@ -189,7 +191,8 @@ template <simd::value Value, run_form Form> struct depthwise_weight_gradient {
 
 private:
     template <std::copy_constructible Run>
-    INGRAIN_INLINE static void add_products(const Run& run, const float* line, isize tap, const Value* dy, float* target) {
+    INGRAIN_INLINE static void add_products(const Run& run, const float* line, isize tap, const Value* dy,
+                                            float* target) {
         constexpr int chains = Run::group <= 3 ? 2 : 1; // They hide latency, as far as the registers go.
         Value sums[static_cast<std::size_t>(Run::group)][2];
         INGRAIN_UNROLL

@@ -20,7 +20,9 @@ struct run_form {
 
     /// The columns of the source that a run reads, from `lowest` to `highest`.
     constexpr int lowest() const { return transposed ? -((taps - 1 - parity) / stride) : 0; }
-    constexpr int highest() const { return transposed ? (pixels - 1 + parity) / stride : (pixels - 1) * stride + taps - 1; }
+    constexpr int highest() const {
+        return transposed ? (pixels - 1 + parity) / stride : (pixels - 1) * stride + taps - 1;
+    }
     /// The pixel that reads a column through a tap. It may lie outside the run.
     INGRAIN_INLINE constexpr int pixel_of(int column, int tap) const {
         if (transposed) return column * stride - parity + tap;

@@ -36,7 +36,8 @@ constexpr map_plan plan_map(const signature& s) {
                   merged.follows[last],
                   {}};
     for (int axis = last - 1; axis >= 0; --axis)
-        plan.row_starts.enclose(merged.extents[axis], s.operands.count, [&](int at) { return merged.stride(at, axis); });
+        plan.row_starts.enclose(merged.extents[axis], s.operands.count,
+                                [&](int at) { return merged.stride(at, axis); });
     return plan;
 }
 
@@ -94,15 +95,15 @@ template <simd::value Value> INGRAIN_NOINLINE void map(const runtime_call<float>
             if (nest.inner_loops > 0) height = lesser(height, nest.extents[0] - row % nest.extents[0]);
             for (isize column = columns.begin; column < columns.end; column += most) {
                 const bool last = column + most >= columns.end;
-                instructions.run(
-                    height * (last ? last_vectors : vectors), last && rest != 0 ? counts.data() : nullptr, [&](int at) {
-                        const bool along = plan->varies.has(at), down = nest.strides[0][at] != 0;
-                        return block_place{offset_in(&nest, at, row) + (along ? column : 0),
-                                           along ? offsets[down ? 2 : 0].data()
-                                           : down ? offsets[1].data()
-                                                  : table::constant,
-                                           !along};
-                    });
+                instructions.run(height * (last ? last_vectors : vectors), last && rest != 0 ? counts.data() : nullptr,
+                                 [&](int at) {
+                                     const bool along = plan->varies.has(at), down = nest.strides[0][at] != 0;
+                                     return block_place{offset_in(&nest, at, row) + (along ? column : 0),
+                                                        along  ? offsets[down ? 2 : 0].data()
+                                                        : down ? offsets[1].data()
+                                                               : table::constant,
+                                                        !along};
+                                 });
             }
         }
     });

@@ -47,8 +47,9 @@ private:
             const isize label = labels.data[at];
             const bool ignored = plan->options.ignores(label), inside = 0 <= label && label < extent;
             if (!ignored && !inside) c.refuse_index("label", at, label, extent);
-            visit(at, ignored || !inside ? -1 : inner == 1 ? at * extent + label
-                                                           : (at / inner * extent + label) * inner + at % inner);
+            visit(at, ignored || !inside ? -1
+                      : inner == 1       ? at * extent + label
+                                         : (at / inner * extent + label) * inner + at % inner);
         }
     }
 };
@@ -81,8 +82,9 @@ template <simd::value Value> struct gather_kernels {
         const auto dx = input_gradient<0>(c);
         const float* const dy = output_gradient<0>(c).data;
         simd::fill<Value>(dx.data, dx.shape.size());
-        for_each_run(c, false, [&](isize at, isize source, isize size)
-                                   INGRAIN_INLINE_LAMBDA { simd::add_to<Value>(dy + at, dx.data + source, size); });
+        for_each_run(c, false, [&](isize at, isize source, isize size) INGRAIN_INLINE_LAMBDA {
+            simd::add_to<Value>(dy + at, dx.data + source, size);
+        });
     }
 
 private:

@@ -60,14 +60,15 @@ template <simd::value Value> struct matmul_kernels {
                     pack(plan, b + matrix * depth * pitch, first, columns, static_cast<float*>(c.thread_scratch));
                 const bool turned = plan->turns.transpose_a != 0;
                 const loop sum{depth, turned ? rows : 1, plan->packs ? isize{padded<Value>(columns)} : pitch};
-                const auto tile =
-                    make_micro_kernel<Value>(member<&matmul_plan::tile>(plan), columns, {turned ? 1 : depth, 0, {}, {}, sum});
+                const auto tile = make_micro_kernel<Value>(member<&matmul_plan::tile>(plan), columns,
+                                                           {turned ? 1 : depth, 0, {}, {}, sum});
                 const auto emit = [&](isize row, isize /*x*/, const float* sums) INGRAIN_INLINE_LAMBDA {
                     for_each_panel_vector<Value>(columns, [&](isize at, isize count) INGRAIN_INLINE_LAMBDA {
                         out(simd::load<Value>(sums + at), (matrix * rows + row) * pitch, first + at, count);
                     });
                 };
-                multiply_grid(tile, a + matrix * rows * depth, panel, 0, {0, rows}, rows - tile.height, {0, 1}, 0, emit);
+                multiply_grid(tile, a + matrix * rows * depth, panel, 0, {0, rows}, rows - tile.height, {0, 1}, 0,
+                              emit);
             });
         }
     }

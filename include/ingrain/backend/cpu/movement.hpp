@@ -23,7 +23,9 @@ struct pad_kernels {
         interval copied{};
     };
 
-    static constexpr kernel_plan plan(const signature& s) { return {.name = "copy runs", .cycles = s.output().size() / 4}; }
+    static constexpr kernel_plan plan(const signature& s) {
+        return {.name = "copy runs", .cycles = s.output().size() / 4};
+    }
     static constexpr pad_plan prepare(const signature& s) {
         pad_plan made{s.options.as<pad_options>(), s.input(), s.output(), s.output().batched ? 1 : 0};
         for (int axis = made.last; axis < made.to.rank; ++axis)
@@ -79,8 +81,11 @@ template <simd::value Value, bool Joins> struct part_kernels {
     static constexpr parts_plan prepare(const signature& s) {
         const int axis = s.options.words[0];
         const shape& whole = Joins ? s.output() : s.input();
-        parts_plan made{{whole.size(0, axis), whole.batched ? whole[0] : 0}, whole.size(axis), s.count(Joins ? role::input : role::output)};
-        for (int part = 0; part < made.count; ++part) made.runs[part] = (Joins ? s.input(part) : s.output(part)).size(axis);
+        parts_plan made{{whole.size(0, axis), whole.batched ? whole[0] : 0},
+                        whole.size(axis),
+                        s.count(Joins ? role::input : role::output)};
+        for (int part = 0; part < made.count; ++part)
+            made.runs[part] = (Joins ? s.input(part) : s.output(part)).size(axis);
         return made;
     }
 

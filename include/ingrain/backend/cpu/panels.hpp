@@ -21,13 +21,13 @@ constexpr packing choose_packing(int outputs, int inputs, int taps, int groups, 
 struct panel_layout {
     isize inputs = 1; ///< Of a group.
     isize taps = 1;
-    isize outputs = 1;       ///< Of all groups.
+    isize outputs = 1; ///< Of all groups.
     isize group_outputs = 1;
-    isize width = 1;         ///< Of a full panel.
-    isize last_width = 1;    ///< Of a group's last panel, with its padding.
-    isize count = 1;         ///< In a group.
-    isize total = 1;         ///< In all groups.
-    isize floats = 1;        ///< Of a full panel.
+    isize width = 1;      ///< Of a full panel.
+    isize last_width = 1; ///< Of a group's last panel, with its padding.
+    isize count = 1;      ///< In a group.
+    isize total = 1;      ///< In all groups.
+    isize floats = 1;     ///< Of a full panel.
     isize group_floats = 1;
     isize size = 1;
 

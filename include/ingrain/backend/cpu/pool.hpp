@@ -106,7 +106,8 @@ template <simd::value Value, bool Largest> struct pool_gradient {
     using value = Value;
 
     template <kernel_call Call, handle_of<pool_plan> Plan, result_sink Out, simd::detail::element Index>
-    INGRAIN_INLINE static void run(const Call& c, Plan s, Out& out, const float* dy, [[maybe_unused]] const Index* winners) {
+    INGRAIN_INLINE static void run(const Call& c, Plan s, Out& out, const float* dy,
+                                   [[maybe_unused]] const Index* winners) {
         for_each_row(c, s->images(c.samples), s->y.inputs, [&](isize image, isize row) INGRAIN_INLINE_LAMBDA {
             const interval down = s->y.covering(row);
             const Value zero = simd::splat<Value>(0);
@@ -125,7 +126,8 @@ template <simd::value Value, bool Largest> struct pool_gradient {
                                 const auto won = simd::load<Value>(winners + at, count) == simd::splat<Value>(tap);
                                 total = total + simd::select(won, above, zero);
                             } else {
-                                total = simd::fma(above, simd::splat<Value>(1 / static_cast<float>(s->divisor(i, j))), total);
+                                total = simd::fma(above, simd::splat<Value>(1 / static_cast<float>(s->divisor(i, j))),
+                                                  total);
                             }
                         }
                     out(total, pixel, channel, count);
@@ -165,7 +167,8 @@ template <simd::value Value, bool Largest> struct pool_kernels {
     }
 
 private:
-    template <generic_lambda Body> INGRAIN_INLINE static void with_winners(const kernel_call auto& c, const Body& body) {
+    template <generic_lambda Body>
+    INGRAIN_INLINE static void with_winners(const kernel_call auto& c, const Body& body) {
         if constexpr (Largest)
             with_element_of<role::output, 1>(c, [&]<class Index>() INGRAIN_INLINE_LAMBDA {
                 if constexpr (std::integral<Index>) body.template operator()<Index>();

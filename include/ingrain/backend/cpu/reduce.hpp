@@ -25,7 +25,7 @@ struct reduction_plan {
     nest term_starts;
     positions varies;  ///< The inputs that do along a run.
     positions streams; ///< Those that are distant, and whose terms follow each other.
-    isize rows = 1;    ///< The terms that are taken at a time if the last axis is kept, so that memory is read in order.
+    isize rows = 1; ///< The terms that are taken at a time if the last axis is kept, so that memory is read in order.
     isize chunks = 1;
     isize plane = 0;  ///< Floats, for one partial total of all results.
     isize planes = 1; ///< In each chunk: one for each total, and one for anchors.
@@ -33,7 +33,8 @@ struct reduction_plan {
     isize cycles = 0;
 
     constexpr kernel_plan summary() const {
-        return {keeps_last ? "reduce columns" : "reduce rows", chunks * planes * plane * float_bytes, 0, cycles, fusion::flat};
+        return {keeps_last ? "reduce columns" : "reduce rows", chunks * planes * plane * float_bytes, 0, cycles,
+                fusion::flat};
     }
 };
 
@@ -79,7 +80,8 @@ constexpr reduction_plan plan_reduction(const shape& from, const shape& to, cons
 }
 
 /// The elements behind one result, and one chunk's partial totals for it.
-template <reduction_operation Op, simd::value Value, handle_of<reduction_plan> Plan, int... Input> struct reduction_job {
+template <reduction_operation Op, simd::value Value, handle_of<reduction_plan> Plan, int... Input>
+struct reduction_job {
     using sums = totals<Op, Value>;
     using pointers = std::array<const float*, sizeof...(Input)>;
 
@@ -94,7 +96,8 @@ template <reduction_operation Op, simd::value Value, handle_of<reduction_plan> P
     }
 
     /// Of the run so many `further` along the innermost loop of terms.
-    template <int At> INGRAIN_INLINE Value element(const pointers& runs, isize further, isize column, isize count) const {
+    template <int At>
+    INGRAIN_INLINE Value element(const pointers& runs, isize further, isize column, isize count) const {
         const float* const run = std::get<At>(runs) + further * plan->term_starts.strides[0][At];
         return At == 0 || plan->varies.has(At) ? simd::load<Value>(run + column, count) : simd::splat<Value>(*run);
     }
@@ -126,7 +129,8 @@ template <reduction_operation Op, simd::value Value, handle_of<reduction_plan> P
                 const auto row = [&](isize eighths) INGRAIN_INLINE_LAMBDA {
                     return element<0>(runs_of(terms * eighths / 8), 0, column, count);
                 };
-                simd::store(anchors + column, ((row(1) + row(3)) + (row(5) + row(7))) * simd::splat<Value>(0.25), count);
+                simd::store(anchors + column, ((row(1) + row(3)) + (row(5) + row(7))) * simd::splat<Value>(0.25),
+                            count);
             }
         });
         const reduction_plan::nest& loops = plan->term_starts;
@@ -139,8 +143,9 @@ template <reduction_operation Op, simd::value Value, handle_of<reduction_plan> P
                 const Value anchor = Op::anchored ? simd::load<Value>(anchors + column, count) : simd::splat<Value>(0);
                 const isize ahead = (width + column) * plan->rows;
                 const sums more = sums::fold(rows, [&](isize at) INGRAIN_INLINE_LAMBDA {
-                    ((plan->streams.has(Input) ? prefetch(std::get<Input>(runs), ahead + at * simd::lanes<Value>, fixed<1>)
-                                               : void()),
+                    ((plan->streams.has(Input)
+                          ? prefetch(std::get<Input>(runs), ahead + at * simd::lanes<Value>, fixed<1>)
+                          : void()),
                      ...);
                     return terms_at(runs, at, column, count, anchor);
                 });
@@ -178,7 +183,8 @@ template <reduction_operation Op, simd::value Value, int... Input> struct reduce
     using value = Value;
 
     template <kernel_call Call, handle_of<reduction_plan> Plan, result_sink Out>
-    INGRAIN_INLINE static void run(const Call& c, Plan plan, Out& out, std::array<const float*, sizeof...(Input)> inputs) {
+    INGRAIN_INLINE static void run(const Call& c, Plan plan, Out& out,
+                                   std::array<const float*, sizeof...(Input)> inputs) {
         using job_type = reduction_job<Op, Value, Plan, Input...>;
         constexpr isize lanes = simd::lanes<Value>;
         const isize width = plan->width(c.samples), results = plan->results(c.samples), terms = plan->terms(c.samples);
@@ -186,25 +192,27 @@ template <reduction_operation Op, simd::value Value, int... Input> struct reduce
         auto* const partial = static_cast<float*>(c.shared_scratch);
 
         const interval jobs = c.worker.share(results * chunks);
-        with_constant<false, true>(member<&reduction_plan::keeps_last>(plan), [&]<bool Columns>() INGRAIN_INLINE_LAMBDA {
-            INGRAIN_ROLLED
-            for (isize turn = 0; turn < jobs.end - jobs.begin; ++turn) {
-                // Chunks go from the end, which the step before has left in the cache, to the start, where the next begins.
-                const isize at = chunks > 1 ? jobs.end - 1 - turn : jobs.begin + turn;
-                const isize result = chunks > 1 ? at / chunks : at, chunk = at - result * chunks;
-                const job_type job{
-                    plan,
-                    {std::get<Input>(inputs) + offset_in(member<&reduction_plan::result_starts>(plan), Input, result)...},
-                    partial + chunk * chunk_size + result * (Columns ? width : 1),
-                    width,
-                    terms};
-                const interval part = chunks > 1 ? piece_of(terms, chunk, chunks) : interval{0, terms};
-                if constexpr (Columns)
-                    job.reduce_columns(part);
-                else
-                    job.reduce_rows(part);
-            }
-        });
+        with_constant<false, true>(
+            member<&reduction_plan::keeps_last>(plan), [&]<bool Columns>() INGRAIN_INLINE_LAMBDA {
+                INGRAIN_ROLLED
+                for (isize turn = 0; turn < jobs.end - jobs.begin; ++turn) {
+                    // Chunks go from the end, which the step before has left in the cache, to the start, where the next
+                    // begins.
+                    const isize at = chunks > 1 ? jobs.end - 1 - turn : jobs.begin + turn;
+                    const isize result = chunks > 1 ? at / chunks : at, chunk = at - result * chunks;
+                    const job_type job{plan,
+                                       {std::get<Input>(inputs) +
+                                        offset_in(member<&reduction_plan::result_starts>(plan), Input, result)...},
+                                       partial + chunk * chunk_size + result * (Columns ? width : 1),
+                                       width,
+                                       terms};
+                    const interval part = chunks > 1 ? piece_of(terms, chunk, chunks) : interval{0, terms};
+                    if constexpr (Columns)
+                        job.reduce_columns(part);
+                    else
+                        job.reduce_rows(part);
+                }
+            });
         c.worker.sync();
 
         const isize size = plan->keeps_last ? results * width : results;
@@ -221,17 +229,19 @@ template <reduction_operation Op, simd::value Value, int... Input> struct reduce
             if constexpr (Op::anchored)
                 outputs[0] = outputs[0] + simd::load<Value>(partial + Op::totals * plane + at, count);
             out(outputs[0], 0, at, count);
-            for_each_index<static_cast<int>(std::tuple_size_v<decltype(outputs)>) - 1>([&]<int Before>() INGRAIN_INLINE_LAMBDA {
-                if (float* const other = output<Before + 1, float>(c).data; other != nullptr)
-                    simd::store(other + at, std::get<Before + 1>(outputs), count);
-            });
+            for_each_index<static_cast<int>(std::tuple_size_v<decltype(outputs)>) - 1>(
+                [&]<int Before>() INGRAIN_INLINE_LAMBDA {
+                    if (float* const other = output<Before + 1, float>(c).data; other != nullptr)
+                        simd::store(other + at, std::get<Before + 1>(outputs), count);
+                });
         }
     }
 };
 
 template <reduction_operation Op, simd::value Value> struct reduction_kernels {
     static constexpr reduction_plan prepare(const signature& s) {
-        reduction_plan made = plan_reduction<Op>(s.input(), s.output(), machine_of<Value>, s.operands.begin() + 1, Op::inputs - 1);
+        reduction_plan made =
+            plan_reduction<Op>(s.input(), s.output(), machine_of<Value>, s.operands.begin() + 1, Op::inputs - 1);
         made.option = s.options.as<real_attribute>();
         return made;
     }

@@ -24,7 +24,8 @@ template <simd::value Value> struct resize_kernels {
     }
     static constexpr resize_plan prepare(const signature& s) {
         const auto rule = s.options.as<resizing>();
-        return {rule, as_image(s.input(), layout_id::nhwc), as_image(s.output(), layout_id::nhwc), rule.bilinear != 0 ? 4 : 1};
+        return {rule, as_image(s.input(), layout_id::nhwc), as_image(s.output(), layout_id::nhwc),
+                rule.bilinear != 0 ? 4 : 1};
     }
 
     INGRAIN_INLINE static void forward(const kernel_call auto& c) { drive<resize_kernels>(c, prepared<prepare>(c)); }
@@ -58,7 +59,8 @@ template <simd::value Value> struct resize_kernels {
             const Value above = simd::load<Value>(dy.data + pixel + channel, count);
             for_each_below(member<&resize_plan::corners>(extents), [&](int corner) INGRAIN_INLINE_LAMBDA {
                 float* const target = dx + from.at[corner] + channel;
-                simd::store(target, simd::fma(above, simd::splat<Value>(from.share[corner]), simd::load<Value>(target, count)),
+                simd::store(target,
+                            simd::fma(above, simd::splat<Value>(from.share[corner]), simd::load<Value>(target, count)),
                             count);
             });
         };

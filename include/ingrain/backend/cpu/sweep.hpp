@@ -137,7 +137,8 @@ struct convolution_shape {
 /// The source of these rows of cells, from its lowest offsets on: in `image` itself, or copied to `staging`.
 template <simd::value Value, handle_of<sweep> Sweep>
 INGRAIN_INLINE const float* stage_band(Sweep s, const float* image, interval rows, float* staging) {
-    const isize pitch = s->pitch, source_pitch = s->x.source * s->channels, top = rows.begin * s->y.stride + s->y.lowest;
+    const isize pitch = s->pitch, source_pitch = s->x.source * s->channels,
+                top = rows.begin * s->y.stride + s->y.lowest;
     if (!s->staged) return image + top * pitch;
     const isize before = lesser(-s->x.lowest * s->channels, pitch), inside = lesser(source_pitch, pitch - before);
     for (isize row = 0, end = s->y.reach(rows.size()); row < end; ++row) {
@@ -156,7 +157,8 @@ INGRAIN_INLINE const float* stage_band(Sweep s, const float* image, interval row
 /// Like stage_band, but always copies, takes only `count` channels from `image` on, and staggers the pixels.
 template <simd::value Value, handle_of<sweep> Sweep>
 INGRAIN_INLINE const float* stage_channels(Sweep s, isize count, const float* image, interval rows, float* staging) {
-    const isize columns = s->x.reach(s->x.cells), pixel = staggered(count), top = rows.begin * s->y.stride + s->y.lowest;
+    const isize columns = s->x.reach(s->x.cells), pixel = staggered(count),
+                top = rows.begin * s->y.stride + s->y.lowest;
     for (isize row = 0, end = s->y.reach(rows.size()); row < end; ++row)
         for (isize column = 0; column < columns; ++column) {
             const isize y = top + row, x = s->x.lowest + column;

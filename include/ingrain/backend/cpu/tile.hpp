@@ -159,7 +159,8 @@ private:
     static void multiply(const called_tile& tile, const float* a, const float* b, float* result, bool continues) {
         no_prefetch none;
         multiply_tile<Value, Rows, Vectors>(
-            a, b, tile.walk, [&](int row) INGRAIN_INLINE_LAMBDA { return tile.offsets_[row]; }, result, continues, none);
+            a, b, tile.walk, [&](int row) INGRAIN_INLINE_LAMBDA { return tile.offsets_[row]; }, result, continues,
+            none);
     }
 
     static function find(isize rows, isize vectors) {
@@ -204,10 +205,12 @@ INGRAIN_INLINE void multiply_grid(const Tile& tile, const float* a, const float*
     const isize height = tile.height, width = tile.width, row_floats = tile.row_floats;
     INGRAIN_ROLLED
     for (isize y = down.begin; y < down.end; y += height) {
-        const isize top = height == 1 ? y : lesser(y, last_y), bottom = height == 1 ? y + 1 : lesser(y + height, down.end);
+        const isize top = height == 1 ? y : lesser(y, last_y),
+                    bottom = height == 1 ? y + 1 : lesser(y + height, down.end);
         INGRAIN_ROLLED
         for (isize x = across.begin; x < across.end; x += width) {
-            const isize left = width == 1 ? x : lesser(x, last_x), right = width == 1 ? x + 1 : lesser(x + width, across.end);
+            const isize left = width == 1 ? x : lesser(x, last_x),
+                        right = width == 1 ? x + 1 : lesser(x + width, across.end);
             tile(a + (top - first_y) * tile.walk.a_down + left * tile.walk.a_across, b, sums, false, ahead);
             INGRAIN_ROLLED
             for (isize row = y; row < bottom; ++row) {

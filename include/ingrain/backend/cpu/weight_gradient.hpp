@@ -92,7 +92,8 @@ constexpr weight_gradient plan_weight_gradient(const convolution_shape& s, const
     plan.slabs = divide_up(panels.total, plan.slab);
 
     // The output gradient is read in place if it is whole vectors, and contiguous or read only a few times.
-    const isize tiles = divide_up(s.window.y.taps, plan.tile.height) * plan.runs * divide_up(plan.section, plan.tile.width);
+    const isize tiles =
+        divide_up(s.window.y.taps, plan.tile.height) * plan.runs * divide_up(plan.section, plan.tile.width);
     plan.packs = panels.group_outputs % m.lanes != 0 || (panels.outputs != panels.width && tiles > 6);
     plan.pixel = plan.compacts ? staggered(plan.section) : over.channels;
     plan.pitch = plan.compacts ? over.x.reach(over.x.cells) * plan.pixel : over.pitch;
@@ -115,7 +116,7 @@ struct section_work {
     const float* output_gradient = nullptr; ///< At the band's first pixel.
     isize rows = 0;
     float* partial = nullptr;
-    bool first = false; ///< In its chunk, so the partial gradient holds nothing yet.
+    bool first = false;      ///< In its chunk, so the partial gradient holds nothing yet.
     float* packed = nullptr; ///< Room for a panel of the output gradient.
 };
 
@@ -124,11 +125,13 @@ template <simd::value Value> struct sum_weight_gradient {
     using value = Value;
 
     template <kernel_call Call, handle_of<weight_gradient> Plan, result_sink Out>
-    INGRAIN_INLINE static void run(const Call& c, Plan plan, Out& out, const float* input, const float* output_gradient) {
+    INGRAIN_INLINE static void run(const Call& c, Plan plan, Out& out, const float* input,
+                                   const float* output_gradient) {
         const auto s = member<&weight_gradient::sweep>(plan);
         const auto panels = member<&weight_gradient::panels>(plan);
         const isize rows_now = s->rows_now(c.samples), per_image = plan->direct ? 1 : divide_up(rows_now, plan->band);
-        const isize bands = plan->direct ? 1 : s->images_now(c.samples) * per_image, chunks = lesser(plan->chunks, bands);
+        const isize bands = plan->direct ? 1 : s->images_now(c.samples) * per_image,
+                    chunks = lesser(plan->chunks, bands);
         const isize output_row = s->x.cells * panels->outputs;
         auto* const staging = static_cast<float*>(c.thread_scratch);
 
@@ -136,7 +139,8 @@ template <simd::value Value> struct sum_weight_gradient {
         INGRAIN_ROLLED
         for (isize job = jobs.begin; job < jobs.end; ++job) {
             const isize chunk = job / plan->slabs / plan->sections,
-                        start = job / plan->slabs % plan->sections * plan->section, first = job % plan->slabs * plan->slab;
+                        start = job / plan->slabs % plan->sections * plan->section,
+                        first = job % plan->slabs * plan->slab;
             const isize end = lesser(first + plan->slab, panels->total);
             const isize origin = plan->compacts ? lesser(start, plan->run - plan->section) : 0;
             const interval mine = piece_of(bands, chunk, chunks);
@@ -151,20 +155,22 @@ template <simd::value Value> struct sum_weight_gradient {
                                         {start - origin, lesser(start + plan->section, plan->run) - origin},
                                         output_gradient + (image * s->y.cells + top) * output_row,
                                         rows.size(),
-                                        static_cast<float*>(c.shared_scratch) + (plan->direct ? 0 : chunk * panels->size),
+                                        static_cast<float*>(c.shared_scratch) +
+                                            (plan->direct ? 0 : chunk * panels->size),
                                         band == mine.begin,
                                         staging + plan->staging};
-                prefetch_both ahead{
-                    prefetcher{input, image * s->source_size + rows.end * s->row_step,
-                               member<&weight_gradient::input_step>(plan)},
-                    prefetcher{work.output_gradient, rows.size() * output_row, member<&weight_gradient::output_step>(plan)}};
+                prefetch_both ahead{prefetcher{input, image * s->source_size + rows.end * s->row_step,
+                                               member<&weight_gradient::input_step>(plan)},
+                                    prefetcher{work.output_gradient, rows.size() * output_row,
+                                               member<&weight_gradient::output_step>(plan)}};
                 INGRAIN_ROLLED
                 for (isize at = first; at < end; ++at) {
                     const isize group = panels->group_of(at), index = at - group * panels->count;
                     with_panel_columns(panels, index, [&](auto columns) INGRAIN_INLINE_LAMBDA {
-                        with_constant<false, true>(member<&weight_gradient::direct>(plan), [&]<bool Direct>() INGRAIN_INLINE_LAMBDA {
-                            sum_panel<Direct>(plan, out, work, group, index, columns, ahead);
-                        });
+                        with_constant<false, true>(member<&weight_gradient::direct>(plan),
+                                                   [&]<bool Direct>() INGRAIN_INLINE_LAMBDA {
+                                                       sum_panel<Direct>(plan, out, work, group, index, columns, ahead);
+                                                   });
                     });
                 }
             }
@@ -213,8 +219,8 @@ private:
                                     work.first ? sum : sum + simd::load<Value>(work.partial + row + at));
                 });
             };
-            multiply_grid(tile, work.input + run * s->x.source_step * plan->pixel + group * plan->panels.inputs, panel, 0,
-                          {0, s->y.window.taps}, s->y.window.taps - tile.height, work.section,
+            multiply_grid(tile, work.input + run * s->x.source_step * plan->pixel + group * plan->panels.inputs, panel,
+                          0, {0, s->y.window.taps}, s->y.window.taps - tile.height, work.section,
                           plan->run - work.origin - tile.width, emit, ahead);
         }
     }

@@ -37,8 +37,8 @@ struct correlation {
         const isize shared = by_panel ? divide_up(patches.most, block) * block_plane : panels.count * panel_plane;
         // The products' place also serves to transpose a panel.
         const isize products = greater(planes * product_plane, transposed ? panels.floats : 0);
-        return {"winograd", planes * shared * float_bytes, (patches.zero_floats + own_floats() + products) * float_bytes,
-                cycles, fusion::rows};
+        return {"winograd", planes * shared * float_bytes,
+                (patches.zero_floats + own_floats() + products) * float_bytes, cycles, fusion::rows};
     }
 };
 
@@ -54,7 +54,8 @@ constexpr correlation plan_correlation(const convolution_shape& s, bool transpos
     plan.panel_plane = staggered(panels.inputs * panels.width);
     plan.product_plane = staggered(plan.block * panels.width);
 
-    const isize steps = plan.block / plan.tile.height * panels.inputs, both = planes * (plan.block_plane + plan.panel_plane);
+    const isize steps = plan.block / plan.tile.height * panels.inputs,
+                both = planes * (plan.block_plane + plan.panel_plane);
     plan.block_step = prefetch_step(both, plan.block_plane, steps);
     plan.panel_step = prefetch_step(both, plan.panel_plane, steps);
     if (!plan.by_panel && !is_distant(panels.count * planes * plan.panel_plane)) {
@@ -74,7 +75,8 @@ template <simd::value Value> struct correlate {
                                    const float* bias, Biased biased) {
         const auto patches = member<&correlation::patches>(plan);
         const bool by_panel = plan->by_panel;
-        const isize count = patches->count(c.samples), blocks = divide_up(count, plan->block), panels = plan->panels.count;
+        const isize count = patches->count(c.samples), blocks = divide_up(count, plan->block),
+                    panels = plan->panels.count;
         auto* const shared = static_cast<float*>(c.shared_scratch);
         auto* const zeros = static_cast<float*>(c.thread_scratch);
         float* const own = zeros + patches->zero_floats;
@@ -120,7 +122,8 @@ template <simd::value Value> struct correlate {
                 with_panel_columns(member<&correlation::panels>(plan), panel, [&](auto columns) INGRAIN_INLINE_LAMBDA {
                     multiply_planes(plan, patches_of(block).size(), block_at(block), panel_at(panel), columns, products,
                                     at_each_plane);
-                    transform_back(plan, out, patches_of(block), products, panel * plan->panels.width, columns, bias, biased);
+                    transform_back(plan, out, patches_of(block), products, panel * plan->panels.width, columns, bias,
+                                   biased);
                 });
             }
         }
@@ -129,20 +132,24 @@ template <simd::value Value> struct correlate {
 private:
     /// Writes [planes, inputs, width] for one panel. The input gradient takes the taps from last to first.
     template <handle_of<correlation> Plan>
-    INGRAIN_INLINE static void transform_panel(Plan plan, const float* weight, isize index, float* target, float* turned) {
+    INGRAIN_INLINE static void transform_panel(Plan plan, const float* weight, isize index, float* target,
+                                               float* turned) {
         const auto panels = member<&correlation::panels>(plan);
         const isize plane = plan->panel_plane, size = panels->inputs * panels->padded_width(index),
                     step = plan->transposed ? -size : size;
-        if (plan->transposed) transpose_panel<Value>(member<&correlation::stored>(plan), panels, weight, 0, index, turned);
-        const float* const first = plan->transposed ? turned + (taps * taps - 1) * size : weight + panels->start(0, index);
+        if (plan->transposed)
+            transpose_panel<Value>(member<&correlation::stored>(plan), panels, weight, 0, index, turned);
+        const float* const first =
+            plan->transposed ? turned + (taps * taps - 1) * size : weight + panels->start(0, index);
         INGRAIN_ROLLED
         for (isize at = 0; at < size; at += simd::lanes<Value>)
             columns_then_rows<Value, taps, points>(
                 [&](isize j) INGRAIN_INLINE_LAMBDA {
                     return divide(evaluate(load_line<Value, taps>(first + j * step + at, taps * step)));
                 },
-                [&](isize i, const line<Value, taps>& x)
-                    INGRAIN_INLINE_LAMBDA { store_line(target + i * points * plane + at, plane, divide(evaluate(x))); });
+                [&](isize i, const line<Value, taps>& x) INGRAIN_INLINE_LAMBDA {
+                    store_line(target + i * points * plane + at, plane, divide(evaluate(x)));
+                });
     }
 
     template <handle_of<correlation> Plan, extent Columns, callable AtEachPlane>
@@ -154,8 +161,9 @@ private:
         INGRAIN_ROLLED
         for (isize at = 0; at < planes; ++at) {
             at_each_plane();
-            prefetch_both ahead{prefetcher{block, (at + 1) * plan->block_plane, member<&correlation::block_step>(plan)},
-                                prefetcher{panel, (at + 1) * plan->panel_plane, member<&correlation::panel_step>(plan)}};
+            prefetch_both ahead{
+                prefetcher{block, (at + 1) * plan->block_plane, member<&correlation::block_step>(plan)},
+                prefetcher{panel, (at + 1) * plan->panel_plane, member<&correlation::panel_step>(plan)}};
             INGRAIN_ROLLED
             for (isize row = 0; row < rows; row += tile.height)
                 tile(block + at * plan->block_plane + row * plan->pitch, panel + at * plan->panel_plane,

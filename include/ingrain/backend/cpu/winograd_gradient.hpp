@@ -36,7 +36,8 @@ struct weight_gradient {
 
     constexpr kernel_plan summary() const {
         const isize shared = by_panel ? divide_up(patches.most, block) * planes * input_plane : chunks * panels.size;
-        const isize own = patches.zero_floats + planes * (output_plane + slab * sum_plane + (by_panel ? 0 : input_plane));
+        const isize own =
+            patches.zero_floats + planes * (output_plane + slab * sum_plane + (by_panel ? 0 : input_plane));
         return {"winograd", shared * float_bytes, own * float_bytes, cycles, fusion::flat};
     }
 };
@@ -74,7 +75,8 @@ template <simd::value Value> struct sum_weight_gradient {
     using value = Value;
 
     template <kernel_call Call, handle_of<weight_gradient> Plan, result_sink Out>
-    INGRAIN_INLINE static void run(const Call& c, Plan plan, Out& out, const float* input, const float* output_gradient) {
+    INGRAIN_INLINE static void run(const Call& c, Plan plan, Out& out, const float* input,
+                                   const float* output_gradient) {
         const auto patches = member<&weight_gradient::patches>(plan);
         const auto panels = member<&weight_gradient::panels>(plan);
         const bool by_panel = plan->by_panel;
@@ -113,7 +115,8 @@ template <simd::value Value> struct sum_weight_gradient {
                 INGRAIN_ROLLED
                 for (isize at = 0; at < plan->slab; ++at)
                     with_panel_columns(panels, first + at, [&](auto columns) INGRAIN_INLINE_LAMBDA {
-                        transform_outputs(plan, part, output_gradient + (first + at) * panels->width, columns, zeros, outputs);
+                        transform_outputs(plan, part, output_gradient + (first + at) * panels->width, columns, zeros,
+                                          outputs);
                         multiply_planes(plan, part.size(), block_at(block), outputs, columns, sums + at * sum_size,
                                         block != mine.begin, next_block);
                     });
@@ -137,9 +140,9 @@ private:
         INGRAIN_ROLLED
         for (isize patch = patches.begin; patch < patches.end; ++patch) {
             const patching::corner at = plan->patches.corner_of(patch);
-            transform_pixels<Value, side>(output_gradient + at.image * of.height * of.width * of.channels, of, at.y, at.x,
-                                          columns, zeros, target + (patch - patches.begin) * padded<Value>(columns),
-                                          plan->output_plane);
+            transform_pixels<Value, side>(
+                output_gradient + at.image * of.height * of.width * of.channels, of, at.y, at.x, columns, zeros,
+                target + (patch - patches.begin) * padded<Value>(columns), plan->output_plane);
         }
     }
 
@@ -152,8 +155,9 @@ private:
         INGRAIN_ROLLED
         for (isize at = 0; at < planes; ++at) {
             at_each_plane();
-            prefetch_both ahead{prefetcher{block, (at + 1) * plan->input_plane, member<&weight_gradient::block_step>(plan)},
-                                prefetcher{sums, (at + 1) * plan->sum_plane, member<&weight_gradient::sum_step>(plan)}};
+            prefetch_both ahead{
+                prefetcher{block, (at + 1) * plan->input_plane, member<&weight_gradient::block_step>(plan)},
+                prefetcher{sums, (at + 1) * plan->sum_plane, member<&weight_gradient::sum_step>(plan)}};
             INGRAIN_ROLLED
             for (isize row = 0, rows = plan->panels.inputs; row < rows; row += tile.width)
                 tile(block + at * plan->input_plane + row, outputs + at * plan->output_plane,

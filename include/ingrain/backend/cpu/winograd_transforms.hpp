@@ -120,7 +120,8 @@ INGRAIN_INLINE void transform_pixels(const float* image, image_size of, isize to
         columns_then_rows<Value, Size, points>(
             [&](isize j) INGRAIN_INLINE_LAMBDA {
                 const Value zero = simd::splat<Value>(0);
-                if (left + j < 0 || left + j >= of.width) return line<Value, points>{zero, zero, zero, zero, zero, zero};
+                if (left + j < 0 || left + j >= of.width)
+                    return line<Value, points>{zero, zero, zero, zero, zero, zero};
                 line<Value, Size> x;
                 INGRAIN_UNROLL
                 for (int i = 0; i < Size; ++i)

@@ -35,7 +35,8 @@ template <std::semiregular Product> struct weighted_kernels {
         const auto y = output<0>(c);
         clear(y);
         Product::terms(c, input<0>(c), input<1>(c), y, to_output);
-        if (const auto bias = input<2>(c); bias.data != nullptr) bias_terms(bias, y, Product::bias_axis(y.shape), add_bias);
+        if (const auto bias = input<2>(c); bias.data != nullptr)
+            bias_terms(bias, y, Product::bias_axis(y.shape), add_bias);
     }
     template <kernel_call Call> static void backward(const Call& c) {
         using scalar = typename Call::scalar;

@@ -75,7 +75,8 @@ INGRAIN_NOINLINE bool map(const instruction& step, bool on_integers, const any_v
 
 /// False if it left a weight as it was, since that or its state would not have been finite.
 template <std::copyable Rule, std::floating_point Scalar, std::size_t... Lasting>
-INGRAIN_NOINLINE bool update(Rule rule, const any_views<Scalar>& all, std::index_sequence<Lasting...> /*weight_and_state*/) {
+INGRAIN_NOINLINE bool update(Rule rule, const any_views<Scalar>& all,
+                             std::index_sequence<Lasting...> /*weight_and_state*/) {
     const shape& extents = all[1].shape;
     bool whole = true;
     for (isize at = 0; at < extents.size(); ++at) {
@@ -107,10 +108,12 @@ template <elementwise_operation Op, layout_tag Layout> struct trainable_op<Op, b
 
     static void forward(const kernel_call auto& c) {
         if constexpr (std::same_as<Op, ops::update>) {
-            detail::with_constant<2, 3, 4, 5, 6, 7, 8>(detail::member<&detail::instruction::argument_count>(prepared<prepare>(c)), [&]<int Arguments>() {
-                constexpr std::make_index_sequence<static_cast<std::size_t>(Arguments - 1)> lasting;
-                if (!detail::reference::update(c.rule, detail::reference::operands_of(c), lasting)) c.refuse_update();
-            });
+            detail::with_constant<2, 3, 4, 5, 6, 7, 8>(
+                detail::member<&detail::instruction::argument_count>(prepared<prepare>(c)), [&]<int Arguments>() {
+                    constexpr std::make_index_sequence<static_cast<std::size_t>(Arguments - 1)> lasting;
+                    if (!detail::reference::update(c.rule, detail::reference::operands_of(c), lasting))
+                        c.refuse_update();
+                });
         } else if constexpr (std::same_as<Op, ops::track>) {
             if (!detail::reference::track(output<0>(c), input<1>(c), *input<2>(c).data, *input<3>(c).data))
                 c.refuse_update();

@@ -59,8 +59,8 @@ template <strided_operation Op, layout_tag Layout> struct trainable_op<Op, backe
 
     static void backward(const kernel_call auto& c) {
         detail::reference::clear(input_gradient<0>(c));
-        detail::reference::strided(detail::reference::options_of<striding>(c), input_gradient<0>(c), output_gradient<0>(c),
-                                   detail::reference::copy_backwards);
+        detail::reference::strided(detail::reference::options_of<striding>(c), input_gradient<0>(c),
+                                   output_gradient<0>(c), detail::reference::copy_backwards);
     }
 };
 
@@ -69,8 +69,8 @@ template <layout_tag Layout> struct trainable_op<ops::concat, backend::reference
         with_element_of<role::output, 0>(c, [&]<class Element>() {
             isize first = 0;
             detail::for_each_index<tensor_list::capacity>([&]<int At>() {
-                detail::reference::part_of(output<0, Element>(c), input<At, Element>(c), c.signature.options.words[0], first,
-                                           detail::reference::copy_backwards);
+                detail::reference::part_of(output<0, Element>(c), input<At, Element>(c), c.signature.options.words[0],
+                                           first, detail::reference::copy_backwards);
             });
         });
     }
@@ -81,8 +81,8 @@ template <layout_tag Layout> struct trainable_op<ops::split, backend::reference,
         with_element_of<role::input, 0>(c, [&]<class Element>() {
             isize first = 0;
             detail::for_each_index<tensor_list::capacity>([&]<int At>() {
-                detail::reference::part_of(input<0, Element>(c), output<At, Element>(c), c.signature.options.words[0], first,
-                                           detail::reference::copy_forwards);
+                detail::reference::part_of(input<0, Element>(c), output<At, Element>(c), c.signature.options.words[0],
+                                           first, detail::reference::copy_forwards);
             });
         });
     }
@@ -91,7 +91,8 @@ template <layout_tag Layout> struct trainable_op<ops::split, backend::reference,
 template <layout_tag Layout> struct trainable_op<ops::pad, backend::reference, Layout> {
     static void forward(const kernel_call auto& c) {
         with_element_of<role::output, 0>(c, [&]<class Element>() {
-            detail::reference::pad(detail::reference::options_of<pad_options>(c), input<0, Element>(c), output<0, Element>(c));
+            detail::reference::pad(detail::reference::options_of<pad_options>(c), input<0, Element>(c),
+                                   output<0, Element>(c));
         });
     }
 };

@@ -76,7 +76,8 @@ template <layout_tag Layout> struct trainable_op<ops::max_pool2d, backend::refer
         with_element_of<role::output, 1>(c, [&]<class Index>() {
             if constexpr (std::integral<Index>)
                 detail::reference::max_pool_gradient<Layout>(detail::reference::options_of<pooling>(c).window,
-                                                             output_gradient<0>(c), output<1, const Index>(c), input_gradient<0>(c));
+                                                             output_gradient<0>(c), output<1, const Index>(c),
+                                                             input_gradient<0>(c));
         });
     }
 };

@@ -54,7 +54,8 @@ template <reduction_operation Op, layout_tag Layout> struct trainable_op<Op, bac
         using outputs = decltype(Op::finish(std::array<scalar, Op::totals>{}, scalar{}, scalar{}));
         const double option = detail::reference::options_of<real_attribute>(c);
         [&]<int... In, int... Out>(std::integer_sequence<int, In...>, std::integer_sequence<int, Out...>) {
-            detail::reference::reduce<Op>(static_cast<scalar>(option), std::array{output<Out, scalar>(c)...}, input<In>(c)...);
+            detail::reference::reduce<Op>(static_cast<scalar>(option), std::array{output<Out, scalar>(c)...},
+                                          input<In>(c)...);
         }(std::make_integer_sequence<int, Op::inputs>{},
           std::make_integer_sequence<int, static_cast<int>(std::tuple_size_v<outputs>)>{});
     }

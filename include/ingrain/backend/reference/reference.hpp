@@ -1,5 +1,6 @@
 /// The backend that computes every operation by its definition, in both layouts, in float or double: the oracle for
-/// other backends. Its kernels take shapes and options at run time, so a model costs little to compile, and run on one thread.
+/// other backends. Its kernels take shapes and options at run time, so a model costs little to compile, and run on one
+/// thread.
 #pragma once
 
 #include <ingrain/backend/contract.hpp>

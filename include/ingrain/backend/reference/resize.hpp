@@ -38,7 +38,8 @@ template <layout_tag Layout> struct trainable_op<ops::resize, backend::reference
 
     static void backward(const kernel_call auto& c) {
         detail::reference::clear(input_gradient<0>(c));
-        detail::reference::resize<Layout>(detail::reference::options_of<resizing>(c), input_gradient<0>(c), output_gradient<0>(c));
+        detail::reference::resize<Layout>(detail::reference::options_of<resizing>(c), input_gradient<0>(c),
+                                          output_gradient<0>(c));
     }
 };
 

@@ -50,8 +50,9 @@ template <std::derived_from<ops::softmax> Op, layout_tag Layout> struct trainabl
         detail::reference::softmax(Op::logarithm, c.signature.options.words[0], input<0>(c), output<0>(c));
     }
     template <kernel_call Call> static void backward(const Call& c) {
-        detail::reference::softmax_gradient(Op::logarithm, c.signature.options.words[0], output<0, const typename Call::scalar>(c),
-                                            output_gradient<0>(c), input_gradient<0>(c));
+        detail::reference::softmax_gradient(Op::logarithm, c.signature.options.words[0],
+                                            output<0, const typename Call::scalar>(c), output_gradient<0>(c),
+                                            input_gradient<0>(c));
     }
 };
 

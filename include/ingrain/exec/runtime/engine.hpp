@@ -35,13 +35,17 @@ public:
     port_info loss_info(std::size_t index) const { return port_at(loss_ports(), index); }
     /// For the shapes of the last call, if that made its outputs.
     port_info output_info(std::size_t index) const {
-        return port_at(outputs_.ports().empty() ? plans_.first(purpose::predict).ports(port_kind::output) : outputs_.ports(), index);
+        return port_at(outputs_.ports().empty() ? plans_.first(purpose::predict).ports(port_kind::output)
+                                                : outputs_.ports(),
+                       index);
     }
     /// In the order in which the model made them.
     std::vector<parameter_info> parameters() const { return {placed.begin(), placed.end()}; }
 
     ingrain::plan plan() const { return ingrain::plan(plans_.main().tables()); }
-    ingrain::plan plan(purpose use) const { return ingrain::plan(plans_.first(plans_.has(use) ? use : purpose::predict).tables()); }
+    ingrain::plan plan(purpose use) const {
+        return ingrain::plan(plans_.first(plans_.has(use) ? use : purpose::predict).tables());
+    }
 
     int threads() const { return team_.size(); }
     const memory& regions() const { return memory_; }
@@ -62,8 +66,12 @@ public:
     template <number Element> result<array<Element>> output(std::size_t index) const {
         return outputs_.template copy<Element>(index, memory_);
     }
-    bool read_output(std::size_t index, std::vector<double>& values) const { return outputs_.read(index, memory_, values); }
-    result<array<scalar>> input_gradient(std::size_t index) const { return input_gradients_.template copy<scalar>(index, memory_); }
+    bool read_output(std::size_t index, std::vector<double>& values) const {
+        return outputs_.read(index, memory_, values);
+    }
+    result<array<scalar>> input_gradient(std::size_t index) const {
+        return input_gradients_.template copy<scalar>(index, memory_);
+    }
 
     /// The time of each step so far, in calls of the main plan with the model's own shapes.
     ingrain::profile profile() const {
@@ -74,9 +82,11 @@ public:
 protected:
     using training_call = runner<runtime_entry<Scalar>>;
 
-    status open(any_model model, runtime::any_loss loss, const options& given, kernel_set<Scalar> kernels, bool trains) {
+    status open(any_model model, runtime::any_loss loss, const options& given, kernel_set<Scalar> kernels,
+                bool trains) {
         state_slots = kernels.optimizer.state_slots;
-        if (status planned = plans_.open(std::move(model), loss, given, std::move(kernels), trains); !planned) return planned;
+        if (status planned = plans_.open(std::move(model), loss, given, std::move(kernels), trains); !planned)
+            return planned;
         const runtime_executor<Scalar>& main = plans_.main();
         std::ranges::copy(main.tables().region_bytes, sizes_.begin());
         for (const purpose use : {purpose::train, purpose::evaluate, purpose::predict})
@@ -143,7 +153,8 @@ protected:
 
     template <user_data... Data> status receive(training_call& call, const std::tuple<Data...>& data) const {
         if (from_caller)
-            return status(failure::invalid_argument, "under caller_gradients there is no loss; call forward, backward and update");
+            return status(failure::invalid_argument,
+                          "under caller_gradients there is no loss; call forward, backward and update");
         if (count_of(data) != input_count + target_count)
             return miscounted(data, "pass the model's ", input_count, " inputs, then its ", target_count, " targets");
         if (status received = fill_ports(call, port_kind::input, 0, data); !received) return received;
@@ -153,8 +164,8 @@ protected:
     template <user_data... Data> status compute_outputs(training_call& call, const std::tuple<Data...>& data) {
         const std::size_t given = count_of(data);
         if (given != input_count && given != input_count + output_count)
-            return miscounted(data, "pass the model's ", input_count, " inputs, and for predict_into a place for each of its ",
-                              output_count, " outputs");
+            return miscounted(data, "pass the model's ", input_count,
+                              " inputs, and for predict_into a place for each of its ", output_count, " outputs");
         forget_results();
         if (status received = fill_ports(call, port_kind::input, 0, data); !received) return received;
         if (status ran = call.template run<stage::forward, stage::forward>(team_); !ran) return ran;
@@ -185,7 +196,9 @@ protected:
 private:
     static port_info port_at(std::span<const placed_port> ports, std::size_t index) {
         if (index >= ports.size())
-            status(failure::invalid_argument, "there is no port ", index, "; the model has ", ports.size(), " of this kind").check();
+            status(failure::invalid_argument, "there is no port ", index, "; the model has ", ports.size(),
+                   " of this kind")
+                .check();
         return ports[index];
     }
 
@@ -198,7 +211,8 @@ private:
     status make_room(isize needed) {
         if (needed > room_) {
             if (!owns_workspace_)
-                return status(failure::invalid_argument, "buffer workspace has ", room_, " bytes; these shapes need ", needed);
+                return status(failure::invalid_argument, "buffer workspace has ", room_, " bytes; these shapes need ",
+                              needed);
             aligned_block larger = allocate_aligned(needed);
             if (!larger) return cannot_allocate(needed);
             forget_results();
@@ -214,7 +228,8 @@ private:
         return for_each_tensor(data, [](std::size_t /*index*/, const auto& /*item*/) {});
     }
 
-    template <user_data... Data, text_part... Parts> static status miscounted(const std::tuple<Data...>& data, const Parts&... remedy) {
+    template <user_data... Data, text_part... Parts>
+    static status miscounted(const std::tuple<Data...>& data, const Parts&... remedy) {
         return status(failure::invalid_argument, "the call has ", count_of(data), " tensors; ", remedy...);
     }
 
@@ -226,7 +241,8 @@ private:
         for_each_tensor(data, [&](std::size_t index, const auto& item) {
             if (index < first || index - first >= ports.size() || !outcome) return;
             const placed_port& port = ports[index - first];
-            with_element_type<Scalar>(port.element, [&]<class Element>() { outcome = call.template receive<Element>(kind, port, item); });
+            with_element_type<Scalar>(
+                port.element, [&]<class Element>() { outcome = call.template receive<Element>(kind, port, item); });
         });
         return outcome;
     }

@@ -23,7 +23,8 @@ public:
             p_.fail("its losses have more than ", most_loss_groups, " different divisors");
         for (const port& each : p_.ports)
             ports_[static_cast<std::size_t>(each.kind)].push_back(place_port(p_, each, p_.name(each.name)));
-        for (const parameter_record& each : p_.parameters) parameters_.push_back(place_parameter(p_, each, p_.name(each.name)));
+        for (const parameter_record& each : p_.parameters)
+            parameters_.push_back(place_parameter(p_, each, p_.name(each.name)));
         if (p_.failed()) return;
         note_gradient_steps(p_, parameters_);
         generate(kernels);
@@ -37,7 +38,12 @@ public:
     std::span<const placed_port> ports(port_kind kind) const { return ports_[static_cast<std::size_t>(kind)]; }
     std::span<const placed_parameter> parameters() const { return parameters_; }
     plan_outline outline() const {
-        return {p_, parameters_, ports(port_kind::input), ports(port_kind::target), ports(port_kind::output), ports(port_kind::loss)};
+        return {p_,
+                parameters_,
+                ports(port_kind::input),
+                ports(port_kind::target),
+                ports(port_kind::output),
+                ports(port_kind::loss)};
     }
 
     /// Every thread calls this, and they must meet before the next stage. after(step) follows each step.
@@ -72,7 +78,7 @@ private:
         functions_.resize(static_cast<std::size_t>(p_.nodes.size()));
         for (const auto& each : kernels.backends->contexts) each.generate(p_, each.backend, functions_);
         sequences_.resize(sequence_of(stage::forward, p_.blocks.size()));
-        for (int step = 0; runtime_function<Scalar>& function : functions_) {
+        for (int step = 0; runtime_function<Scalar> & function : functions_) {
             const node& planned = p_.nodes[step];
             sequences_[sequence_of(planned.stage, planned.block)].push_back(step++);
             const int changed = function.bound.changed;
@@ -111,16 +117,23 @@ private:
         void* operands[max_operands];
         for (int at = 0; at < function.signature.operands.count; ++at)
             // Kernels take all operands through one type of pointer, and write no literal.
-            operands[at] = function.signature.operands[at].is_literal ? const_cast<void*>(static_cast<const void*>(&function.literals[at]))
-                                                                      : f.locate(bound.operands[at]);
-        const void* const rule =
-            bound.updated < 0 ? nullptr : static_cast<const std::byte*>(f.rules) + rule_bytes_ * static_cast<std::size_t>(bound.updated);
-        const runtime_call<Scalar> c{f.state_for(bound, &function.layer), function.signature, operands,
-                                     {rule, apply_rule_},                 function.plan.get(), function.code};
+            operands[at] = function.signature.operands[at].is_literal
+                               ? const_cast<void*>(static_cast<const void*>(&function.literals[at]))
+                               : f.locate(bound.operands[at]);
+        const void* const rule = bound.updated < 0 ? nullptr
+                                                   : static_cast<const std::byte*>(f.rules) +
+                                                         rule_bytes_ * static_cast<std::size_t>(bound.updated);
+        const runtime_call<Scalar> c{f.state_for(bound, &function.layer),
+                                     function.signature,
+                                     operands,
+                                     {rule, apply_rule_},
+                                     function.plan.get(),
+                                     function.code};
         if (function.run != nullptr) return function.run(c);
         const construct inner{*this, when, f, c.worker};
         const auto blocks = function.signature.options.template as<bodies>();
-        function.control(c, {&construct::run_body, &inner, blocks.first}, {&construct::run_body, &inner, blocks.second});
+        function.control(c, {&construct::run_body, &inner, blocks.first},
+                         {&construct::run_body, &inner, blocks.second});
     }
 
     program p_;

@@ -29,12 +29,16 @@ template <backend_choice Backend, std::floating_point Scalar, operation_list Ope
     }
 };
 
-template <optimizer Optimizer, std::floating_point Scalar> class runtime_executors : public training<runtime_engine<Scalar>, Optimizer> {
+template <optimizer Optimizer, std::floating_point Scalar>
+class runtime_executors : public training<runtime_engine<Scalar>, Optimizer> {
 public:
-    static result<runtime_executors> create(any_model model, const runtime::settings<Optimizer>& chosen, kernel_set<Scalar> kernels) {
+    static result<runtime_executors> create(any_model model, const runtime::settings<Optimizer>& chosen,
+                                            kernel_set<Scalar> kernels) {
         runtime_executors made;
         status outcome = made.open(std::move(model), chosen.loss, chosen.options, std::move(kernels), true);
-        if (outcome) outcome = made.begin(chosen.optimizer, chosen.max_gradient_norm, chosen.seed, chosen.threads, chosen.buffers);
+        if (outcome)
+            outcome =
+                made.begin(chosen.optimizer, chosen.max_gradient_norm, chosen.seed, chosen.threads, chosen.buffers);
         if (!outcome) return outcome;
         return made;
     }

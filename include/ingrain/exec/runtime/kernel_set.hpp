@@ -54,8 +54,10 @@ backend_kernels<Scalar> gather_kernels(type_list<Library...> /*library*/, runtim
     for_each_index<backends::size>([&]<int At>() {
         using backend = typename backends::template at<At>;
         if constexpr (std::same_as<Scalar, float> || !computes_in_float<backend>) {
-            all.contexts.push_back({At, &context<backend, layout::nhwc>::template generate<Scalar, Library..., Own...>});
-            all.contexts.push_back({At, &context<backend, layout::nchw>::template generate<Scalar, Library..., Own...>});
+            all.contexts.push_back(
+                {At, &context<backend, layout::nhwc>::template generate<Scalar, Library..., Own...>});
+            all.contexts.push_back(
+                {At, &context<backend, layout::nchw>::template generate<Scalar, Library..., Own...>});
         }
     });
     return all;
@@ -67,8 +69,9 @@ optimizer_kernels<Scalar> kernels_for(const Optimizer& /*chosen*/) {
     using backends = typename resolution<Backend>::backends;
     constexpr int slots = Optimizer::state_slots;
     const auto apply = [](const void* state, Scalar* values) {
-        [&]<int... At>(std::integer_sequence<int, At...>) { (*static_cast<const rule*>(state))(values[At]...); }(
-            std::make_integer_sequence<int, slots + 2>{});
+        [&]<int... At>(std::integer_sequence<int, At...>) {
+            (*static_cast<const rule*>(state))(values[At]...);
+        }(std::make_integer_sequence<int, slots + 2>{});
     };
     optimizer_kernels<Scalar> made{slots, sizeof(rule), apply, {}};
     for_each_index<backends::size>([&]<int At>() {

@@ -12,7 +12,8 @@ public:
     using executor = runtime_executor<Scalar>;
 
     /// Makes the plans for the model's own shapes: all three, or only the one that predicts.
-    status open(any_model model, runtime::any_loss loss, const options& chosen, kernel_set<Scalar> kernels, bool trains) {
+    status open(any_model model, runtime::any_loss loss, const options& chosen, kernel_set<Scalar> kernels,
+                bool trains) {
         model_ = std::move(model);
         loss_ = loss;
         options_ = chosen;
@@ -52,7 +53,8 @@ public:
                 if (index >= wanted_.size() || std::cmp_not_equal(item.dimension(), wanted_[index].rank)) return;
                 shape& extents = wanted_[index];
                 for (int axis = extents.batched ? 1 : 0; axis < extents.rank; ++axis)
-                    extents.extents[axis] = static_cast<int>(std::min<std::size_t>(item.shape()[static_cast<std::size_t>(axis)], INT_MAX));
+                    extents.extents[axis] =
+                        static_cast<int>(std::min<std::size_t>(item.shape()[static_cast<std::size_t>(axis)], INT_MAX));
             }
         });
         return find_wanted(use);
@@ -101,13 +103,16 @@ private:
         for (const port_kind kind : {port_kind::input, port_kind::target, port_kind::output, port_kind::loss})
             if (!std::ranges::equal(made.ports(kind), model.ports(kind), same_port))
                 return {"the model has other inputs, targets, outputs or losses than with its own shapes"};
-        if (const isize budget = options_.memory_budget, all = main().tables().memory_bytes() - workspace_of(main()) + workspace_of(made);
+        if (const isize budget = options_.memory_budget,
+            all = main().tables().memory_bytes() - workspace_of(main()) + workspace_of(made);
             budget > 0 && all > budget)
             return beyond_budget(budget, all);
         return {};
     }
 
-    static isize workspace_of(const executor& plan) { return plan.tables().region_bytes[static_cast<int>(region::workspace)]; }
+    static isize workspace_of(const executor& plan) {
+        return plan.tables().region_bytes[static_cast<int>(region::workspace)];
+    }
 
     any_model model_;
     runtime::any_loss loss_;

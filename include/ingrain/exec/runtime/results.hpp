@@ -27,9 +27,11 @@ public:
 
     template <number Element> result<array<Element>> copy(std::size_t index, const memory& regions) const {
         if (index >= ports_.size())
-            return status(failure::wrong_order, kind, " ", index, " was not made by the last call, which made ", ports_.size());
+            return status(failure::wrong_order, kind, " ", index, " was not made by the last call, which made ",
+                          ports_.size());
         const shape extents = ports_[index].shape.for_samples(samples_);
-        auto values = array<Element>::from_shape(std::vector<std::size_t>(extents.extents, extents.extents + extents.rank));
+        auto values =
+            array<Element>::from_shape(std::vector<std::size_t>(extents.extents, extents.extents + extents.rank));
         write(index, regions, values);
         if (ports_[index].element == dtype::integer) {
             const std::int32_t* const exact = regions.at<std::int32_t>(region::workspace, ports_[index].offset);
@@ -49,7 +51,8 @@ public:
 
     /// Whether the tensors of `data` from `first` on have the shapes of these results for this many samples.
     template <user_data... Data>
-    static status check(std::span<const placed_port> made, std::size_t first, int samples, const std::tuple<Data...>& data) {
+    static status check(std::span<const placed_port> made, std::size_t first, int samples,
+                        const std::tuple<Data...>& data) {
         status outcome;
         for_each_tensor(data, [&](std::size_t index, const auto& item) {
             if (index >= first && outcome)
@@ -59,7 +62,8 @@ public:
     }
 
     /// Writes the results to those tensors: all of them or, if a shape is wrong, none.
-    template <user_data... Data> status deliver(std::size_t first, const memory& regions, const std::tuple<Data...>& data) const {
+    template <user_data... Data>
+    status deliver(std::size_t first, const memory& regions, const std::tuple<Data...>& data) const {
         status outcome = check(ports_, first, samples_, data);
         for_each_tensor(data, [&]<class Item>(std::size_t index, Item& item) {
             if (index < first || !outcome) return;
@@ -76,7 +80,8 @@ private:
     template <tensor_data Data> void write(std::size_t index, const memory& regions, Data& data) const {
         const placed_port& port = ports_[index];
         with_element_type<Scalar>(port.element, [&]<class Element>() {
-            write_elements(regions.at<Element>(region::workspace, port.offset), port.shape.for_samples(samples_).size(), data);
+            write_elements(regions.at<Element>(region::workspace, port.offset), port.shape.for_samples(samples_).size(),
+                           data);
         });
     }
 

@@ -4,11 +4,11 @@
 #include <ingrain/base/finite.hpp>
 #include <ingrain/compiler/remove_dead_nodes.hpp>
 
-#include <ingrain/io/onnx/encode.hpp>
-#include <ingrain/io/onnx/export/control.hpp>
-#include <ingrain/io/onnx/export/layers.hpp>
-#include <ingrain/io/onnx/export/reductions.hpp>
-#include <ingrain/io/output_file.hpp>
+#include <ingrain/io/bytes/output_file.hpp>
+#include <ingrain/io/models/onnx/encode.hpp>
+#include <ingrain/io/models/onnx/export/control.hpp>
+#include <ingrain/io/models/onnx/export/layers.hpp>
+#include <ingrain/io/models/onnx/export/reductions.hpp>
 #include <ingrain/train/predictor.hpp>
 #include <ingrain/train/trainer.hpp>
 

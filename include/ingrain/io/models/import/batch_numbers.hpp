@@ -1,0 +1,54 @@
+/// A file whose first axis is dynamic is read at one batch, which stands in for all. This keeps track of the constants
+/// that would be different at another.
+#pragma once
+
+#include <ingrain/io/models/import/dims.hpp>
+
+#include <limits>
+
+namespace ingrain::detail::importing {
+
+/// Primes that few other extents are a multiple of, and small, since constants are written out for each sample.
+inline constexpr std::int64_t stand_in_batches[] = {11, 13, 17, 19, 23, 29, 31, 37};
+
+/// What a number would be at two other sizes of the batch.
+struct other_batches {
+    static constexpr double many = 1 << 20;
+
+    double at_one = std::numeric_limits<double>::quiet_NaN(); ///< NaN if all that is known is that it changes.
+    double at_many = at_one;
+
+    /// Of an extent that is a multiple of the batch.
+    static other_batches of_extent(std::int64_t extent, std::int64_t batch) {
+        const double share = static_cast<double>(extent) / static_cast<double>(batch);
+        return {share, share * many};
+    }
+
+    friend bool operator==(const other_batches&, const other_batches&) = default;
+};
+
+class batch_numbers {
+public:
+    bool empty() const { return entries_.empty(); }
+
+    void note(dtype element, std::uint32_t origin, const other_batches& others) {
+        std::vector<std::uint32_t>& slots = slots_[element == dtype::real ? 0 : 1];
+        if (slots.size() <= origin) slots.resize(origin + 1);
+        entries_.push_back(others);
+        slots[origin] = static_cast<std::uint32_t>(entries_.size());
+    }
+
+    /// Null for a number that is the same at any batch.
+    const other_batches* find(dtype element, std::uint32_t origin) const {
+        const std::vector<std::uint32_t>& slots = slots_[element == dtype::real ? 0 : 1];
+        return origin < slots.size() && slots[origin] != 0 ? &entries_[slots[origin] - 1] : nullptr;
+    }
+
+private:
+    std::vector<other_batches> entries_;
+    std::vector<std::uint32_t> slots_[2]; ///< For each real and each integer: its entry, counted from 1, or 0.
+};
+
+[[noreturn]] inline void refuse_batch_size() { unsupported("it depends on the size of the dynamic first axis"); }
+
+} // namespace ingrain::detail::importing

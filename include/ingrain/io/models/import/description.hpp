@@ -1,0 +1,225 @@
+/// An imported model: calls of the public builders, and where each parameter's values lie in the file. The header, the
+/// graph at run time, loading and write-back all come from this.
+#pragma once
+
+#include <ingrain/io/model_settings.hpp>
+#include <ingrain/io/models/import/dims.hpp>
+#include <ingrain/io/models/import/provenance.hpp>
+#include <ingrain/io/models/import/source_files.hpp>
+#include <ingrain/ir/graph.hpp>
+
+#include <functional>
+#include <map>
+#include <span>
+
+namespace ingrain::detail::importing {
+
+/// A tensor of the imported model, by its place in description::records. The default one is an absent operand.
+enum class variable : int { absent };
+
+using variables = std::vector<variable>;
+
+struct variable_record {
+    tensor_type type;                ///< At a batch of 1.
+    std::optional<double> literal{}; ///< No call makes a literal.
+    int parameter = -1;
+    bool learnt = false; ///< It comes after a weight or a reduction, so it is no longer an input being prepared.
+};
+
+struct call;
+
+/// The model itself, a branch, or a part of a loop.
+struct body {
+    variables arguments;
+    std::vector<call> calls;
+    variables results;
+    bool is_condition = false; ///< It returns one tensor rather than a list.
+};
+
+/// The tensors of a graph that is being built from a description.
+struct bindings {
+    graph& g;
+    const std::vector<variable_record>& records;
+    std::map<variable, tensor> tensors{};
+
+    tensor operator[](variable which) const {
+        const variable_record& record = records[at(static_cast<int>(which))];
+        if (record.literal) return g.scalar(*record.literal, record.type.element);
+        return which == variable::absent ? tensor{} : tensors.at(which);
+    }
+
+    /// Of at most eight.
+    tensor_list operator[](const variables& several) const {
+        tensor_list all;
+        for (const variable which : several) all.add((*this)[which]);
+        return all;
+    }
+
+    /// Makes the calls of a body, and returns its results.
+    std::vector<tensor> run(const body& part, std::span<const tensor> arguments);
+};
+
+struct call {
+    /// C++, in which $0 is the first input, #0 the same where a plain number will do, %0 a body, and @ the label.
+    std::string code;
+    /// Does what the code does.
+    std::function<tensor_list(bindings&, const call&)> apply;
+    variables inputs{};
+    variables results{};
+    std::vector<body> bodies{};
+    std::string label{};
+    variables makes{}; ///< The parameters that a layer makes under its label.
+    /// If the builder returns a list or a struct: what follows its name to give each result.
+    std::vector<std::string> members{};
+
+    /// The builder's name, such as "dense" or "add". Nothing if the call only passes its input on.
+    std::string_view function() const {
+        constexpr std::pair<char, std::string_view> operators[] = {
+            {'+', "add"}, {'-', "sub"}, {'*', "mul"}, {'/', "div"}};
+        for (const auto& [sign, word] : operators)
+            if (code.starts_with('(') && code.find(sign) != std::string::npos) return word;
+        const std::string_view qualified = std::string_view(code).substr(0, code.find('('));
+        return code.starts_with('$') ? "" : qualified.substr(qualified.find_last_of(":.") + 1);
+    }
+};
+
+/// Calls visit(variable) for each use in a call and its bodies.
+template <std::invocable<variable> Visit> void for_each_use(const call& each, const Visit& visit) {
+    for (const variable input : each.inputs) visit(input);
+    for (const variable own : each.makes) visit(own);
+    for (const body& part : each.bodies) {
+        for (const call& inner : part.calls) for_each_use(inner, visit);
+        for (const variable result : part.results) visit(result);
+    }
+}
+
+inline std::vector<tensor> bindings::run(const body& part, std::span<const tensor> arguments) {
+    for (std::size_t index = 0; index < part.arguments.size(); ++index)
+        tensors[part.arguments[index]] = arguments[index];
+    for (const call& each : part.calls) {
+        const tensor_list made = each.apply(*this, each);
+        for (int index = 0; const variable result : each.results) tensors[result] = {g, made[index++].id()};
+    }
+    std::vector<tensor> results;
+    for (const variable result : part.results) results.push_back((*this)[result]);
+    return results;
+}
+
+/// Places in description::reals or description::integers.
+using places = std::vector<std::uint32_t>;
+
+/// A real that must stay equal to another.
+struct repetition {
+    std::uint32_t copy = 0;
+    std::uint32_t original = 0;
+};
+
+struct parameter : model_parameter {
+    variable id{};
+    places origins;          ///< Of its values, in PyTorch's order.
+    int layer = -1;          ///< The first parameter of its layer.
+    std::string_view family; ///< What its layer is called where the file's names are of no use.
+    std::string suffix;
+    std::vector<int> operators; ///< The file's that use it.
+    bool made_by_layer = false;
+    std::vector<repetition> copies{}; ///< Other places in the file that must keep its values.
+    std::set<std::string> aliases{};  ///< The other names of a tied weight.
+
+    /// Whether it would train unless told not to.
+    bool needs_freezing() const { return frozen && (made_by_layer || kind != parameter_kind::constant); }
+};
+
+/// A real tensor in the file.
+struct stored_tensor {
+    std::string name;
+    dims shape;
+    int place = 0;          ///< The front end's.
+    std::size_t offset = 0; ///< In description::reals.
+    bool resized = false;   ///< It belongs to a fresh head, and has another shape than in the file.
+    provenance record{};
+};
+
+struct layer {
+    std::string label;
+    std::string_view family;
+    std::vector<int> parameters;
+};
+
+/// Why the model cannot be built: for each operator and cause, how often it occurs.
+using shortfalls = std::map<std::string, int>;
+
+struct description {
+    std::string_view format;
+    std::vector<variable_record> records{1};
+    body main;
+    std::vector<model_port> inputs;
+    std::vector<model_port> outputs;
+    std::vector<parameter> parameters;
+    std::vector<layer> layers; ///< In order of use. Only their parameters are part of the model.
+    shortfalls lacking;
+    int operators = 0;          ///< In the file's main graph.
+    bool mixes_samples = false; ///< Whether a sample's outputs depend on the others in its batch.
+
+    std::vector<stored_tensor> stored;
+    std::vector<float> reals; ///< Those in the file and those computed from them.
+    dims integers;
+    std::vector<repetition> repetitions; ///< Of constants that the file writes out for each sample of its batch.
+
+    source_files files;
+    std::optional<training_settings> training;
+    /// Refuses if the file could not take its present values, or new ones for the tensors in `training`.
+    std::function<void(const description&, const std::set<const stored_tensor*>& training)> require_writable;
+    /// Writes the file again with the present values of its stored tensors.
+    std::function<status(const description&, const std::string& path)> write;
+
+    const variable_record& operator[](variable which) const { return records[at(static_cast<int>(which))]; }
+
+    /// Null unless the variable is one.
+    const parameter* parameter_of(variable which) const {
+        return (*this)[which].parameter < 0 ? nullptr : &parameters[at((*this)[which].parameter)];
+    }
+
+    std::vector<const parameter*> used_parameters() const {
+        std::vector<const parameter*> all;
+        for (const layer& each : layers)
+            for (const int index : each.parameters) all.push_back(&parameters[at(index)]);
+        return all;
+    }
+
+    /// Declares the inputs, makes the calls and declares the outputs, which it returns.
+    std::vector<tensor> build(graph& g) const {
+        std::vector<tensor> given;
+        for (const model_port& port : inputs) given.push_back(g.input(port.name, port.shape, port.element));
+        std::vector<tensor> results = bindings{g, records}.run(main, given);
+        for (const parameter* each : used_parameters())
+            if (each->needs_freezing()) g.freeze(g.find_parameter(each->name));
+        for (std::size_t index = 0; index < outputs.size(); ++index) g.output(outputs[index].name, results[index]);
+        return results;
+    }
+
+    std::span<const float> values_of(const stored_tensor& each) const {
+        return std::span(reals).subspan(each.offset, at(count_of(each.shape)));
+    }
+
+    /// The stored tensor that a real lies in, or null if it was computed.
+    const stored_tensor* stored_at(std::uint32_t origin) const {
+        const auto after = std::ranges::upper_bound(stored, origin, {}, &stored_tensor::offset);
+        return after != stored.begin() && origin - after[-1].offset < values_of(after[-1]).size() ? &after[-1]
+                                                                                                  : nullptr;
+    }
+
+    const provenance& provenance_at(std::uint32_t origin) const {
+        static const provenance none;
+        const stored_tensor* const whole = stored_at(origin);
+        return whole == nullptr ? none : whole->record;
+    }
+
+    /// PyTorch's name for what a real is part of, or nothing.
+    std::string name_at(std::uint32_t origin) const {
+        const stored_tensor* const whole = stored_at(origin);
+        if (whole == nullptr || whole->record.names.empty()) return {};
+        return whole->record.names[(origin - whole->offset) * whole->record.names.size() / values_of(*whole).size()];
+    }
+};
+
+} // namespace ingrain::detail::importing

@@ -1,0 +1,79 @@
+/// Runs a front end, and turns whatever stops it into a status.
+#pragma once
+
+#include <ingrain/io/bytes/stored_file.hpp>
+#include <ingrain/io/models/import/finish.hpp>
+#include <ingrain/ops/output_range.hpp>
+
+namespace ingrain::detail::importing {
+
+using front_end = std::function<void(importer&)>;
+
+inline std::vector<std::string> listed(const shortfalls& lacking) {
+    std::vector<std::string> all;
+    for (const auto& [what, count] : lacking) all.push_back(what + (count > 1 ? " x" + spell(count) : ""));
+    return all;
+}
+
+/// `results` are the outputs in a graph.
+inline void note_probabilities(description& model, const std::vector<tensor>& results) {
+    for (std::size_t index = 0; index < results.size(); ++index) {
+        model_port& port = model.outputs[index];
+        if (port.element != dtype::real) continue;
+        const value_range range = range_of(results[index]);
+        port.holds_probabilities = range.probabilities();
+        if (range.distributions != 0) port.class_axis = class_axis(results[index], range);
+    }
+}
+
+inline void require_statistics(const importer& in) {
+    std::vector<const parameter*> all = in.model.used_parameters();
+    std::erase_if(all, [](auto* each) { return each->kind != parameter_kind::statistic || !each->made_by_layer; });
+    require(!all.empty(), "it has no batch norm whose statistics could be updated, since exporters usually fold those "
+                          "into the layers before them; leave out --update-statistics, or export it without folding");
+    require(!std::ranges::all_of(all, &parameter::frozen),
+            "none of its batch norms trains, so no statistics would be updated; leave out --update-statistics");
+}
+
+/// False if the model lacks something.
+inline bool read_into(importer& in, const front_end& read, bool ties = true) {
+    try {
+        read(in);
+    } catch (const shortfall& problem) {
+        in.lacks(problem.cause);
+    }
+    if (!in.model.lacking.empty()) return false;
+    require(!in.model.outputs.empty(), "it has no outputs");
+    finisher(in).run(ties);
+    if (!in.model.lacking.empty()) return false;
+    if (in.options.update_statistics && in.options.rules_version > 1) require_statistics(in);
+    program tables;
+    graph g(tables);
+    const std::vector<tensor> results = in.model.build(g);
+    require(!tables.failed(), tables.error);
+    note_probabilities(in.model, results);
+    return true;
+}
+
+/// For a fresh head the file is read twice: once to find the head, and once with the new one in its place, so that
+/// every shape after it follows.
+inline result<description> described(const std::string& path, const import_options& options, const front_end& read) {
+    std::string_view context;
+    try {
+        require(options.classes >= 0 && options.max_trips > 0, "classes and max_trips must be positive");
+        require(options.rules_version == 1 || options.rules_version == 2, "rules_version must be 1 or 2");
+        importer first(options);
+        if (!read_into(first, read, options.classes == 0) || options.classes == 0) return std::move(first.model);
+        importer second(options, find_head(first));
+        context = "what follows its last dense layer does not suit the new classes: ";
+        read_into(second, read);
+        return std::move(second.model);
+    } catch (const refusal& problem) {
+        return file_complaint(path, context, problem.cause);
+    } catch (const std::bad_alloc&) {
+        return status(failure::out_of_resources,
+                      file_complaint(path, "there is too little memory to read it").message());
+    }
+}
+
+} // namespace ingrain::detail::importing

@@ -1,0 +1,104 @@
+/// Makes one parameter of a tied weight that an exporter stored twice, once of them transposed.
+#pragma once
+
+#include <ingrain/io/models/import/held.hpp>
+#include <ingrain/io/models/import/spelling.hpp>
+
+#include <bit>
+
+namespace ingrain::detail::importing {
+
+class tie_finder {
+public:
+    explicit tie_finder(importer& in) : in_(in), model_(in.model) {}
+
+    /// `used` are the model's parameters, in order. The first of each set of copies remains.
+    void run(const std::vector<parameter*>& used) {
+        // Transposing moves neither the first value nor the last.
+        std::map<std::tuple<std::size_t, std::uint32_t, std::uint32_t, std::string>, std::vector<parameter*>> alike;
+        for (parameter* const own : used) {
+            const bool recurrent = own->family == "lstm" || own->family == "gru";
+            const std::string group = own->shape.rank > 1 ? "" : name_of(*own);
+            if (own->kind != parameter_kind::weight || own->fresh || recurrent ||
+                (own->shape.rank < 2 && group.empty()))
+                continue;
+            auto& earlier = alike[{own->origins.size(), bits(own->origins.front()), bits(own->origins.back()), group}];
+            in_.spend(std::ssize(earlier));
+            if (std::ranges::none_of(earlier, [&](parameter* first) { return tie(*first, *own); }))
+                earlier.push_back(own);
+        }
+    }
+
+private:
+    std::uint32_t bits(std::uint32_t origin) const { return std::bit_cast<std::uint32_t>(model_.reals[origin]); }
+    std::string name_of(const parameter& own) const { return model_.name_at(own.origins.front()); }
+
+    static bool lies_transposed(const parameter& own) {
+        return own.shape.rank == 2 && own.shape[1] > 1 && own.origins[1] != own.origins[0] + 1;
+    }
+
+    /// Where element `index` of a lies in a copy of it.
+    static std::uint32_t counterpart(const parameter& a, const parameter& copy, std::size_t index, bool transposed) {
+        if (!transposed) return copy.origins[index];
+        const std::size_t rows = at(a.shape[0]), columns = at(a.shape[1]);
+        return copy.origins[index % columns * rows + index / columns];
+    }
+
+    bool repeats(const parameter& a, const parameter& b, bool transposed) const {
+        if (transposed ? a.shape.rank != 2 || b.shape != shape{a.shape[1], a.shape[0]} : a.shape != b.shape)
+            return false;
+        for (std::size_t index = 0; index < a.origins.size(); ++index)
+            if (bits(a.origins[index]) != bits(counterpart(a, b, index, transposed))) return false;
+        return true;
+    }
+
+    /// Equal weights that play the same part are clones, as the layers of a new transformer are, and train apart. So do
+    /// those that could be equal by chance, such as two of zeros or two identities.
+    bool tie(parameter& a, parameter& b) {
+        const auto is_recorded = [this](const parameter& own) {
+            return model_.provenance_at(own.origins.front()).role == tensor_role::parameter && !name_of(own).empty();
+        };
+        const bool same_name = !name_of(a).empty() && name_of(a) == name_of(b);
+        if (!same_name && (is_regular(a) || (is_recorded(a) && is_recorded(b)))) return false;
+        const bool other_part = a.family != b.family || lies_transposed(a) != lies_transposed(b);
+        const bool transposed = !((same_name || other_part) && repeats(a, b, false));
+        if (transposed && !repeats(a, b, true)) return false;
+
+        for (std::size_t index = 0; index < a.origins.size(); ++index)
+            a.copies.push_back({counterpart(a, b, index, transposed), a.origins[index]});
+        a.copies.insert(a.copies.end(), b.copies.begin(), b.copies.end());
+        a.operators.insert(a.operators.end(), b.operators.begin(), b.operators.end());
+        if (!name_of(b).empty() && !same_name) a.aliases.insert(name_of(b));
+        compute(b.id, transposed ? INGRAIN_CALL(transpose, a.id, axes{1, 0}) : call{"$0", pass_on, {a.id}});
+        return true;
+    }
+
+    /// Whether it has only two different values, or is its own transpose.
+    bool is_regular(const parameter& own) const {
+        std::set<std::uint32_t> seen;
+        for (std::size_t index = 0; index < own.origins.size() && seen.size() < 3; ++index)
+            seen.insert(bits(own.origins[index]));
+        return seen.size() < 3 || repeats(own, own, true);
+    }
+
+    static tensor_list pass_on(bindings& known, const call& self) { return known[self.inputs.front()]; }
+
+    /// Turns a parameter into the result of a call, which goes before the first that uses it.
+    void compute(variable result, call made) {
+        made.results = {result};
+        model_.records[at(static_cast<int>(result))].parameter = -1;
+        const auto uses_it = [result](const call& each) {
+            bool found = false;
+            for_each_use(each, [&](variable used) { found = found || used == result; });
+            return found;
+        };
+        std::vector<call>& calls = model_.main.calls;
+        in_.spend(std::ssize(calls));
+        calls.insert(std::ranges::find_if(calls, uses_it), std::move(made));
+    }
+
+    importer& in_;
+    description& model_;
+};
+
+} // namespace ingrain::detail::importing

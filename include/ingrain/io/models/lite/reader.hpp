@@ -1,0 +1,274 @@
+/// Reads the graphs of a .tflite or .circle file.
+#pragma once
+
+#include <ingrain/io/models/import/execution_order.hpp>
+#include <ingrain/io/models/lite/lists.hpp>
+#include <ingrain/io/models/lite/operators.hpp>
+#include <ingrain/io/models/lite/writer.hpp>
+
+namespace ingrain::detail::lite {
+
+class reader {
+public:
+    reader(importer& in, source_file& file)
+        : in_(in), file_(file), elements_left_(folding_allowance + 16 * std::ssize(*file.bytes)) {}
+
+    void read() {
+        const table main = file_.subgraph(0);
+        refuse_if_quantised(main);
+        std::vector<input_declaration> inputs;
+        for (const std::int64_t index : main.list(slot::subgraph::inputs)) inputs.push_back(declaration(narrow(index)));
+        const values results = run(0, declare_inputs(in_, inputs));
+        const dims outputs = main.list(slot::subgraph::outputs);
+        for (std::size_t index = 0; index < outputs.size(); ++index)
+            declare_output(file_.tensor({0, narrow(outputs[index])}).text(slot::tensor::name),
+                           as_output(results[index]));
+    }
+
+private:
+    /// The values of one reading of a subgraph, by tensor.
+    using scope = std::map<int, value>;
+
+    void refuse_if_quantised(const table& graph) const {
+        for (const table& each : graph.items(slot::subgraph::tensors))
+            if (is_quantised(each) && file_.data_of(each).empty())
+                refuse("it is fully quantised: ", in_quotes(each.text(slot::tensor::name)),
+                       " is computed in integers, which cannot be trained; use the float model");
+    }
+
+    /// An input goes by its tensor's name, or by its signature's name for it if a shape is given under that.
+    std::string input_name(int index) const {
+        for (const table& signature : file_.root.items(slot::model::signatures)) {
+            if (in_.options.shapes.empty() || signature.number<std::uint32_t>(slot::signature::subgraph) != 0) continue;
+            for (const table& entry : signature.items(slot::signature::inputs))
+                for (const input_shape& given : in_.options.shapes)
+                    if (entry.number<std::int32_t>(slot::named::index) == index && !given.name.empty() &&
+                        entry.text(slot::named::name) == given.name)
+                        return given.name;
+        }
+        return std::string(file_.tensor({0, index}).text(slot::tensor::name).substr(0, most_text));
+    }
+
+    input_declaration declaration(int index) const {
+        const table tensor = file_.tensor({0, index});
+        const dims open = tensor.list(slot::tensor::signature);
+        return {input_name(index), open.empty() ? tensor.list(slot::tensor::shape) : open, element_of(tensor)};
+    }
+
+    /// The tensor that a widening operator reads, if `where` is what it makes.
+    address unwidened(address where) const {
+        const auto found = narrow_tensors_.find(where);
+        return found == narrow_tensors_.end() ? where : address{where.first, found->second};
+    }
+
+    value load(address where, const destination& place) {
+        const table tensor = file_.tensor(where);
+        const byte_span data = file_.data_of(tensor);
+        const dims extents = tensor.list(slot::tensor::shape);
+        const std::string_view label = tensor.text(slot::tensor::name);
+        if (tensor.has(slot::tensor::sparsity)) unsupported("sparse weights");
+        if (tensor.number<std::uint32_t>(slot::tensor::external) != 0) unsupported("weights in another file");
+        if (data.empty()) {
+            require(tensor.flag(slot::tensor::is_variable) || count_of(extents) == 0, "nothing gives tensor ",
+                    in_quotes(label), " a value");
+            return spread(in_.scalar(0, element_of(tensor)), extents);
+        }
+        require((elements_left_ -= count_of(extents)) >= 0, "its tensors share far more data than it holds");
+        if (!holds_reals(tensor)) return in_.integers(extents, integers_of(tensor, data), element_of(tensor));
+        std::vector<float> numbers = reals_of(tensor, data);
+        file_.places.push_back(place);
+        return in_.stored(label.substr(0, most_text), extents, std::move(numbers),
+                          static_cast<int>(file_.places.size()) - 1);
+    }
+
+    /// Loaded once, so that a tensor that is used twice stays tied.
+    const value& constant(address where) {
+        if (!constants_.contains(where)) constants_[where] = load(where, {where});
+        return constants_[where];
+    }
+
+    /// A converter stores equal constants as one tensor, such as all the zero biases of a model that was never
+    /// trained. So a tensor of one repeated number is a parameter apart for each `partner`: the weight that it is the
+    /// bias of, or else the operator. The first keeps the tensor, and the others get copies.
+    value operand(address where, std::pair<int, int> use, int partner) {
+        const value& whole = constant(where);
+        if (whole.rank() == 0 || !is_uniform(whole) || !holds_reals(file_.tensor(where)) ||
+            file_.data_of(file_.tensor(where)).empty())
+            return whole;
+        if (first_partners_.emplace(where, partner).first->second == partner) return whole;
+        auto& [copy, place] = copies_[{where, partner}];
+        if (!copy) {
+            copy = load(where, {where});
+            place = file_.places.size() - 1;
+        }
+        file_.places[place].operands.insert(use);
+        return copy;
+    }
+
+    /// Of the operand in `position`: the tensor of the weight that it belongs with, or a number for its operator.
+    int partner_of(std::string_view type, address op, const dims& inputs, std::size_t position) const {
+        const bool layer = type == "FULLY_CONNECTED" || type.ends_with("CONV_2D") || type == "TRANSPOSE_CONV";
+        const bool gate_bias = type.ends_with("LSTM") && position >= 12;
+        if (gate_bias || (layer && inputs.size() > 1))
+            return unwidened({op.first, narrow(inputs[gate_bias ? position - 11 : 1])}).second;
+        return -1 - op.second;
+    }
+
+    /// The operators, each after those that make its inputs.
+    std::vector<int> schedule(const std::vector<table>& nodes) {
+        std::map<std::int64_t, int> makers;
+        for (int index = 0; const table& each : nodes) {
+            in_.spend(16 *
+                      static_cast<std::int64_t>(1 + each.count(slot::node::inputs) + each.count(slot::node::outputs)));
+            for (const std::int64_t output : each.list(slot::node::outputs))
+                require(makers.emplace(output, index).second, "it is corrupt: two operators make tensor ", output);
+            ++index;
+        }
+        std::vector<std::vector<int>> needs;
+        for (const table& each : nodes) {
+            needs.emplace_back();
+            for (const std::int64_t input : each.list(slot::node::inputs))
+                if (makers.contains(input)) needs.back().push_back(makers[input]);
+        }
+        return execution_order(needs);
+    }
+
+    /// While the index is constant: whether the update has always left the list as long as it was.
+    void note_update(int graph, const list_update& update, scope& known) {
+        if (!known.contains(update.result) || !known.contains(update.list)) return;
+        bool& in_place = in_place_.emplace(address{graph, update.result}, true).first->second;
+        in_place = in_place && known[update.result].shape == known[update.list].shape;
+    }
+
+    /// Where the index is computed, the slices have no fixed shape, so the three operators of an update are read as
+    /// one. False if `op` is to be read as usual.
+    bool read_list_update(address op, const table& entry, const list_updates& updates, scope& known) {
+        const auto found = updates.find(op.second);
+        if (found == updates.end()) return false;
+        const auto& [list, count, item, result] = found->second;
+        const auto has = [&known](int tensor) { return known.contains(tensor) && known[tensor].is_known(); };
+        if (!has(list) || !has(count) || known[count].is_constant() || !in_place_.contains({op.first, result}) ||
+            !in_place_[{op.first, result}])
+            return false;
+        if (entry.list(slot::node::outputs).front() != result) return true;
+        const auto update = [&]() -> values {
+            return {replaced(known[list], known[item], 0, entry_of(known[count], 0))};
+        };
+        known[result] = in_.operation("CONCATENATION", {}, has(item) ? values{} : in_.unknown(1), 1, update).front();
+        return true;
+    }
+
+    void read_operator(address op, const table& entry, scope& known) {
+        const std::string type = file_.type_of(entry);
+        const dims inputs = entry.list(slot::node::inputs), outputs = entry.list(slot::node::outputs);
+        const auto rule = std::ranges::find(operator_rules(), type, &operator_rule::type);
+        node n{in_, {}, entry.child(slot::node::options),
+               {},  {}, [this](std::int64_t graph, const values& arguments) { return run(graph, arguments); }};
+        for (const std::int64_t output : outputs) n.outputs.push_back(file_.tensor({op.first, narrow(output)}));
+        values computed;
+        for (const std::int64_t input : inputs)
+            if (known.contains(narrow(input))) computed.push_back(known[narrow(input)]);
+
+        const auto apply = [&]() -> values {
+            require(!outputs.empty(), "it has no outputs");
+            n.function = rule->function;
+            for (int position = 0; const std::int64_t input : inputs) {
+                const address where = unwidened({op.first, narrow(input)});
+                n.inputs.push_back(input == -1                    ? value{}
+                                   : known.contains(where.second) ? known[where.second]
+                                   : rule->type == "DEQUANTIZE"   ? constant(where)
+                                                                  : operand(where, {op.second, position},
+                                                                            partner_of(type, op, inputs, at(position))));
+                ++position;
+            }
+            return rule->one != nullptr ? values{rule->one(n)} : rule->several(n);
+        };
+        const bool supported = rule != operator_rules().end();
+        if (!supported) in_.lacks(type);
+        const std::string_view label = outputs.empty() ? "" : n.outputs.front().text(slot::tensor::name);
+        const values results = in_.operation(type, label, supported ? computed : in_.unknown(1), outputs.size(), apply);
+        if (type == "DEQUANTIZE" && computed.empty() && results.front().is_known()) {
+            narrow_tensors_[{op.first, narrow(outputs[0])}] = narrow(inputs[0]);
+            file_.widenings[op] = {narrow(inputs[0]), narrow(outputs[0])};
+            return;
+        }
+        for (std::size_t index = 0; index < outputs.size(); ++index) {
+            known[narrow(outputs[index])] = results[index];
+            file_.shapes[{op.first, narrow(outputs[index])}] = declared_shape(results[index]);
+        }
+        if (!supported || results.empty() || !results.front().is_known()) list_lacking_in_bodies(type, n);
+    }
+
+    /// Bodies that cannot be followed still have their unsupported operators listed, each once.
+    void list_lacking_in_bodies(std::string_view type, const node& n) {
+        for (int slot = 0; slot < 2 && (type == "IF" || type == "WHILE") && std::ssize(active_) <= most_nesting; ++slot)
+            if (const int graph = n.integer(slot); !file_.subgraphs_read.contains(graph)) {
+                ++in_.depth;
+                run(graph, in_.unknown(file_.subgraph(graph).list(slot::subgraph::inputs).size()));
+                --in_.depth;
+            }
+    }
+
+    values run(std::int64_t number, const values& arguments) {
+        const table graph = file_.subgraph(number);
+        const int index = narrow(number);
+        require(active_.insert(index).second, "its subgraphs form a cycle through subgraph ", index);
+        const std::shared_ptr<void> leave(nullptr, [&](void*) { active_.erase(index); });
+        if (file_.subgraphs_read.insert(index).second && index > 0) refuse_if_quantised(graph);
+        const dims inputs = graph.list(slot::subgraph::inputs), outputs = graph.list(slot::subgraph::outputs);
+        require(inputs.size() == arguments.size() && std::ranges::all_of(arguments, &value::operator bool), "subgraph ",
+                index, " takes ", inputs.size(), " inputs and is given others");
+        in_.spend(16 * (std::ssize(inputs) + std::ssize(outputs)));
+        scope known;
+        for (std::size_t position = 0; position < inputs.size(); ++position)
+            known[narrow(inputs[position])] = arguments[position];
+        const std::vector<table> nodes = graph.items(slot::subgraph::operators);
+        const std::vector<int> order = schedule(nodes);
+        const list_updates updates = find_list_updates(file_, nodes, outputs);
+        for (const int op : order) {
+            if (read_list_update({index, op}, nodes[at(op)], updates, known)) continue;
+            read_operator({index, op}, nodes[at(op)], known);
+            if (const auto found = updates.find(op); found != updates.end()) note_update(index, found->second, known);
+        }
+        values results;
+        for (const std::int64_t output : outputs)
+            results.push_back(known.contains(narrow(output)) ? known[narrow(output)]
+                                                             : constant(unwidened({index, narrow(output)})));
+        return results;
+    }
+
+    static constexpr std::size_t most_text = 1024;
+
+    importer& in_;
+    source_file& file_;
+    std::int64_t elements_left_;
+    std::set<int> active_;
+    std::map<address, value> constants_;
+    std::map<address, int> narrow_tensors_;
+    std::map<address, int> first_partners_;
+    std::map<address, bool> in_place_;
+    std::map<std::pair<address, int>, std::pair<value, std::size_t>> copies_;
+};
+
+inline bool is_lite(byte_span bytes) { return has_identifier(bytes, "TFL3") || has_identifier(bytes, "CIR0"); }
+
+inline void read_once(importer& in, const std::shared_ptr<const file_bytes>& bytes) {
+    const auto file = std::make_shared<source_file>(source_file{bytes});
+    file->verify();
+    in.model.format = file->is_circle() ? "circle" : "tflite";
+    in.model.training = file->training();
+    reader(in, *file).read();
+    if (in.model.lacking.empty()) check_new_head(*file, in.model);
+    in.model.require_writable = [file](const description& model, const std::set<const stored_tensor*>& training) {
+        twin_finder(*file, model).require_followed(training);
+    };
+    in.model.write = [file](const description& model, const std::string& path) {
+        return write_file(path, writer(*file, model).bytes(), model.files.rights());
+    };
+}
+
+inline void read_lite(importer& in, const std::shared_ptr<const file_bytes>& bytes) {
+    read_at_any_batch(in, [&] { read_once(in, bytes); });
+}
+
+} // namespace ingrain::detail::lite

@@ -1,0 +1,151 @@
+/// A .tflite or .circle file, and what reading it finds out that writing it back needs.
+#pragma once
+
+#include <ingrain/io/bytes/stored_numbers.hpp>
+#include <ingrain/io/models/import/constants.hpp>
+#include <ingrain/io/models/lite/training.hpp>
+
+#include <set>
+
+namespace ingrain::detail::lite {
+
+/// A subgraph, and a tensor or an operator in it.
+using address = std::pair<int, int>;
+
+/// An operator, and a position among its inputs.
+using operand = std::pair<int, int>;
+
+/// Where a stored tensor goes.
+struct destination {
+    address tensor;
+    std::set<operand> operands{}; ///< Those that get a copy of the tensor for themselves. Usually none.
+};
+
+struct source_file {
+    std::shared_ptr<const file_bytes> bytes;
+    table root = table::root(*bytes);
+
+    std::vector<destination> places{};
+    std::set<int> subgraphs_read{};
+    /// The operators that only widen a constant, with the tensors that they read and make.
+    std::map<address, std::pair<int, int>> widenings{};
+    std::map<address, dims> shapes{}; ///< Of the operators' results.
+
+    bool is_circle() const { return has_identifier(*bytes, "CIR0"); }
+    table subgraph(std::int64_t index) const { return root.item(slot::model::subgraphs, index, "subgraph"); }
+    table tensor(address where) const {
+        return subgraph(where.first).item(slot::subgraph::tensors, where.second, "tensor");
+    }
+    byte_span buffer(std::uint32_t index) const {
+        return contents(root.item(slot::model::buffers, index, "buffer"), *bytes);
+    }
+
+    std::string type_of(const table& op) const {
+        return operator_name(
+            root.item(slot::model::codes, op.number<std::uint32_t>(slot::node::code), "operator code"));
+    }
+
+    byte_span data_of(const table& of) const {
+        const auto index = of.number<std::uint32_t>(slot::tensor::buffer);
+        return index == 0 && root.count(slot::model::buffers) == 0 ? byte_span{} : buffer(index);
+    }
+
+    /// The same as `widenings`, of any one subgraph.
+    std::map<address, std::pair<int, int>> widenings_in(int graph) const {
+        std::map<address, std::pair<int, int>> found;
+        for (int op = 0; const table& each : subgraph(graph).items(slot::subgraph::operators)) {
+            const dims inputs = each.list(slot::node::inputs), outputs = each.list(slot::node::outputs);
+            if (type_of(each) == "DEQUANTIZE" && inputs.size() == 1 && outputs.size() == 1 &&
+                !data_of(tensor({graph, narrow(inputs[0])})).empty())
+                found[{graph, op}] = {narrow(inputs[0]), narrow(outputs[0])};
+            ++op;
+        }
+        return found;
+    }
+
+    /// Walks the parts that no operator leads to, since write-back passes them on.
+    void verify() const {
+        static_cast<void>(root.text(slot::model::description));
+        for (const table& each : root.items(slot::model::buffers)) contents(each, *bytes);
+        for (const table& each : root.items(slot::model::codes)) operator_name(each);
+        for (const table& each : root.items(slot::model::metadata)) {
+            static_cast<void>(each.text(slot::named::name));
+            static_cast<void>(buffer(each.number<std::uint32_t>(slot::named::index)));
+        }
+        std::size_t parts = 0;
+        for (const table& each : root.items(slot::model::subgraphs))
+            parts += 1 + each.count(slot::subgraph::tensors) + each.count(slot::subgraph::operators);
+        for (const table& each : root.items(slot::model::signatures))
+            parts += 1 + each.count(slot::signature::inputs) + each.count(slot::signature::outputs);
+        require(parts <= bytes->size() / 4, "it is corrupt: it lists more tensors and operators than it can hold");
+    }
+
+    std::optional<training_settings> training() const {
+        for (const table& each : root.items(slot::model::metadata))
+            if (each.text(slot::named::name) == training_entry)
+                return read_training(buffer(each.number<std::uint32_t>(slot::named::index)));
+        return std::nullopt;
+    }
+};
+
+inline bool is_quantised(const table& tensor) {
+    return tensor.child(slot::tensor::quantization).count(slot::quantization::scales) > 0 &&
+           type_of(tensor) != element_type::float32 && type_of(tensor) != element_type::float16;
+}
+
+inline dtype element_of(const table& tensor) {
+    switch (type_of(tensor)) {
+    case element_type::float32: return dtype::real;
+    case element_type::boolean: return dtype::boolean;
+    case element_type::int8:
+    case element_type::uint8:
+    case element_type::int16:
+    case element_type::int32:
+    case element_type::int64: return dtype::integer;
+    case element_type::float16: unsupported("computing in float16");
+    case element_type::float64: unsupported("computing in float64");
+    default: unsupported("tensors of element type ", static_cast<int>(type_of(tensor)));
+    }
+}
+
+template <wire_number Number, wire_number Wide> std::vector<Wide> elements_of(const table& tensor, byte_span data) {
+    const dims extents = tensor.list(slot::tensor::shape);
+    require(data.size() == sizeof(Number) * at(count_of(extents)), "tensor ",
+            in_quotes(tensor.text(slot::tensor::name)), " is ", extents, " but has ", data.size(), " bytes");
+    return numbers_in<Number, Wide>(data);
+}
+
+inline dims integers_of(const table& tensor, byte_span data) {
+    switch (type_of(tensor)) {
+    case element_type::boolean:
+    case element_type::uint8: return elements_of<std::uint8_t, std::int64_t>(tensor, data);
+    case element_type::int8: return elements_of<std::int8_t, std::int64_t>(tensor, data);
+    case element_type::int16: return elements_of<std::int16_t, std::int64_t>(tensor, data);
+    case element_type::int32: return elements_of<std::int32_t, std::int64_t>(tensor, data);
+    case element_type::int64: return elements_of<std::int64_t, std::int64_t>(tensor, data);
+    default: unsupported("constants of element type ", static_cast<int>(type_of(tensor)));
+    }
+}
+
+inline bool holds_reals(const table& tensor) {
+    return type_of(tensor) == element_type::float32 || type_of(tensor) == element_type::float16 || is_quantised(tensor);
+}
+
+/// Widened, if they are stored narrow.
+inline std::vector<float> reals_of(const table& tensor, byte_span data) {
+    if (type_of(tensor) == element_type::float32) return elements_of<float, float>(tensor, data);
+    if (type_of(tensor) == element_type::float16) {
+        std::vector<float> wide;
+        for (const std::uint16_t bits : elements_of<std::uint16_t, std::uint16_t>(tensor, data))
+            wide.push_back(widen_half(bits));
+        return wide;
+    }
+    using field = slot::quantization;
+    const table rule = tensor.child(slot::tensor::quantization);
+    if (rule.flag(field::details_type)) unsupported("weights that are quantised in blocks or by a custom rule");
+    return dequantized(integers_of(tensor, data), tensor.list(slot::tensor::shape),
+                       numbers_in<float>(rule.bytes(field::scales, 4)),
+                       numbers_in<std::int64_t>(rule.bytes(field::zeros, 8)), rule.number<std::int32_t>(field::axis));
+}
+
+} // namespace ingrain::detail::lite

@@ -1,0 +1,237 @@
+/// Writes a .tflite or .circle file back. Usually only the weights' bytes change. Tables change where a weight is
+/// widened, resized or parted from an equal one, or the training settings are new.
+#pragma once
+
+#include <ingrain/io/models/lite/editor.hpp>
+#include <ingrain/io/models/lite/new_head.hpp>
+#include <ingrain/io/models/lite/offsets.hpp>
+
+namespace ingrain::detail::lite {
+
+class writer {
+public:
+    writer(const source_file& file, const description& model) : file_(file), model_(model), patched_(*file.bytes) {}
+
+    file_bytes bytes() {
+        place_weights();
+        if (moved_.empty() && model_.training == file_.training()) return std::move(patched_);
+
+        std::size_t added = (1 << 16) + 4 * replacements_.size() * 256 + 4 * file_.root.count(slot::model::buffers);
+        std::set<std::pair<const stored_tensor*, bool>> stored;
+        for (const replacement* each : moved_)
+            if (stored.emplace(each->from, each->transposed).second)
+                added += model_.values_of(*each->from).size_bytes();
+        editor out(patched_, added);
+        for (const table& each : file_.root.items(slot::model::buffers)) buffers_.push_back(out.kept(each));
+        if (buffers_.empty()) buffers_.push_back(out.changed({}, "", {}));
+        editor::changes root;
+        std::vector<editor::reference> graphs;
+        for (const table& graph : file_.root.items(slot::model::subgraphs))
+            graphs.push_back(subgraph(out, static_cast<int>(graphs.size()), graph));
+        root[slot::model::subgraphs] = out.tables(graphs);
+        if (!moved_outputs_.empty() && file_.root.has(slot::model::signatures))
+            root[slot::model::signatures] = signatures(out);
+        if (const auto settings = training(); settings != file_.training())
+            root[slot::model::metadata] = metadata(out, settings);
+        root[slot::model::buffers] = out.tables(buffers_);
+        file_bytes made =
+            out.finish(out.changed(file_.root, slot::model::kinds, root), file_.is_circle() ? "CIR0" : "TFL3");
+        move_offsets(made, *file_.bytes);
+        return made;
+    }
+
+private:
+    file_bytes bytes_of(const replacement& each) const {
+        const std::span<const float> numbers = model_.values_of(*each.from);
+        file_bytes raw;
+        append_little_endian<float>(each.transposed ? transposed(numbers, each.from->shape) : numbers, raw);
+        return raw;
+    }
+
+    /// By where the data starts, since two buffers may be the same bytes.
+    std::map<const unsigned char*, std::size_t> buffer_users() const {
+        std::map<const unsigned char*, std::size_t> users;
+        for (const table& graph : file_.root.items(slot::model::subgraphs))
+            for (const table& tensor : graph.items(slot::subgraph::tensors)) ++users[file_.data_of(tensor).data()];
+        for (const table& entry : file_.root.items(slot::model::metadata))
+            ++users[file_.buffer(entry.number<std::uint32_t>(slot::named::index)).data()];
+        return users;
+    }
+
+    /// Whether the new values are of the old type and shape.
+    bool fits(const replacement& each) const {
+        return type_of(file_.tensor(each.where.tensor)) == element_type::float32 && !each.from->resized;
+    }
+    byte_span old_bytes(const replacement& each) const { return file_.data_of(file_.tensor(each.where.tensor)); }
+
+    /// A buffer is overwritten if all that use it want the same new bytes. Otherwise those that differ move out.
+    void place_weights() {
+        std::map<const unsigned char*, std::vector<const replacement*>> by_buffer;
+        std::map<address, const replacement*> owners;
+        for (const replacement& each : replacements_)
+            if (each.where.operands.empty())
+                by_buffer[old_bytes(each).data()].push_back(owners[each.where.tensor] = &each);
+
+        std::set<const unsigned char*> overwritten;
+        for (std::map users = buffer_users(); const auto& [start, sharers] : by_buffer) {
+            const file_bytes now = bytes_of(*sharers.front());
+            const auto agrees = [&](const replacement* each) { return fits(*each) && bytes_of(*each) == now; };
+            if (users[start] != sharers.size() || !std::ranges::all_of(sharers, agrees)) continue;
+            std::ranges::copy(now, patched_.begin() + (start - file_.bytes->data()));
+            overwritten.insert(start);
+        }
+        for (const replacement& each : replacements_) {
+            const auto owner = owners.find(each.where.tensor);
+            const bool is_copy = !each.where.operands.empty(), has_owner = is_copy && owner != owners.end();
+            if (!is_copy && overwritten.contains(old_bytes(each).data())) continue;
+            if (!fits(each) || (has_owner ? !fits(*owner->second) || bytes_of(each) != bytes_of(*owner->second)
+                                          : as_text(bytes_of(each)) != as_text(old_bytes(each))))
+                moved_.push_back(&each);
+        }
+    }
+
+    std::uint64_t add_buffer(editor& out, byte_span data) {
+        const editor::reference stored = out.data(data);
+        buffers_.push_back(out.changed({}, "o", {{slot::buffer::data, stored}}));
+        return buffers_.size() - 1;
+    }
+
+    /// Signatures go on sharing a weight's buffer.
+    editor::reference weight_tensor(editor& out, const replacement& each) {
+        std::uint64_t& buffer = new_buffers_[{each.from, each.transposed}];
+        if (buffer == 0) buffer = add_buffer(out, bytes_of(each));
+        const table old = file_.tensor(each.where.tensor);
+        editor::changes fields{{slot::tensor::type, std::nullopt},
+                               {slot::tensor::quantization, std::nullopt},
+                               {slot::tensor::signature, std::nullopt},
+                               {slot::tensor::shape, out.list(head_.shape_of(each))},
+                               {slot::tensor::buffer, buffer}};
+        if (!each.where.operands.empty())
+            fields[slot::tensor::name] = out.text(each.from->name + "_" + std::to_string(each.from->place));
+        return out.changed(old, slot::tensor::kinds, fields);
+    }
+
+    editor::reference shape_tensor(editor& out, const dims& extents) {
+        file_bytes raw;
+        append_little_endian<std::int32_t>(std::vector<std::int32_t>(extents.begin(), extents.end()), raw);
+        return out.changed({}, slot::tensor::kinds,
+                           {{slot::tensor::shape, out.list({std::ssize(extents)})},
+                            {slot::tensor::type, static_cast<std::uint64_t>(element_type::int32)},
+                            {slot::tensor::buffer, add_buffer(out, raw)},
+                            {slot::tensor::name, out.text("shape")}});
+    }
+
+    /// A result of the new head, or of an operator after it, gets its new shape.
+    editor::reference computed_tensor(editor& out, address where, const table& tensor) const {
+        editor::changes fields;
+        for (const int field : {slot::tensor::shape, slot::tensor::signature})
+            if (const dims old = tensor.list(field), extents = head_.revised(where, old); extents != old)
+                fields[field] = out.list(extents);
+        return fields.empty() ? out.kept(tensor) : out.changed(tensor, slot::tensor::kinds, fields);
+    }
+
+    editor::reference subgraph(editor& out, int index, const table& graph) {
+        const auto lies_here = [index](const replacement* each) { return each->where.tensor.first == index; };
+        if (!file_.subgraphs_read.contains(index) && std::ranges::none_of(moved_, lies_here)) return out.kept(graph);
+
+        std::vector<editor::reference> tensors, nodes;
+        for (const table& tensor : graph.items(slot::subgraph::tensors))
+            tensors.push_back(computed_tensor(out, {index, static_cast<int>(tensors.size())}, tensor));
+        std::map<operand, std::int64_t> copies;
+        std::set<int> replaced;
+        for (const replacement* each : moved_) {
+            if (!lies_here(each)) continue;
+            const destination& where = each->where;
+            for (const operand& use : where.operands) copies[use] = std::ssize(tensors);
+            if (where.operands.empty()) replaced.insert(where.tensor.second);
+            (where.operands.empty() ? tensors[at(where.tensor.second)] : tensors.emplace_back()) =
+                weight_tensor(out, *each);
+        }
+        for (const auto& [op, extents] : head_.reshapes()) {
+            if (op.first != index) continue;
+            copies[{op.second, 1}] = std::ssize(tensors);
+            tensors.push_back(shape_tensor(out, extents));
+        }
+
+        // What read the result of a widening operator now reads the widened tensor itself.
+        std::map<std::int64_t, std::int64_t> widened;
+        std::set<int> dropped;
+        for (const auto& [op, ends] : file_.widenings_in(index)) {
+            if (!replaced.contains(ends.first) && !file_.widenings.contains(op)) continue;
+            widened[ends.second] = ends.first;
+            dropped.insert(op.second);
+        }
+        const auto rewired = [&](dims operands, int op) {
+            for (int position = 0; std::int64_t& input : operands) {
+                if (widened.contains(input)) input = widened[input];
+                if (const auto copy = copies.find({op, position++}); copy != copies.end()) input = copy->second;
+            }
+            return operands;
+        };
+        for (int op = -1; const table& each : graph.items(slot::subgraph::operators)) {
+            if (dropped.contains(++op)) continue;
+            const dims old = each.list(slot::node::inputs), inputs = rewired(old, op);
+            nodes.push_back(inputs == old
+                                ? out.kept(each)
+                                : out.changed(each, slot::node::kinds, {{slot::node::inputs, out.list(inputs)}}));
+        }
+        const dims old_outputs = graph.list(slot::subgraph::outputs), outputs = rewired(old_outputs, -1);
+        for (std::size_t position = 0; position < outputs.size(); ++position)
+            if (outputs[position] != old_outputs[position])
+                moved_outputs_[{index, narrow(old_outputs[position])}] = static_cast<std::uint64_t>(outputs[position]);
+        return out.changed(graph, file_.is_circle() ? slot::subgraph::circle_kinds : slot::subgraph::kinds,
+                           {{slot::subgraph::tensors, out.tables(tensors)},
+                            {slot::subgraph::operators, out.tables(nodes)},
+                            {slot::subgraph::outputs, out.list(outputs)}});
+    }
+
+    /// A signature that returns a weight names the tensor that now holds it.
+    editor::reference signatures(editor& out) const {
+        std::vector<editor::reference> all;
+        for (const table& each : file_.root.items(slot::model::signatures)) {
+            const int graph = each.number<std::int32_t>(slot::signature::subgraph);
+            std::vector<editor::reference> outputs;
+            for (const table& entry : each.items(slot::signature::outputs)) {
+                const auto moved = moved_outputs_.find({graph, entry.number<std::int32_t>(slot::named::index)});
+                outputs.push_back(moved == moved_outputs_.end()
+                                      ? out.kept(entry)
+                                      : out.changed(entry, "o4", {{slot::named::index, moved->second}}));
+            }
+            all.push_back(out.changed(each, slot::signature::kinds, {{slot::signature::outputs, out.tables(outputs)}}));
+        }
+        return out.tables(all);
+    }
+
+    /// The settings, with the operators in their places once the widening ones are gone.
+    std::optional<training_settings> training() const {
+        std::optional<training_settings> settings = model_.training;
+        if (!settings) return settings;
+        std::erase_if(settings->trainable_operators, [this](int op) { return file_.widenings.contains({0, op}); });
+        for (int& op : settings->trainable_operators)
+            op -= static_cast<int>(std::distance(file_.widenings.begin(), file_.widenings.lower_bound({0, op})));
+        return settings;
+    }
+
+    editor::reference metadata(editor& out, const std::optional<training_settings>& settings) {
+        std::vector<editor::reference> entries;
+        for (const table& each : file_.root.items(slot::model::metadata))
+            if (each.text(slot::named::name) != training_entry) entries.push_back(out.kept(each));
+        if (settings)
+            entries.push_back(out.changed({}, "o4",
+                                          {{slot::named::name, out.text(training_entry)},
+                                           {slot::named::index, add_buffer(out, training_bytes(*settings))}}));
+        return out.tables(entries);
+    }
+
+    const source_file& file_;
+    const description& model_;
+    const std::vector<replacement> replacements_ = twin_finder(file_, model_).replacements();
+    const new_head head_{file_, replacements_};
+    file_bytes patched_;
+    std::vector<const replacement*> moved_; ///< Those that need a new buffer.
+    std::map<std::pair<const stored_tensor*, bool>, std::uint64_t> new_buffers_;
+    std::vector<editor::reference> buffers_;
+    std::map<address, std::uint64_t> moved_outputs_; ///< The tensors that stand in for them.
+};
+
+} // namespace ingrain::detail::lite

@@ -1,0 +1,96 @@
+/// The importer's front end for ONNX.
+#pragma once
+
+#include <ingrain/io/models/onnx/import/elementwise.hpp>
+#include <ingrain/io/models/onnx/import/products.hpp>
+#include <ingrain/io/models/onnx/import/recurrent.hpp>
+#include <ingrain/io/models/onnx/import/reductions.hpp>
+#include <ingrain/io/models/onnx/import/windows.hpp>
+#include <ingrain/io/models/onnx/import/write_back.hpp>
+
+namespace ingrain::detail::importing::from_onnx {
+
+inline outcome read_constant(const node_call& n) {
+    for (const attribute& listed : n.node.attributes) {
+        const attribute* const given = n.find(listed.name);
+        if (given == nullptr) continue;
+        const auto extents = [&listed](std::int64_t count) {
+            return listed.name.ends_with('s') ? dims{count} : dims{};
+        };
+        if (given->tensor) return n.names.constant(n.node.outputs.front(), *given->tensor);
+        if (listed.name.starts_with("value_int"))
+            return n.in.integers(extents(std::ssize(given->numbers)), given->numbers);
+        if (listed.name.starts_with("value_float"))
+            return n.in.reals(extents(std::ssize(given->reals)), {given->reals.begin(), given->reals.end()});
+    }
+    unsupported("text or a sparse tensor");
+}
+
+[[noreturn]] inline void refuse_quantised() {
+    refuse("it is a quantised model, which computes in integers; train the float model, and quantise that again");
+}
+
+inline outcome read_dequantize(const node_call& n) {
+    const tensor_proto* const stored = n[0].is_constant() ? n.names.tensor_named(n.node.inputs.front()) : nullptr;
+    if (stored == nullptr) refuse_quantised();
+    return n.names.shared.constants.widened(n, *stored);
+}
+
+inline rules all_rules() {
+    rules all{{"Constant", read_constant},
+              {"DequantizeLinear", read_dequantize},
+              {"Identity", [](const node_call& n) -> outcome { return n.optional(0); }}};
+    for (rules more : {elementwise_rules(), movement_rules(), window_rules(), reduction_rules(), product_rules(),
+                       control_rules(), recurrent_rules()})
+        all.merge(more);
+    return all;
+}
+
+/// Old files list their initializers among the inputs.
+inline void read_inputs(importer& in, const graph_proto& graph, scope& names) {
+    std::vector<input_declaration> declared;
+    std::vector<const onnx::value_info*> ports;
+    for (const onnx::value_info& input : graph.inputs) {
+        if (names.tensor_named(input.name) != nullptr) continue;
+        require(input.type != data_type::undefined, "input ", in_quotes(input.name), " is no tensor");
+        if (onnx::width_of(input.type) == 0) unsupported("inputs of element type ", static_cast<int>(input.type));
+        require(input.has_shape, "input ", in_quotes(input.name), " has no shape");
+        input_declaration& each = declared.emplace_back(input_declaration{input.name, {}, element_of(input.type)});
+        for (const onnx::dimension& axis : input.dims) {
+            each.shape.push_back(axis.extent == 0 && each.shape.empty() ? -1 : axis.extent);
+            each.axis_names.push_back(axis.symbol);
+        }
+        ports.push_back(&input);
+    }
+    for (std::size_t index = 0; value x : declare_inputs(in, declared)) {
+        x.narrow_type = narrow_type_of(ports[index]->type);
+        names.define(ports[index++]->name, x);
+    }
+}
+
+inline void read_once(importer& in, const std::string& path, const std::shared_ptr<const file_bytes>& bytes) {
+    onnx::decoder decoding(path, onnx::share(bytes));
+    const auto from = std::make_shared<source>(source{decoding.model()});
+    const graph_proto& graph = from->file.graph;
+    in.model.format = "onnx";
+    in.model.write = [from](const description& model, const std::string& target) {
+        return write_back(*from, model, target);
+    };
+    for (const auto& file : decoding.folder().files()) in.model.files.data.push_back(file);
+    for (const node_proto& node : graph.nodes)
+        if (node.type.ends_with("QuantizeLinear") || node.type.starts_with("QLinear") || node.type.ends_with("Integer"))
+            refuse_quantised();
+
+    reading all{in, *from, all_rules()};
+    for (const onnx::function_proto& each : from->file.functions)
+        all.functions[{each.signature.domain, each.signature.type, each.signature.overload}] = &each;
+    scope names(all);
+    read_inputs(in, graph, names);
+    for (std::size_t index = 0; const value& y : names.run()) declare_output(graph.outputs[index++].name, as_output(y));
+}
+
+inline void read_onnx(importer& in, const std::string& path, const std::shared_ptr<const file_bytes>& bytes) {
+    read_at_any_batch(in, [&] { read_once(in, path, bytes); });
+}
+
+} // namespace ingrain::detail::importing::from_onnx

@@ -1,0 +1,230 @@
+/// Gives an imported file new weights. It edits the file's own bytes, so every field that it has no reason to change
+/// stays as it was, whether this library knows the field or not.
+#pragma once
+
+#include <ingrain/io/models/onnx/encode.hpp>
+#include <ingrain/io/models/onnx/import/schedule.hpp>
+#include <ingrain/io/models/onnx/import/unread_nodes.hpp>
+
+#include <set>
+
+namespace ingrain::detail::importing::from_onnx {
+
+/// Calls visit(graph) for a graph and for each inside it.
+inline void for_each_graph(const graph_proto& graph, const std::function<void(const graph_proto&)>& visit) {
+    visit(graph);
+    for (const node_proto& node : graph.nodes)
+        for (const attribute& option : node.attributes)
+            if (option.graph) for_each_graph(*option.graph, visit);
+}
+
+constexpr bool is_narrow(data_type type) { return type == data_type::float16 || type == data_type::bfloat16; }
+
+class rewriter {
+public:
+    /// With `embeds`, external data moves into the model.
+    rewriter(const source& from, const description& model, bool embeds) : from_(from), embeds_(embeds) {
+        for_each_part([this](const graph_proto& graph) { take_stock(graph); });
+        for (const stored_tensor& each : model.stored) {
+            const place& where = from.places[at(each.place)];
+            const data_type type = where.tensor->type == data_type::float64 ? data_type::float64 : data_type::float32;
+            tensor_proto& now = present_[where] =
+                onnx::make_tensor(where.tensor->name, type, each.shape, model.values_of(each));
+            if (type == data_type::float64 && !each.resized &&
+                std::ranges::equal(where.tensor->values<float>(), model.values_of(each)))
+                now.data = where.tensor->data;
+            resized_ = resized_ || each.resized;
+        }
+        for (const stored_tensor& each : model.stored) give_place(from.places[at(each.place)]);
+        revise_unread();
+        for_each_part([this](const graph_proto& graph) { revise(graph); });
+    }
+
+    /// All external data, as one file.
+    const std::string& data() const { return data_; }
+
+    std::string model_bytes(const std::string& data_name) const {
+        std::vector<onnx::edit> all = edits_;
+        for (const auto& [tensor, offset] : offsets_) all.push_back(relocated(*tensor, data_name, offset));
+        std::ranges::sort(all, {}, [](const onnx::edit& each) { return each.replaced.data(); });
+        return onnx::edited(from_.file.file.view, all);
+    }
+
+private:
+    void for_each_part(const std::function<void(const graph_proto&)>& visit) const {
+        for_each_graph(from_.file.graph, visit);
+        for (const onnx::function_proto& function : from_.file.functions) for_each_graph(function.body, visit);
+    }
+
+    void take_stock(const graph_proto& graph) {
+        for (const tensor_proto& tensor : graph.initializers) taken_.insert(tensor.name);
+        for (const onnx::value_info& input : graph.inputs) taken_.insert(input.name);
+        for (const onnx::value_info& output : graph.outputs) ++readers_[output.name];
+        for (const node_proto& node : graph.nodes) {
+            taken_.insert(node.outputs.begin(), node.outputs.end());
+            for (const std::string& input : node.inputs) ++readers_[input];
+        }
+    }
+
+    static std::string initializer(tensor_proto tensor, const std::string& label) {
+        tensor.name = label;
+        return onnx::encoder().bytes(5, onnx::encode(tensor)).take();
+    }
+
+    /// A widened weight, or a copy that has come to differ from its original, becomes an initializer.
+    void give_place(const place& where) {
+        const tensor_proto& now = present_.at(where);
+        if (where.sort == place::kind::own) return;
+        if (where.sort != place::kind::widened) {
+            const tensor_proto& original = present_.at({where.tensor});
+            if (now.dims == original.dims && now.data.view == original.data.view) return;
+        }
+        if (where.sort == place::kind::operand) {
+            std::string label = now.name;
+            for (int copy = 1; !taken_.insert(label).second; ++copy) label = now.name + "_" + std::to_string(copy);
+            copies_[where.tensor] += initializer(now, label);
+            edits_.push_back({where.node->input_origins[where.input], onnx::encoder().bytes(1, label).take()});
+            return;
+        }
+        edits_.push_back({where.node->origin, initializer(now, where.node->outputs.front())});
+        replaced_.insert(where.node);
+        for (const std::string& input : where.node->inputs)
+            if (--readers_[input] == 0) dropped_.insert(input);
+    }
+
+    /// A node after a new head that no output needs may not suit the new classes, so it goes.
+    void revise_unread() {
+        const unread_nodes unread(from_);
+        for (const auto& [where, leader] : unread.followers()) {
+            const tensor_proto& old = *where.tensor;
+            if (present_.contains(where)) continue;
+            const data_type type = old.type == data_type::float64 ? old.type : data_type::float32;
+            present_[where] =
+                leader ? present_.at(*leader) : onnx::make_tensor({}, type, old.dims, old.values<double>());
+            present_[where].name = old.name;
+            give_place(where);
+        }
+        std::set<const tensor_proto*> resized;
+        for (const auto& [where, now] : present_)
+            if (now.dims != where.tensor->dims) resized.insert(where.tensor);
+        if (resized.empty()) return;
+        after_head_ = unread.downstream_of(resized);
+        const schedule needed(from_.file.graph);
+        for (const node_proto& node : from_.file.graph.nodes) {
+            if (needed.results_of(node) > 0 || node.outputs.empty() || !after_head_.contains(node.outputs.front()))
+                continue;
+            if (replaced_.insert(&node).second) edits_.push_back({node.origin, {}});
+        }
+    }
+
+    void revise(const graph_proto& graph) {
+        std::set<std::string_view> gone;
+        for (const tensor_proto& tensor : graph.initializers) {
+            if (!dropped_.contains(tensor.name)) {
+                revise(tensor);
+                continue;
+            }
+            gone.insert(tensor.name);
+            edits_.push_back({tensor.origin, {}});
+        }
+        for (const node_proto& node : graph.nodes) {
+            if (replaced_.contains(&node)) continue;
+            for (const attribute& option : node.attributes) {
+                if (option.tensor) revise(*option.tensor);
+                if (node.type == "Cast" && option.name == "to" && option.numbers.size() == 1 &&
+                    is_narrow(static_cast<data_type>(option.numbers[0])))
+                    edits_.push_back(
+                        {option.origin, onnx::encoder().bytes(5, onnx::encode(onnx::integer_named("to", 1))).take()});
+            }
+        }
+        for (const auto* const listed : {&graph.inputs, &graph.outputs, &graph.hints})
+            for (const onnx::value_info& each : *listed)
+                gone.contains(each.name) ? edits_.push_back({each.origin, {}}) : revise(each);
+    }
+
+    void revise(const onnx::value_info& info) {
+        if (is_narrow(info.type)) edits_.push_back({info.type_origin, onnx::encoder().integer(1, 1).take()});
+        const auto found = from_.shapes.find(&info);
+        if (found == from_.shapes.end() && after_head_.contains(info.name))
+            for (const onnx::dimension& axis : info.dims)
+                edits_.push_back({axis.origin, onnx::encoder().bytes(1, "").take()});
+        if (!resized_ || found == from_.shapes.end() || found->second.size() != info.dims.size()) return;
+        for (std::size_t axis = 0; axis < info.dims.size(); ++axis)
+            if (const std::int64_t extent = found->second[axis];
+                info.dims[axis].extent > 0 && info.dims[axis].extent != extent)
+                edits_.push_back(
+                    {info.dims[axis].origin, onnx::encoder().bytes(1, onnx::encode(onnx::dimension{extent})).take()});
+    }
+
+    void revise(const tensor_proto& tensor) {
+        if (is_narrow(tensor.type) && !present_.contains({&tensor}))
+            present_[{&tensor}] =
+                onnx::make_tensor(tensor.name, data_type::float32, tensor.dims, tensor.values<float>());
+        const tensor_proto& now = present(tensor);
+        if (!tensor.location.empty() && !embeds_) {
+            // ONNX Runtime maps a large tensor into memory if it starts on a page.
+            constexpr isize large = 1 << 20, page = 1 << 16, line = 64;
+            data_.resize(at(round_up(std::ssize(data_), std::ssize(now.data.view) > large ? page : line)));
+            offsets_.emplace_back(&tensor, data_.size());
+            data_ += now.data.view;
+        } else if (now.data.view != tensor.data.view || now.dims != tensor.dims || now.type != tensor.type ||
+                   copies_.contains(&tensor) || !tensor.location.empty()) {
+            edits_.push_back(rewritten(
+                tensor, onnx::encoder()
+                            .bytes(tensor.data_tag == 4 && now.type == data_type::float32 ? 4 : 9, now.data.view)
+                            .take()));
+        }
+    }
+
+    const tensor_proto& present(const tensor_proto& tensor) const {
+        const auto found = present_.find({&tensor});
+        return found == present_.end() ? tensor : found->second;
+    }
+
+    onnx::edit relocated(const tensor_proto& tensor, const std::string& data_name, std::size_t offset) const {
+        onnx::encoder entries;
+        for (const auto& [key, text] : {std::pair{"location", data_name},
+                                        {"offset", std::to_string(offset)},
+                                        {"length", std::to_string(present(tensor).data.view.size())}})
+            entries.bytes(13, onnx::encoder().bytes(1, key).bytes(2, text).take());
+        return rewritten(tensor, entries.take());
+    }
+
+    /// The tensor with its present shape and type, and with `contents` in place of the fields that gave its data.
+    onnx::edit rewritten(const tensor_proto& tensor, std::string contents) const {
+        const tensor_proto& now = present(tensor);
+        onnx::encoder inside, outside;
+        for (const std::int64_t extent : now.dims != tensor.dims ? now.dims : dims{}) inside.integer(1, extent);
+        onnx::for_each_field(tensor.origin, [&](const onnx::field& whole) {
+            onnx::for_each_field(whole.bytes(), [&](const onnx::field& each) {
+                if (each.tag == 2)
+                    inside.integer(2, static_cast<int>(now.type));
+                else if (onnx::holds_data(each.tag))
+                    inside.fields(std::exchange(contents, {}));
+                else if (each.tag == 14 && embeds_)
+                    inside.integer(14, 0);
+                else if (each.tag != 1 || now.dims == tensor.dims)
+                    inside.fields(each.whole);
+            });
+            outside.bytes(whole.tag, inside.fields(contents).take());
+        });
+        if (const auto more = copies_.find(&tensor); more != copies_.end()) outside.fields(more->second);
+        return {tensor.origin, outside.take()};
+    }
+
+    const source& from_;
+    bool embeds_;
+    std::map<place, tensor_proto> present_;
+    bool resized_ = false;
+    std::set<std::string_view> after_head_; ///< Values whose shapes a new head may have changed.
+    std::set<std::string> taken_;
+    std::map<std::string_view, int> readers_;
+    std::set<std::string_view> dropped_; ///< Names that only replaced nodes read.
+    std::set<const node_proto*> replaced_;
+    std::map<const tensor_proto*, std::string> copies_; ///< Initializers to put after a tensor.
+    std::vector<onnx::edit> edits_;
+    std::string data_;
+    std::vector<std::pair<const tensor_proto*, std::size_t>> offsets_;
+};
+
+} // namespace ingrain::detail::importing::from_onnx
