@@ -21,7 +21,7 @@ HUBS = [
     "backend/cpu/cpu.hpp",
     "exec/user_data.hpp",
     "exec/inference.hpp",
-    "io/import/importer.hpp",
+    "io/models/import/importer.hpp",
 ]
 INCLUDE = re.compile(r"^#include <ingrain/(.+)>", re.MULTILINE)
 

@@ -23,22 +23,20 @@ template <ig::layout_tag Layout> struct ig::trainable_op<ig::ops::dense, plain_l
     }
 
     /// Called once for each gradient that is wanted: of x, of w or of the bias.
-    template <kernel_call Call> static void backward(const Call& c) {
-        constexpr int wanted = std::countr_zero(Call::signature.gradients.bits);
-        const auto x = input<0>(c);
-        const auto w = input<1>(c);
-        const auto dy = output_gradient<0>(c);
-        const auto gradient = input_gradient<wanted>(c);
+    static void backward(const kernel_call auto& c) {
+        const auto x = input<0>(c), w = input<1>(c), dy = output_gradient<0>(c);
+        const auto dx = input_gradient<0, float>(c), dw = input_gradient<1, float>(c), db = input_gradient<2, float>(c);
         const isize units = w.shape[0], inputs = w.shape[1];
-        std::fill_n(gradient.data, gradient.shape.size(), 0);
+        for (const auto& wanted : {dx, dw, db})
+            if (wanted.data != nullptr) std::fill_n(wanted.data, wanted.shape.size(), 0);
         for (isize at = 0; at < dy.shape.size(); ++at) {
             const isize in_x = at / units * inputs, in_w = at % units * inputs;
-            if constexpr (wanted == 0)
-                for (isize i = 0; i < inputs; ++i) gradient.data[in_x + i] += dy.data[at] * w.data[in_w + i];
-            else if constexpr (wanted == 1)
-                for (isize i = 0; i < inputs; ++i) gradient.data[in_w + i] += dy.data[at] * x.data[in_x + i];
+            if (dx.data != nullptr)
+                for (isize i = 0; i < inputs; ++i) dx.data[in_x + i] += dy.data[at] * w.data[in_w + i];
+            else if (dw.data != nullptr)
+                for (isize i = 0; i < inputs; ++i) dw.data[in_w + i] += dy.data[at] * x.data[in_x + i];
             else
-                gradient.data[at % units] += dy.data[at];
+                db.data[at % units] += dy.data[at];
         }
     }
 };

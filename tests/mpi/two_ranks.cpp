@@ -222,8 +222,7 @@ TEST_CASE("running statistics are averaged by samples, summed losses add up, and
 }
 
 TEST_CASE("the last layer's bucket leaves before the backward pass ends") {
-    using plan = ig::detail::compiled<shared_trainer::executors_type::recipe, ig::purpose::train>;
-    const ig::detail::gradient_exchange<plan> exchange({}, 4096);
+    const ig::detail::gradient_exchange<float> exchange({}, shared_trainer::executors_type::placed, 4096);
     CHECK(exchange.buckets()[0].last_step + 1 < exchange.buckets()[1].last_step);
     CHECK(exchange.buckets()[0].bytes + exchange.buckets()[1].bytes == shared_trainer::gradient_bytes);
 }

@@ -125,8 +125,8 @@ std::uint64_t fingerprint_of(const model_file& model, const detail::weights<floa
     return sum;
 }
 
-detail::architecture architecture_of(const model_file& model) {
-    return detail::architecture_of([&](graph& g) { model.build(g); });
+detail::census census_of(const model_file& model) {
+    return detail::census_of([&](graph& g) { model.build(g); });
 }
 
 void require_own_checkpoint(const std::string& path, const earlier_run& earlier, const model_file& model) {
@@ -147,7 +147,7 @@ void require_own_checkpoint(const std::string& path, const earlier_run& earlier,
         }
         if (!same) stranger("they differ in '", each.name, "'");
     }
-    detail::check_architecture(path, earlier.record, architecture_of(model)).check();
+    detail::check_census(path, earlier.record, census_of(model)).check();
     if (has_fingerprints ? !earlier.notes.models.contains(fingerprint_of(model))
                          : is_out_of_reach(checkpoint, earlier.record, model))
         stranger("its run neither began with these weights nor exported them");

@@ -31,7 +31,7 @@ std::string notes_as_text(const run_notes& notes, const train_request& request);
 /// Of the weights and statistics, but for a new head's: the file's or, if given, the `trained` ones.
 std::uint64_t fingerprint_of(const model_file& model, const detail::weights<float>* trained = nullptr);
 
-detail::architecture architecture_of(const model_file& model);
+detail::census census_of(const model_file& model);
 
 /// Refuses a model that is neither the one that the run began with nor one that it has exported.
 void require_own_checkpoint(const std::string& path, const earlier_run& earlier, const model_file& model);

@@ -22,8 +22,7 @@ class supervisor final : public observer {
 public:
     supervisor(const training_engine& engine, const training_job& job, rate_plan rates, run_notes notes)
         : engine_(engine), job_(job), request_(job.request), rates_(std::move(rates)), notes_(std::move(notes)),
-          architecture_(architecture_of(job.model)), checkpoint_(request_.saved_checkpoint()),
-          shown_(progress_stream(request_)) {}
+          census_(census_of(job.model)), checkpoint_(request_.saved_checkpoint()), shown_(progress_stream(request_)) {}
 
     void set_rates(std::int64_t step, double& rate, std::span<tuning> factors) const override {
         rates_.apply(step, rate, factors);
@@ -61,7 +60,7 @@ private:
     };
 
     detail::run_record record_of(const fit_run& run) const {
-        detail::run_record record{engine_.state(), run.options, architecture_};
+        detail::run_record record{engine_.state(), run.options, census_};
         // What the schedule has made of these follows from the step.
         record.optimizer = job_.optimizer;
         record.tunings = rates_.factors();
@@ -109,7 +108,7 @@ private:
     const train_request& request_;
     rate_plan rates_;
     run_notes notes_;
-    detail::architecture architecture_;
+    detail::census census_;
     std::string checkpoint_;
     progress shown_;
     detail::run_record last_;

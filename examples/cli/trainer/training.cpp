@@ -73,9 +73,9 @@ rate_factors prepare(const training_job& job, training_engine& engine, const sam
                                 request.max_gradient_norm.value_or(0)};
     load_parameters(job.model, engine.weights());
     if (job.earlier) {
-        const detail::run_record run = detail::read_checkpoint(request.checkpoint, engine.weights(),
-                                                               {job.optimizer, architecture_of(job.model), true})
-                                           .value();
+        const detail::run_record run =
+            detail::read_checkpoint(request.checkpoint, engine.weights(), {job.optimizer, census_of(job.model), true})
+                .value();
         state.step = run.step;
         state.seed = run.seed;
         // A rate that is given is for every layer.

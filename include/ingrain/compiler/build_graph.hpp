@@ -80,11 +80,12 @@ constexpr program empty_program(const job& task) {
     return p;
 }
 
-/// insert_losses for some loss.
-using loss_inserter = void (*)(graph&, reduction);
+/// Does what insert_losses does for some loss.
+template <class Insert>
+concept loss_inserter = std::invocable<const Insert&, graph&, reduction>;
 
-template <std::invocable<graph&> Build>
-constexpr program build_graph(const Build& build, loss_inserter add_losses, const job& task) {
+template <std::invocable<graph&> Build, loss_inserter Insert>
+constexpr program build_graph(const Build& build, const Insert& add_losses, const job& task) {
     const options& chosen = task.options;
     program p = empty_program(task);
     if (p.failed()) return p;

@@ -52,8 +52,8 @@ private:
     list<bool> reduced_; ///< By tensor: whether it depends on several samples.
 };
 
-template <std::invocable<graph&> Build>
-message first_batch_reduction(const Build& build, loss_inserter add_losses, const options& chosen) {
+template <std::invocable<graph&> Build, loss_inserter Insert>
+message first_batch_reduction(const Build& build, const Insert& add_losses, const options& chosen) {
     program built = build_graph(build, add_losses, {chosen, purpose::train, 0});
     return built.failed() ? message{} : batch_reduction_finder(std::move(built)).find();
 }

@@ -20,10 +20,18 @@ concept flat_data =
 template <class Data>
 concept tensor_data = expression<Data> || flat_data<Data>;
 
+/// A std::variant of kinds of tensor_data.
+template <class Data>
+concept tensor_variant = requires(const Data& data) {
+    data.valueless_by_exception();
+    requires tensor_data<std::remove_cvref_t<decltype(get<0>(data))>>;
+};
+
 /// For the run-time executor: a range with the data of several tensors, where their number is not a constant.
 template <class Data>
 concept tensor_range =
-    !expression<Data> && std::ranges::sized_range<Data> && tensor_data<std::ranges::range_value_t<Data>>;
+    !expression<Data> && std::ranges::sized_range<Data> &&
+    (tensor_data<std::ranges::range_value_t<Data>> || tensor_variant<std::ranges::range_value_t<Data>>);
 
 /// What the caller passes.
 template <class Data>
@@ -34,15 +42,17 @@ template <user_data... Data> std::tuple<Data&&...> io(Data&&... data) { return {
 
 namespace detail {
 
-/// Calls visit(index, data) for each tensor's data, and returns how many there are.
-template <user_data... Data, generic_lambda Visit>
-std::size_t for_each_tensor(const std::tuple<Data...>& data, const Visit& visit) {
+/// Calls use(index, data) for each tensor's data, and returns how many there are.
+template <user_data... Data, generic_lambda Use>
+std::size_t for_each_tensor(const std::tuple<Data...>& data, const Use& use) {
     std::size_t index = 0;
     const auto visit_item = [&]<class Item>(Item& item) {
-        if constexpr (tensor_range<Item>)
-            for (auto& each : item) visit(index++, each);
+        if constexpr (!tensor_range<Item>)
+            use(index++, item);
+        else if constexpr (tensor_variant<std::ranges::range_value_t<Item>>)
+            for (auto& each : item) visit([&](auto& held) { use(index++, held); }, each);
         else
-            visit(index++, item);
+            for (auto& each : item) use(index++, each);
     };
     [&]<std::size_t... At>(std::index_sequence<At...>) {
         (visit_item(std::get<At>(data)), ...);

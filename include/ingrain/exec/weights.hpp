@@ -16,15 +16,18 @@ public:
     /// A value depends on the seed, its parameter's name and its place in PyTorch's order, so it is the same on every
     /// backend and does not change when other layers do.
     void initialise(std::uint64_t seed, std::span<const double> listed) const {
-        for (const placed_parameter& each : table_) {
-            if (memory_.read_only(each)) continue;
-            const random_stream stream = random_stream(seed).split(hash(each.name));
-            Scalar* const packed = values_of(each);
-            std::fill_n(packed, each.stored_size, Scalar{});
-            for (isize at = 0; at < each.shape.size(); ++at)
-                packed[each.packing.position(at)] =
-                    static_cast<Scalar>(first_value(each.start, stream, static_cast<std::size_t>(at), listed));
-        }
+        for (const placed_parameter& each : table_) initialise(each, each.start, seed, listed);
+    }
+    void initialise(const placed_parameter& each, const initializer& start, std::uint64_t seed,
+                    std::span<const double> listed) const {
+        if (memory_.read_only(each)) return;
+        const random_stream stream = random_stream(seed).split(hash(each.name));
+        Scalar* const packed = values_of(each);
+        std::fill_n(packed, each.stored_size, Scalar{});
+        if (start.rule == initializer::kind::constant && start.a == 0) return;
+        each.packing.for_each_place(each.shape.size(), [&](isize at, isize place) {
+            packed[place] = static_cast<Scalar>(first_value(start, stream, static_cast<std::size_t>(at), listed));
+        });
     }
 
     result<array<Scalar>> values(std::string_view label) const {
@@ -59,8 +62,10 @@ public:
         int samples = 0;
         if (status fits = check_shape(data, {"parameter", label}, found->shape, samples); !fits) return fits;
         with_elements(data, [&](auto source) {
-            for (isize at = 0; at < found->shape.size(); ++at, ++source)
-                values_of(*found)[found->packing.position(at)] = static_cast<Scalar>(*source);
+            found->packing.for_each_place(found->shape.size(), [&, packed = values_of(*found)](isize, isize place) {
+                packed[place] = static_cast<Scalar>(*source);
+                ++source;
+            });
         });
         return {};
     }
@@ -74,7 +79,8 @@ public:
     std::vector<Scalar> copy(const placed_parameter& each, int slot = own_values) const {
         std::vector<Scalar> plain(static_cast<std::size_t>(each.shape.size()));
         const Scalar* const packed = values_of(each, slot);
-        for (isize at = 0; Scalar & value : plain) value = packed[each.packing.position(at++)];
+        each.packing.for_each_place(each.shape.size(),
+                                    [&](isize at, isize place) { plain.data()[at] = packed[place]; });
         return plain;
     }
 
@@ -97,7 +103,8 @@ public:
         if (memory_.read_only(each)) return accepts(each, plain).check();
         Scalar* const packed = values_of(each, slot);
         std::fill_n(packed, each.stored_size, Scalar{});
-        for (isize at = 0; const Scalar value : plain) packed[each.packing.position(at++)] = value;
+        each.packing.for_each_place(each.shape.size(),
+                                    [&](isize at, isize place) { packed[place] = plain.data()[at]; });
     }
 
 private:
@@ -119,8 +126,9 @@ private:
     static array<Scalar> unpacked(const placed_parameter& each, const Scalar* packed, Scalar scale) {
         auto copy = array<Scalar>::from_shape(
             std::vector<std::size_t>(each.shape.extents, each.shape.extents + each.shape.rank));
-        for (isize at = 0; at < each.shape.size(); ++at)
-            copy.data()[at] = packed == nullptr ? 0 : scale * packed[each.packing.position(at)];
+        each.packing.for_each_place(each.shape.size(), [&, plain = copy.data()](isize at, isize place) {
+            plain[at] = packed == nullptr ? 0 : scale * packed[place];
+        });
         return copy;
     }
 

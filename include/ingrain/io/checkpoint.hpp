@@ -7,9 +7,14 @@
 namespace ingrain {
 namespace detail {
 
-template <any_trainer Trainer>
-inline constexpr architecture architecture_of_trainer =
-    architecture_of([](graph& g) { Trainer::executors_type::recipe::model_type::build(g); });
+template <any_trainer Trainer> census census_of_trainer([[maybe_unused]] const Trainer& trainer) {
+    if constexpr (compiled_owner<Trainer>) {
+        constexpr census counted = census_of([](graph& g) { Trainer::executors_type::recipe::model_type::build(g); });
+        return counted;
+    } else {
+        return trainer_access::executors(trainer).census();
+    }
+}
 
 template <any_trainer Trainer>
 status save_run(const Trainer& trainer, const std::string& path, fit_options fit,
@@ -17,7 +22,7 @@ status save_run(const Trainer& trainer, const std::string& path, fit_options fit
     const auto& executors = trainer_access::executors(trainer);
     if (executors.accumulating())
         return status(failure::wrong_order, "a checkpoint does not keep accumulated gradients; save after the update");
-    const run_record run{trainer_state_of(trainer), std::move(fit), architecture_of_trainer<Trainer>};
+    const run_record run{trainer_state_of(trainer), std::move(fit), census_of_trainer(trainer)};
     return write_checkpoint(path, executors.weights(), run, best_weights);
 }
 
@@ -42,8 +47,8 @@ void save_checkpoint(const Trainer& trainer, const std::string& path, const fit_
 /// of optimizer and what is frozen must be the same; the backend, layout, threads and largest batch may differ.
 template <any_trainer Trainer>
 result<fit_options> try_load_checkpoint(Trainer& trainer, const std::string& path, early_stopping* stopping = nullptr) {
-    const detail::trainer_traits traits{detail::record_of(trainer.optimizer()),
-                                        detail::architecture_of_trainer<Trainer>, Trainer::executors_type::deferred};
+    const detail::trainer_traits traits{detail::record_of(trainer.optimizer()), detail::census_of_trainer(trainer),
+                                        detail::trainer_access::executors(trainer).deferred};
     result<detail::run_record> run =
         detail::read_checkpoint(path, detail::trainer_access::executors(trainer).weights(), traits);
     if (!run) return status(run);

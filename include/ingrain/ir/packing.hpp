@@ -38,6 +38,19 @@ struct packing {
         return panel_start(output / group_outputs(), index) + (tap * inputs + input) * panel_width(index) +
                column % panel;
     }
+
+    /// Calls visit(flat, position(flat)) for each of `count` elements in turn, with no division for each.
+    template <std::invocable<isize, isize> Visit> constexpr void for_each_place(isize count, const Visit& visit) const {
+        if (plain()) {
+            for (isize flat = 0; flat < count; ++flat) visit(flat, flat);
+            return;
+        }
+        for (isize output = 0, flat = 0; output < outputs; ++output) {
+            const isize first = position(flat), width = panel_width(output % group_outputs() / panel);
+            for (isize input = 0; input < inputs; ++input)
+                for (isize tap = 0; tap < taps; ++tap) visit(flat++, first + (tap * inputs + input) * width);
+        }
+    }
 };
 
 } // namespace ingrain

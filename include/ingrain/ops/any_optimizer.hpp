@@ -5,6 +5,15 @@
 
 #include <variant>
 
+namespace ingrain::detail {
+
+template <class Optimizer>
+concept library_optimizer =
+    std::same_as<Optimizer, adam> || std::same_as<Optimizer, adamw> || std::same_as<Optimizer, tensorflow_adam> ||
+    std::same_as<Optimizer, sgd> || std::same_as<Optimizer, sgd_momentum> || std::same_as<Optimizer, rmsprop>;
+
+} // namespace ingrain::detail
+
 namespace ingrain::runtime {
 
 /// For the run-time executor: `.optimizer = adamw{.learning_rate = 1e-4}`. A trainer keeps the kind that it began with.
@@ -17,8 +26,7 @@ public:
     double learning_rate = adam{}.learning_rate;
 
     any_optimizer() = default;
-    template <optimizer Optimizer>
-        requires std::constructible_from<choices, Optimizer>
+    template <detail::library_optimizer Optimizer>
     any_optimizer(const Optimizer& chosen) : learning_rate(chosen.learning_rate), chosen_(chosen) {}
 
     /// Calls use(optimizer) with a copy in its own type.

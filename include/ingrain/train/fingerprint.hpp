@@ -12,7 +12,7 @@ class fingerprint {
 public:
     void add_bits(std::uint64_t bits) { state_ = std::rotl((state_ ^ bits) * 0x9e3779b97f4a7c15U, 29); }
 
-    template <user_data Data> void add(const Data& values) {
+    template <tensor_data Data> void add(const Data& values) {
         with_elements(values, [&](auto source) {
             for (std::size_t left = values.size(); left > 0; --left, ++source)
                 add_bits(std::bit_cast<std::uint32_t>(static_cast<float>(*source) + 0.0F));
@@ -40,7 +40,10 @@ template <dataset Data> std::uint64_t values_fingerprint(Data& data, std::span<c
     batch_of<Data> filled;
     for (std::size_t first = 0, values = 0; first < order.size() && values < enough_values; first += samples_at_once) {
         if (!data.gather(order.subspan(first, std::min(samples_at_once, order.size() - first)), filled)) return 0;
-        std::apply([&](const auto&... column) { ((made.add(column), values += column.size()), ...); }, filled);
+        for_each_tensor(filled, [&](std::size_t /*index*/, const auto& column) {
+            made.add(column);
+            values += column.size();
+        });
     }
     return made.value();
 }

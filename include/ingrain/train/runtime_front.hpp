@@ -83,7 +83,7 @@ private:
 /// A model that brings its weights, as a model file does, gives them to its new trainer or predictor.
 template <weight_owner Owner, runtime::model Model>
 result<Owner> with_weights_of([[maybe_unused]] const Model& model, Owner made) {
-    if constexpr (requires { model.try_load_into(made); })
+    if constexpr (weighted_model<Model>)
         if (status loaded = model.try_load_into(made); !loaded) return loaded;
     return made;
 }

@@ -21,7 +21,8 @@ inline std::optional<double> label_in(std::span<const double> target) {
 }
 
 /// Adds the labels of a batch's column. False if a sample has none.
-template <user_data Column> bool append_labels(const Column& column, std::size_t samples, std::vector<double>& labels) {
+template <tensor_data Column>
+bool append_labels(const Column& column, std::size_t samples, std::vector<double>& labels) {
     std::vector<double> target(column.size() / samples);
     return with_elements(column, [&](auto source) {
         for (std::size_t sample = 0; sample < samples; ++sample) {
@@ -48,22 +49,24 @@ inline bool are_classes(std::span<const double> labels) {
 
 /// Each sample's class, from the last column that has classes, or nothing. The first of several columns is an input.
 template <dataset Data> result<std::vector<double>> labels_of(Data& data) {
-    constexpr std::size_t columns = std::tuple_size_v<batch_of<Data>>, samples_at_once = 32;
-    std::array<std::optional<std::vector<double>>, columns> found;
-    std::fill(found.begin() + (columns > 1 ? 1 : 0), found.end(), std::vector<double>{});
+    constexpr std::size_t samples_at_once = 32;
+    std::vector<std::optional<std::vector<double>>> found;
     const std::vector<std::size_t> all = natural_order(data.size());
     batch_of<Data> filled;
     const auto hopeful = [&] { return std::ranges::any_of(found, [](const auto& each) { return each.has_value(); }); };
-    for (std::size_t first = 0; first < all.size() && hopeful(); first += samples_at_once) {
+    for (std::size_t first = 0; first < all.size() && (first == 0 || hopeful()); first += samples_at_once) {
         const auto indices = std::span(all).subspan(first, std::min(samples_at_once, all.size() - first));
         if (status gathered = data.gather(indices, filled); !gathered) return gathered;
-        const auto read = [&, labels = found.begin()](const auto& column) mutable {
-            if (*labels && !append_labels(column, indices.size(), **labels)) labels->reset();
-            ++labels;
-        };
-        std::apply([each = read](const auto&... column) mutable { (each(column), ...); }, filled);
+        if (first == 0) {
+            found.assign(for_each_tensor(filled, [](std::size_t /*at*/, const auto& /*column*/) {}),
+                         std::vector<double>{});
+            if (found.size() > 1) found.front().reset();
+        }
+        for_each_tensor(filled, [&](std::size_t at, const auto& column) {
+            if (found[at] && !append_labels(column, indices.size(), *found[at])) found[at].reset();
+        });
     }
-    for (std::size_t at = columns; at-- > 0;)
+    for (std::size_t at = found.size(); at-- > 0;)
         if (found[at] && are_classes(*found[at])) return *found[at];
     return std::vector<double>{};
 }

@@ -28,6 +28,7 @@ public:
     /// The workspace grows when a call brings shapes that need more.
     std::size_t bytes(region which) const { return static_cast<std::size_t>(sizes_[static_cast<std::size_t>(which)]); }
     const options& chosen() const { return plans_.chosen(); }
+    const detail::census& census() const { return plans_.census(); }
 
     /// For the model's own shapes.
     port_info input_info(std::size_t index) const { return port_at(plans_.main().ports(port_kind::input), index); }
@@ -82,7 +83,7 @@ public:
 protected:
     using training_call = runner<runtime_entry<Scalar>>;
 
-    status open(any_model model, runtime::any_loss loss, const options& given, kernel_set<Scalar> kernels,
+    status open(any_model model, const runtime::any_loss& loss, const options& given, kernel_set<Scalar> kernels,
                 bool trains) {
         state_slots = kernels.optimizer.state_slots;
         if (status planned = plans_.open(std::move(model), loss, given, std::move(kernels), trains); !planned)
@@ -125,7 +126,9 @@ protected:
     }
     void initialise(std::uint64_t seed) {
         const list<double>& listed = plans_.main().tables().values;
-        weights().initialise(seed, {listed.begin(), listed.end()});
+        for (const placed_parameter& each : placed)
+            weights().initialise(each, plans_.supplies(each.name) ? init::zeros : each.start, seed,
+                                 {listed.begin(), listed.end()});
     }
 
     std::span<const placed_port> loss_ports() const { return plans_.main().ports(port_kind::loss); }

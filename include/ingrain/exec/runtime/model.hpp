@@ -5,15 +5,23 @@
 
 #include <functional>
 #include <span>
+#include <string>
+#include <vector>
 
 namespace ingrain::runtime {
 
-/// Any loss: `.loss = cross_entropy{}`. By default, the model's own.
+/// Any loss: `.loss = cross_entropy{}`, or a function that attaches losses to the outputs. By default, the model's own.
 struct any_loss {
-    detail::loss_inserter insert = &detail::insert_losses<own_losses>;
+    std::function<void(graph&, reduction)> insert = &detail::insert_losses<own_losses>;
 
     any_loss() = default;
     template <loss_function Loss> any_loss(Loss /*loss*/) : insert(&detail::insert_losses<Loss>) {}
+    template <std::invocable<graph&, std::span<const prediction>> Attach>
+    any_loss(Attach attach)
+        : insert([attach](graph& g, reduction how) {
+              const detail::list<prediction> outputs = detail::predictions_of(g, how);
+              attach(g, std::span<const prediction>(outputs.begin(), outputs.end()));
+          }) {}
 };
 
 /// The shape of each input in a call, with `batch` for its samples. Empty when the model is to choose them.
@@ -32,12 +40,26 @@ concept model = varying_model<Model> || std::invocable<const Model&, graph&> ||
 
 namespace ingrain::detail {
 
+/// One that brings values for its parameters, as a model file does.
+template <class Model>
+concept weighted_model = requires(const Model& model) { model.values(model.parameters().front().name); };
+
 struct any_model {
     std::function<void(graph&, runtime::input_shapes)> build;
     bool varies = false;
+    std::vector<std::string> supplied{}; ///< The parameters whose values it brings, sorted.
 
     /// One that varies is copied. Any other is needed only until its plans are made.
     template <runtime::model Model> static any_model of(const Model& given) {
+        any_model made = builder_of(given);
+        if constexpr (weighted_model<Model>)
+            for (const auto& each : given.parameters()) made.supplied.push_back(each.name);
+        std::ranges::sort(made.supplied);
+        return made;
+    }
+
+private:
+    template <runtime::model Model> static any_model builder_of(const Model& given) {
         const auto call = [](const Model& model, auto&... arguments) {
             if constexpr (requires { model.build(arguments...); })
                 model.build(arguments...);

@@ -1,6 +1,7 @@
 /// The plans of one model, by purpose and by the shapes of its inputs. All of them run on one set of weights.
 #pragma once
 
+#include <ingrain/compiler/census.hpp>
 #include <ingrain/exec/runtime/executor.hpp>
 #include <ingrain/exec/runtime/model.hpp>
 #include <ingrain/exec/user_data.hpp>
@@ -12,7 +13,7 @@ public:
     using executor = runtime_executor<Scalar>;
 
     /// Makes the plans for the model's own shapes: all three, or only the one that predicts.
-    status open(any_model model, runtime::any_loss loss, const options& chosen, kernel_set<Scalar> kernels,
+    status open(any_model model, const runtime::any_loss& loss, const options& chosen, kernel_set<Scalar> kernels,
                 bool trains) {
         model_ = std::move(model);
         loss_ = loss;
@@ -26,6 +27,7 @@ public:
         variant& own = variants_.emplace_back();
         for (const purpose use : {purpose::train, purpose::evaluate, purpose::predict})
             if (trains || use == purpose::predict) own.plans[index_of(use)] = make(use, {});
+        if (trains) census_ = census_of([&](graph& g) { model_.build(g, {}); });
         if (!model_.varies) model_.build = nullptr;
         for (const placed_port& each : main().ports(port_kind::input)) own.inputs.push_back(unbatched(each.shape));
         wanted_ = own.inputs;
@@ -37,6 +39,9 @@ public:
 
     const options& chosen() const { return options_; }
     bool varies() const { return model_.varies; }
+    const detail::census& census() const { return census_; }
+    /// Whether the model brings this parameter's values.
+    bool supplies(std::string_view label) const { return std::ranges::binary_search(model_.supplied, label); }
 
     /// For the model's own shapes.
     const executor& first(purpose use) const { return *variants_.front().plans[index_of(use)]; }
@@ -117,6 +122,7 @@ private:
     any_model model_;
     runtime::any_loss loss_;
     options options_;
+    detail::census census_{};
     kernel_set<Scalar> kernels_;
     purpose main_ = purpose::train;
     std::vector<variant> variants_; ///< The first has the model's own shapes.

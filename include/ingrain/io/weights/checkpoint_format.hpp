@@ -96,9 +96,9 @@ inline status check_optimizer(const std::string& path, const optimizer_record& t
                           " values a weight), not with ", ours.kind, " (", ours.state_slots, ")");
 }
 
-inline status check_architecture(const std::string& path, const run_record& run, const architecture& ours) {
-    for (std::size_t kind = 0; run.architecture && kind < ours.size(); ++kind)
-        if (const int theirs = (*run.architecture)[kind]; theirs != ours[kind])
+inline status check_census(const std::string& path, const run_record& run, const census& ours) {
+    for (std::size_t kind = 0; run.census && kind < ours.size(); ++kind)
+        if (const int theirs = (*run.census)[kind]; theirs != ours[kind])
             return file_complaint(path, "it is of another model, which has ", theirs, " of ", telling_operations[kind],
                                   " where this one has ", ours[kind]);
     return {};
@@ -115,7 +115,7 @@ inline bool is_stale_table(const run_record& run, std::string_view label) {
 /// What a checkpoint must suit, besides the parameters.
 struct trainer_traits {
     optimizer_record optimizer;
-    detail::architecture architecture{};
+    detail::census census{};
     bool can_clip = false;
 };
 
@@ -147,7 +147,7 @@ result<run_record> read_checkpoint(const std::string& path, const weights<Scalar
     result<run_record> run = read_run_record(file);
     if (!run) return run;
     if (status same = check_optimizer(path, run.value().optimizer, ours.optimizer); !same) return same;
-    if (status same = check_architecture(path, run.value(), ours.architecture); !same) return same;
+    if (status same = check_census(path, run.value(), ours.census); !same) return same;
     if (run.value().max_gradient_norm > 0 && !ours.can_clip)
         return file_complaint(path, "its run clips gradients, which needs options{.updates = updates::deferred}");
 

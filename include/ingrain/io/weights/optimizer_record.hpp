@@ -1,7 +1,7 @@
 /// An optimizer's kind and settings, by name.
 #pragma once
 
-#include <ingrain/ops/optimizers.hpp>
+#include <ingrain/ops/any_optimizer.hpp>
 
 #include <map>
 #include <string>
@@ -60,6 +60,17 @@ template <optimizer Optimizer> void apply_record(const optimizer_record& record,
     each_setting(all, [&]<std::regular Setting>(const std::string& label, Setting& value) {
         if (const auto found = record.settings.find(label); found != record.settings.end())
             value = static_cast<Setting>(found->second);
+    });
+}
+
+inline optimizer_record record_of(const runtime::any_optimizer& chosen) {
+    return chosen.visit([](const auto& own) { return record_of(own); });
+}
+
+inline void apply_record(const optimizer_record& record, runtime::any_optimizer& chosen) {
+    chosen = chosen.visit([&](auto own) {
+        apply_record(record, own);
+        return runtime::any_optimizer(own);
     });
 }
 

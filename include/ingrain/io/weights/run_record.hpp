@@ -1,8 +1,8 @@
 /// All of a checkpoint that is no tensor, to and from JSON.
 #pragma once
 
+#include <ingrain/compiler/census.hpp>
 #include <ingrain/io/safetensors.hpp>
-#include <ingrain/io/weights/architecture.hpp>
 #include <ingrain/io/weights/trainer_state.hpp>
 #include <ingrain/train/fit_state.hpp>
 
@@ -10,9 +10,9 @@ namespace ingrain::detail {
 
 struct run_record : trainer_state {
     fit_options fit;
-    std::optional<detail::architecture> architecture{}; ///< Version 1 has none.
-    std::string notes{};                                ///< Whatever else the program that saved it needs.
-    int version = 2;                                    ///< Of the file that it was read from.
+    std::optional<detail::census> census{}; ///< Version 1 has none.
+    std::string notes{};                    ///< Whatever else the program that saved it needs.
+    int version = 2;                        ///< Of the file that it was read from.
 };
 
 inline constexpr std::array<std::string_view, 3> split_method_names{"tail", "random", "by_class"};
@@ -57,8 +57,8 @@ inline std::string run_as_text(const run_record& run) {
     if (run.tunings)
         for (const auto& [label, factors] : *run.tunings)
             all["tunings"][label] = {{"learning_rate", factors.learning_rate}, {"weight_decay", factors.weight_decay}};
-    for (std::size_t kind = 0; run.architecture && kind < telling_operations.size(); ++kind)
-        all["operations"][std::string(telling_operations[kind])] = (*run.architecture)[kind];
+    for (std::size_t kind = 0; run.census && kind < telling_operations.size(); ++kind)
+        all["operations"][std::string(telling_operations[kind])] = (*run.census)[kind];
     if (state.split)
         all["split"] = {{"method", split_method_names.at(static_cast<std::size_t>(state.split->method))},
                         {"seed", state.split->seed}};
@@ -104,7 +104,7 @@ private:
             read_amount(item.value(), "weight_decay", factors.weight_decay);
         }
         if (const nlohmann::json& operations = json_member(all, "operations"); !operations.empty())
-            for (std::size_t kind = 0; int& count : run.architecture.emplace())
+            for (std::size_t kind = 0; int& count : run.census.emplace())
                 read(operations, telling_operations[kind++].data(), count);
         if (const nlohmann::json& split = json_member(all, "split"); !split.is_null())
             run.fit.start.split = split_in(split);

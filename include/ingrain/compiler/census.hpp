@@ -1,7 +1,7 @@
 /// What tells apart models whose parameters have the same names and shapes.
 #pragma once
 
-#include <ingrain/compiler/compiled.hpp>
+#include <ingrain/compiler/build_graph.hpp>
 
 namespace ingrain::detail {
 
@@ -11,13 +11,13 @@ inline constexpr std::array<std::string_view, 13> telling_operations{
     "elu",  "softplus", "hard_swish", "hard_sigmoid", "max_pool2d", "avg_pool2d"};
 
 /// How many of each a model has.
-using architecture = std::array<int, telling_operations.size()>;
+using census = std::array<int, telling_operations.size()>;
 
-template <std::invocable<graph&> Build> constexpr architecture architecture_of(const Build& build) {
+template <std::invocable<graph&> Build> constexpr census census_of(const Build& build) {
     program p = empty_program({options{}, purpose::predict, 0});
     graph g(p);
     build(g);
-    architecture counts{};
+    census counts{};
     // A last sigmoid may as well be left to the loss.
     const bool squashed = p.nodes.size() > 0 && p.nodes[p.nodes.size() - 1].op->name == "sigmoid";
     for (int at = 0; at < p.nodes.size() - (squashed ? 1 : 0); ++at)
