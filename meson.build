@@ -16,6 +16,17 @@ ingrain_dep = declare_dependency(
 )
 meson.override_dependency('ingrain', ingrain_dep)
 
+cpp = meson.get_compiler('cpp')
+declares_programs = get_option('programs') and not meson.is_subproject()
+if declares_programs
+  add_project_arguments('-Wconversion', '-Wshadow', language: 'cpp')
+endif
+if declares_programs or get_option('library')
+  flatbuffers_dep = dependency('flatbuffers', include_type: 'system').partial_dependency(includes: true, compile_args: true)
+  json_dep = dependency('nlohmann_json', include_type: 'system')
+  subdir('examples/library')
+endif
+
 if meson.is_subproject()
   subdir_done()
 endif
@@ -36,19 +47,18 @@ if not get_option('programs')
   subdir_done()
 endif
 
-cpp = meson.get_compiler('cpp')
-add_project_arguments('-Wconversion', '-Wshadow', language: 'cpp')
 cpu_arguments = get_option('native') ? cpp.first_supported_argument('-march=native', '-mcpu=native') : []
 native_dep = declare_dependency(compile_args: cpu_arguments, dependencies: ingrain_dep)
 
 cli11_dep = dependency('CLI11', include_type: 'system')
 csv_dep = cpp.find_library('csv', has_headers: 'csv.h') # libcsv has no pkg-config file.
-flatbuffers_dep = dependency('flatbuffers', include_type: 'system').partial_dependency(includes: true, compile_args: true)
-json_dep = dependency('nlohmann_json', include_type: 'system')
 mpi_dep = dependency('mpi', language: 'cpp', required: get_option('mpi'), include_type: 'system')
 zlib_dep = dependency('zlib', include_type: 'system')
 
 subdir('examples')
+if add_languages('c', native: false, required: false)
+  c_example = executable('fine_tune', 'examples/fine_tune.c', dependencies: whole_library_dep)
+endif
 subdir('benchmarks')
 if get_option('tests')
   subdir('tests')

@@ -1,5 +1,3 @@
-subdir('library')
-
 executable(
   'fashion_mnist',
   'fashion_mnist.cpp',

@@ -16,7 +16,7 @@ struct instruction_set {
 };
 
 instruction_set widest_allowed() {
-#ifdef __x86_64__
+#ifdef WIDER_KERNELS
     __builtin_cpu_init();
     const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&

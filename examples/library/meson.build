@@ -1,12 +1,15 @@
-# The optional library. It runs on any processor of its family, whatever the option `native` says.
+# The optional library. It runs on any processor of its family, whatever the option `native` says, and is optimised
+# whatever the build type of a project that holds it.
 instruction_sets = {'baseline': []}
-if host_machine.cpu_family() == 'x86_64'
+objcopy = find_program('objcopy', required: false)
+if host_machine.cpu_family() == 'x86_64' and host_machine.system() not in ['darwin', 'windows'] and objcopy.found()
   avx2 = ['-mavx2', '-mfma']
   instruction_sets += {
     'avx2': avx2,
     'avx512': avx2 + ['-mavx512f', '-mavx512bw', '-mavx512cd', '-mavx512dq', '-mavx512vl'],
   }
 endif
+optimised = ['cpp_std=c++20', 'unity=off'] + (meson.is_subproject() ? ['optimization=2'] : [])
 
 kernel_objects = {}
 foreach name, flags : instruction_sets
@@ -16,7 +19,8 @@ foreach name, flags : instruction_sets
     cpp_args: flags + ['-DKERNELS=ingrain_kernels_' + name] + cpp.get_supported_arguments('-fno-gnu-unique'),
     dependencies: ingrain_dep,
     gnu_symbol_visibility: 'hidden',
-    override_options: ['b_lto=false', 'unity=off'],
+    override_options: optimised + ['b_lto=false'],
+    pic: true,
   ).extract_objects('kernels.cpp')}
 endforeach
 
@@ -29,17 +33,57 @@ foreach name, object : kernel_objects
     wider_kernels += custom_target(
       input: object,
       output: 'kernels_' + name + '.o',
-      command: [find_program('objcopy'), '--remove-section=.group', keep, '@INPUT@', '@OUTPUT@'],
+      command: [objcopy, '--remove-section=.group', keep, '@INPUT@', '@OUTPUT@'],
     )
   endif
 endforeach
 
+executor_sources = files('dispatch.cpp', 'planner.cpp')
 executor_library = static_library(
   'executor',
-  'dispatch.cpp',
-  'planner.cpp',
+  executor_sources,
   wider_kernels,
   objects: kernel_objects['baseline'],
+  cpp_args: wider_kernels.length() > 0 ? '-DWIDER_KERNELS' : [],
   dependencies: ingrain_dep,
+  override_options: optimised,
+  pic: true,
 )
 executor_dep = declare_dependency(link_with: executor_library, dependencies: ingrain_dep)
+
+importer_library = static_library(
+  'importers',
+  'importers.cpp',
+  dependencies: [ingrain_dep, flatbuffers_dep, json_dep],
+  override_options: optimised + ['optimization=1'],
+  pic: true,
+)
+ingrain_library_dep = declare_dependency(link_with: importer_library, dependencies: [executor_dep, json_dep])
+
+# All of that in one file, with the C API.
+whole_library = both_libraries(
+  'ingrain',
+  'c_api.cpp',
+  wider_kernels,
+  objects: [
+    kernel_objects['baseline'],
+    executor_library.extract_objects(executor_sources),
+    importer_library.extract_objects('importers.cpp'),
+  ],
+  dependencies: [ingrain_dep, json_dep],
+  override_options: optimised + ['optimization=1'],
+  pic: true,
+  version: meson.project_version(),
+  install: not meson.is_subproject(),
+)
+whole_library_dep = declare_dependency(link_with: whole_library.get_static_lib(), dependencies: [ingrain_dep, json_dep])
+meson.override_dependency('ingrain-library', whole_library_dep)
+if not meson.is_subproject()
+  import('pkgconfig').generate(
+    name: 'ingrain-library',
+    description: 'The run-time executor and the importers of ingrain, compiled, with a C API',
+    libraries: ['-L${libdir}', '-lingrain'],
+    libraries_private: ['-lstdc++', '-lm'],
+    requires: 'ingrain',
+  )
+endif

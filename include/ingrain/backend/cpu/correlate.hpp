@@ -137,7 +137,7 @@ template <simd::value Value> struct correlate {
             const float* const band =
                 stage_band<Value>(s, source + image * s->source_size, {staged_row, bottom}, staging);
             INGRAIN_ROLLED
-            for (isize phase = 0; phase < s->y.phases * s->x.phases; ++phase) {
+            for (isize phase = 0, phases = s->y.phases * s->x.phases; phase < phases; ++phase) {
                 const isize y = phase / s->x.phases, x = phase % s->x.phases;
                 const band_work work{band,
                                      staged_row,

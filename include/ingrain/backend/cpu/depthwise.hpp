@@ -106,7 +106,7 @@ INGRAIN_INLINE void for_each_run(Sweep s, Runs runs, const float* source, interv
             if constexpr (last_tested) visit.template operator()<true>(last);
         } else {
             INGRAIN_ROLLED
-            for (isize index = 0; index < runs->count; ++index) visit.template operator()<true>(index);
+            for (isize index = 0, count = runs->count; index < count; ++index) visit.template operator()<true>(index);
         }
     }
 }

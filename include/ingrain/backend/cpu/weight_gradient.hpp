@@ -205,7 +205,7 @@ private:
             {s->y.source_step * plan->pitch, 1, {}, s->x.cells == 1 ? across : down, s->x.cells == 1 ? down : across});
         const isize tap_row = plan->runs * plan->run * width;
         INGRAIN_ROLLED
-        for (isize run = 0; run < plan->runs; ++run) {
+        for (isize run = 0, runs = plan->runs; run < runs; ++run) {
             const isize start = plan->panels.start(group, index) + (run * plan->run + work.origin) * width;
             const auto emit = [&](isize y, isize x, const float* sums) INGRAIN_INLINE_LAMBDA {
                 const isize row = start + y * tap_row + x * width;

@@ -113,7 +113,7 @@ template <simd::value Value> struct sum_weight_gradient {
                     prefetcher{output_gradient, patches->beyond(part.end, patches->result),
                                member<&weight_gradient::output_step>(plan)}};
                 INGRAIN_ROLLED
-                for (isize at = 0; at < plan->slab; ++at)
+                for (isize at = 0, slab = plan->slab; at < slab; ++at)
                     with_panel_columns(panels, first + at, [&](auto columns) INGRAIN_INLINE_LAMBDA {
                         transform_outputs(plan, part, output_gradient + (first + at) * panels->width, columns, zeros,
                                           outputs);
@@ -127,7 +127,7 @@ template <simd::value Value> struct sum_weight_gradient {
                 out(gradient, 0, position, simd::lanes<Value>);
             };
             INGRAIN_ROLLED
-            for (isize at = 0; at < plan->slab; ++at) transform_back(plan, sums + at * sum_size, first + at, emit);
+            for (isize at = 0, slab = plan->slab; at < slab; ++at) transform_back(plan, sums + at * sum_size, first + at, emit);
         }
         if (!by_panel) add_partials<Value>(c, out, panels->size, chunks);
     }
