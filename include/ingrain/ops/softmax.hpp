@@ -14,7 +14,7 @@ struct softmax : detail::along_one_axis {
     static constexpr void derive(derivation& d) { d.by_kernel({0}, {.outputs = {0}}); }
 
     /// y as the gradient reads it. A line of minus infinity gives NaN, which masked attention then replaces by 0.
-    static auto kept(auto y) { return simd::select(simd::is_nan(y), simd::zero_like(y), y); }
+    INGRAIN_INLINE static auto kept(auto y) { return simd::select(simd::is_nan(y), simd::zero_like(y), y); }
 };
 
 /// y = x - log(sum(exp(x))) along an axis; dx = dy - exp(y) * sum(dy).
