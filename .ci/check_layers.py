@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Each may include those before it, so ingrain.hpp brings in nothing that is opt-in.
-LAYERS = ["base", "ir", "ops", "backend", "compiler", "exec", "train", "ingrain.hpp", "runtime.hpp", "io", "prebuilt.hpp", "dist"]
+LAYERS = ["base", "ir", "ops", "backend", "compiler", "exec", "train", "ingrain.hpp", "runtime.hpp", "io", "prebuilt.hpp", "ingrain.h", "library.hpp", "dist"]
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:<ingrain/(?P<layer>[^/>]+)|(?P<quoted>"))')
 
 

@@ -54,7 +54,7 @@ template <std::invocable Call> ingrain_status guarded(const Call& call) noexcept
     }
 }
 
-template <std::destructible Value> Value* present(Value* given, const char* what) {
+auto* present(auto* given, const char* what) {
     require(given != nullptr, what, " is null");
     return given;
 }
@@ -82,6 +82,22 @@ port_info port_of(const ingrain_model& model, ingrain_port_kind kind, std::size_
     return with_owner(&model, [&](const auto& owner) {
         return (kind == INGRAIN_INPUT ? owner.inputs() : kind == INGRAIN_TARGET ? owner.targets() : owner.outputs())[index];
     });
+}
+
+array<double> result_of(const ingrain_model* model, std::size_t index) {
+    return with_owner(model, [&](const auto& owner) { return owner.template output<double>(index); });
+}
+
+void require_room(std::size_t room, std::size_t needed, const text<160>& what) {
+    if (room != needed) status(failure::wrong_shape, what, " has ", needed, " values; there is room for ", room).check();
+}
+
+/// Nothing may be rounded on its way out.
+void require_type(const ingrain_model& model, std::size_t output, ingrain_type type) {
+    const dtype element = model.file.outputs()[output].element;
+    if (element == dtype::real) require(type == INGRAIN_FLOAT32, "output ", output, " needs a buffer of float32");
+    if (element == dtype::integer)
+        require(type == INGRAIN_INT32 || type == INGRAIN_INT64, "output ", output, " needs a buffer of int32 or int64");
 }
 
 } // namespace
@@ -121,6 +137,26 @@ ingrain_status ingrain_describe(const ingrain_model* model, ingrain_port_kind ki
         *present(port, "the port") = {model->names[kind][index].c_str(), type, found.shape.rank, {}};
         for (int axis = 0; axis < found.shape.rank; ++axis)
             port->extents[axis] = axis == 0 && found.shape.batched ? -1 : found.shape[axis];
+        if (kind == INGRAIN_INPUT)
+            for (const dynamic_axis& each : model->file.inputs()[index].dynamic_axes) port->extents[each.axis] = -1;
+    });
+}
+
+ingrain_status ingrain_describe_result(const ingrain_model* model, size_t index, ingrain_port* port) {
+    if (const ingrain_status found = ingrain_describe(model, INGRAIN_OUTPUT, index, port); found != INGRAIN_OK)
+        return found;
+    return guarded([&] { std::ranges::copy(result_of(model, index).shape(), port->extents); });
+}
+
+ingrain_status ingrain_get_result(const ingrain_model* model, size_t index, const ingrain_buffer* place) {
+    return guarded([&] {
+        const array<double> found = result_of(model, index);
+        require_room(present(place, "the buffer")->count, found.size(), {"output ", index});
+        require_type(*model, index, place->type);
+        with_type(place->type, [&]<number Value>(Value) {
+            std::ranges::transform(found.storage(), static_cast<Value*>(present(place->values, "the buffer's place")),
+                                   [](double value) { return static_cast<Value>(value); });
+        });
     });
 }
 
@@ -150,6 +186,8 @@ ingrain_status ingrain_predict(ingrain_model* model, const ingrain_tensor* input
                 model->file.inputs().size());
         data.take(inputs, input_count);
         data.take(outputs, output_count);
+        for (std::size_t at = 0; at < std::min(output_count, model->file.outputs().size()); ++at)
+            require_type(*model, at, outputs[at].type);
         with_owner(model, [&](auto& owner) { owner.predict_into(data.tensors, data.buffers); });
     });
 }
@@ -165,8 +203,7 @@ ingrain_status ingrain_get_weight(const ingrain_model* model, const char* name, 
     return guarded([&] {
         const array<float> held =
             with_owner(model, [&](const auto& owner) { return owner.parameter(present(name, "the name")); });
-        if (held.size() != count)
-            status(failure::wrong_shape, "'", name, "' has ", held.size(), " values; there is room for ", count).check();
+        require_room(count, held.size(), {"'", name, "'"});
         std::copy_n(held.data(), count, present(values, "the place for the values"));
     });
 }

@@ -8,7 +8,10 @@
 #include <stdint.h>
 
 #ifdef __cplusplus
+#define INGRAIN_ZERO {}
 extern "C" {
+#else
+#define INGRAIN_ZERO
 #endif
 
 /* After any other than INGRAIN_OK, ingrain_message says what went wrong. */
@@ -39,20 +42,20 @@ typedef enum ingrain_optimizer { INGRAIN_ADAM, INGRAIN_ADAMW, INGRAIN_SGD, INGRA
 
 /* Start from all zeros. A member that stays 0 or null has its default. */
 typedef struct ingrain_settings {
-    ingrain_loss loss; /* On each real output. */
-    ingrain_optimizer optimizer;
-    double learning_rate;     /* Needed with a loss, since no one rate suits both new and trained weights. */
-    double momentum;          /* For SGD. */
-    double weight_decay;      /* By default 0.01 for AdamW, and otherwise none. */
-    double max_gradient_norm; /* Larger gradients are scaled down to it. */
-    int batch;                /* The most samples in a call; by default 1. */
-    int threads;              /* By default 1. */
-    uint64_t seed;            /* For dropout. */
-    size_t memory_budget;     /* In bytes. */
-    int classes;              /* Gives the last dense layer this many fresh outputs. */
-    int train_last;           /* Only this many of the last layers that have weights train. */
-    const char* train;        /* Patterns, such as "layer4,fc": only what matches trains. */
-    const char* freeze;       /* Patterns: what matches does not. */
+    ingrain_loss loss INGRAIN_ZERO; /* On each real output. */
+    ingrain_optimizer optimizer INGRAIN_ZERO;
+    double learning_rate INGRAIN_ZERO;     /* Needed with a loss, since no one rate suits both new and trained weights. */
+    double momentum INGRAIN_ZERO;          /* For SGD. */
+    double weight_decay INGRAIN_ZERO;      /* By default 0.01 for AdamW, and otherwise none. */
+    double max_gradient_norm INGRAIN_ZERO; /* Larger gradients are scaled down to it. */
+    int batch INGRAIN_ZERO;                /* The most samples in a call INGRAIN_ZERO; by default 1. */
+    int threads INGRAIN_ZERO;              /* By default 1. */
+    uint64_t seed INGRAIN_ZERO;            /* For dropout. */
+    size_t memory_budget INGRAIN_ZERO;     /* In bytes. */
+    int classes INGRAIN_ZERO;              /* Gives the last dense layer this many fresh outputs. */
+    int train_last INGRAIN_ZERO;           /* Only this many of the last layers that have weights train. */
+    const char* train INGRAIN_ZERO;        /* Patterns, such as "layer4,fc": only what matches trains. */
+    const char* freeze INGRAIN_ZERO;       /* Patterns: what matches does not. */
 } ingrain_settings;
 
 typedef struct ingrain_model ingrain_model;
@@ -72,8 +75,8 @@ typedef struct ingrain_port {
     const char* name; /* Valid until the model is closed. */
     ingrain_type type;
     int rank;
-    /* -1 stands for the samples of a call, and for an input's extent that the file leaves open. An output has the
-     * extents that the last prediction gave it. */
+    /* -1 stands for the samples of a call, and for an input's extent that the file leaves open. Other extents of
+     * targets and outputs may then follow that one. */
     int64_t extents[INGRAIN_MAX_RANK];
 } ingrain_port;
 
@@ -98,9 +101,13 @@ typedef struct ingrain_buffer {
 /* `tensors` are the inputs, then the targets. `loss` may be null, and gets the loss before the update. */
 ingrain_status ingrain_train(ingrain_model* model, const ingrain_tensor* tensors, size_t count, float* loss);
 ingrain_status ingrain_evaluate(ingrain_model* model, const ingrain_tensor* tensors, size_t count, float* loss);
-/* Takes a buffer for each output, or none to learn only their extents. */
+/* Takes a buffer for each output, or none. */
 ingrain_status ingrain_predict(ingrain_model* model, const ingrain_tensor* inputs, size_t input_count,
                                const ingrain_buffer* outputs, size_t output_count);
+/* An output of the last prediction or evaluation, whose extents need not be known beforehand. */
+ingrain_status ingrain_describe_result(const ingrain_model* model, size_t index, ingrain_port* port);
+ingrain_status ingrain_get_result(const ingrain_model* model, size_t index, const ingrain_buffer* place);
+
 ingrain_status ingrain_set_learning_rate(ingrain_model* model, double rate);
 
 /* In PyTorch's order. */
