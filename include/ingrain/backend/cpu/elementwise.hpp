@@ -59,7 +59,8 @@ INGRAIN_INLINE void map(const Call& c, Plan plan) {
         for (isize row = rows.begin; row < rows.end; ++row)
             simd::for_each_vector<Value>(columns.size(), [&](isize at, isize count) INGRAIN_INLINE_LAMBDA {
                 const auto locate = [=]<int Operand>() INGRAIN_INLINE_LAMBDA {
-                    constexpr bool varies = Plan::source::value.varies.has(Operand);
+                    constexpr bool varies =
+                        Plan::source::value.varies.has(Operand) && !Call::signature.operands[Operand].is_literal;
                     const isize start = offset_in(member<&map_plan::row_starts>(plan), Operand, row);
                     return place{start + (varies ? columns.begin + at : 0), !varies};
                 };
