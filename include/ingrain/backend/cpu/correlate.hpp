@@ -151,7 +151,7 @@ template <simd::value Value> struct correlate {
                     const isize group = panels->group_of(at), index = at - group * panels->count;
                     const float* const panel =
                         s->y.transposed ? turned + (at - first) * panels->floats : weight + panels->start(group, index);
-                    with_panel_columns(panels, index, [&](auto columns) INGRAIN_INLINE_LAMBDA {
+                    with_panel_vectors<Value>(panels, index, [&](auto columns) INGRAIN_INLINE_LAMBDA {
                         multiply_panel(plan, out, work, panel, group, index, columns, bias, biased, ahead);
                     });
                 }

@@ -91,21 +91,32 @@ template <simd::value Value> INGRAIN_NOINLINE void map(const runtime_call<float>
         for (isize row = 1; rest != 0 && row <= block_rows; ++row)
             counts[static_cast<std::size_t>(row * last_vectors - 1)] = static_cast<std::uint8_t>(rest);
 
-        for (isize row = rows.begin, height = 0; row < rows.end; row += height) {
-            height = lesser(block_rows, rows.end - row);
-            if (nest.inner_loops > 0) height = lesser(height, nest.extents[0] - row % nest.extents[0]);
-            for (isize column = columns.begin; column < columns.end; column += most) {
-                const bool last = column + most >= columns.end;
-                instructions.run(height * (last ? last_vectors : vectors), last && rest != 0 ? counts.data() : nullptr,
-                                 [&](int at) {
-                                     const bool along = plan->varies.has(at), down = nest.strides[0][at] != 0;
-                                     return block_place{offset_in(&nest, at, row) + (along ? column : 0),
-                                                        along  ? offsets[down ? 2 : 0].data()
-                                                        : down ? offsets[1].data()
-                                                               : table::constant,
-                                                        !along};
-                                 });
+        const auto run = [&](isize row, isize height, isize column, bool last) {
+            const auto locate = [&](int at) {
+                const bool along = plan->varies.has(at), down = nest.strides[0][at] != 0;
+                const isize start = offset_in(&nest, at, row) + (along ? column : 0);
+                if (!along) return block_place{start, down ? offsets[1].data() : table::constant, true};
+                if (block_rows == 1 || (down && rest == 0 && columns.size() == plan->width.each))
+                    return block_place{start, table::consecutive, false};
+                return block_place{start, offsets[down ? 2 : 0].data(), false, !down};
+            };
+            instructions.run(height * (last ? last_vectors : vectors), last && rest != 0 ? counts.data() : nullptr, locate);
+        };
+        for (isize row = rows.begin, end = row, height = 0; row < rows.end; row += height) {
+            const bool starts_loop = row == end;
+            if (starts_loop)
+                end = nest.inner_loops > 0 ? lesser(rows.end, round_up(row + 1, nest.extents[0])) : rows.end;
+            height = lesser(block_rows, end - row);
+            if (!starts_loop && height == block_rows && columns.size() <= most && instructions.staged_nothing()) {
+                instructions.run_on(height * vectors, [&](int at) { return height * nest.strides[0][at]; });
+                continue;
             }
+            for (isize column = columns.begin; column < columns.end; column += most)
+                if (const bool last = column + most >= columns.end;
+                    column > columns.begin && !last && instructions.staged_nothing())
+                    instructions.run_on(vectors, [](int /*at*/) { return table::capacity * simd::lanes<Value>; });
+                else
+                    run(row, height, column, last);
         }
     });
 }

@@ -36,95 +36,111 @@ public:
             });
     }
 
-    INGRAIN_INLINE void flush() const {}
-
 private:
     const Call& c_;
 };
 
-/// Queues the vectors, and has the interpreter apply the instructions to a block of them at a time.
-template <simd::value Value> class epilogue<Value, runtime_call<float>> {
+/// The vectors of a result that wait for the interpreter, and where each belongs.
+template <simd::value Value> struct epilogue_queue {
     using table = interpreter<Value>;
+
+    INGRAIN_NOINLINE explicit epilogue_queue(const runtime_call<float>& c) : epilogue_queue(c, c.signature.result()) {}
+
+    INGRAIN_NOINLINE void drain(std::size_t size) {
+        instructions.run(static_cast<isize>(size), partial ? counts.data() : nullptr, [this](int at) {
+            return block_place{0, whole.has(at) ? elements.data() : columns.data(), false};
+        });
+        if (std::exchange(partial, false)) counts = table::whole;
+    }
+
+    table instructions;
+    float* values;
+    float* unfused = nullptr; ///< The result, if there is no instruction.
+    bool partial = false;
+    positions whole; ///< The operands of the result's size.
+    small_list<const float*, max_operands> distant;
+    typename table::template per_vector<std::int32_t> elements, columns;
+    typename table::template per_vector<std::uint8_t> counts = table::whole;
+
+private:
+    epilogue_queue(const runtime_call<float>& c, int result)
+        : instructions(c, result), values(instructions.buffer(result)) {
+        const signature& s = c.signature;
+        if (s.instructions.empty()) unfused = static_cast<float*>(c.operands[result]);
+        const isize size = s.operands[result].shape.size();
+        const positions touched = instructions.in_memory();
+        for (int at = 0; at < s.operands.count; ++at) {
+            if (!touched.has(at) || s.operands[at].shape.size() != size) continue;
+            whole.bits |= positions{at}.bits;
+            if (s.operands[at].element == dtype::real && is_distant(size * std::popcount(touched.bits)))
+                distant.add(static_cast<const float*>(c.operands[at]));
+        }
+    }
+};
+
+/// Queues the vectors, and has the interpreter apply the instructions to a block of them at a time. Nothing out of line
+/// sees this object, so its members stay in registers.
+template <simd::value Value> class epilogue<Value, runtime_call<float>> {
     static constexpr isize lanes = simd::lanes<Value>;
 
 public:
-    INGRAIN_NOINLINE explicit epilogue(const runtime_call<float>& c) : epilogue(c, c.signature.result()) {}
+    INGRAIN_INLINE explicit epilogue(epilogue_queue<Value>& queue)
+        : queue_(queue), values_(queue.values), unfused_(queue.unfused), distant_(queue.distant.count) {}
 
     INGRAIN_INLINE void operator()(Value value, isize row, isize column, isize count) {
         if (unfused_ != nullptr) return simd::store(unfused_ + row + column, value, count);
-        const auto at = size_++;
-        elements_[at] = static_cast<std::int32_t>(row + column);
-        columns_[at] = static_cast<std::int32_t>(column);
+        queue_.elements[size_] = static_cast<std::int32_t>(row + column);
+        queue_.columns[size_] = static_cast<std::int32_t>(column);
         if (count != lanes) {
-            counts_[at] = static_cast<std::uint8_t>(count);
-            partial_ = true;
+            queue_.counts[size_] = static_cast<std::uint8_t>(count);
+            queue_.partial = true;
         }
-        simd::store(queue_ + at * lanes, value);
-        if (at + 1 == table::capacity) flush();
+        simd::store(values_ + size_ * lanes, value);
+        if (++size_ == interpreter<Value>::capacity) [[unlikely]]
+            flush();
     }
 
-    INGRAIN_INLINE void prefetch(isize offset, isize count) const {
-        for (const float* const tensor : distant_) cpu::prefetch(tensor, offset, count);
+    template <extent Count> INGRAIN_INLINE void prefetch(isize offset, Count count) const {
+        for (int at = 0; at < distant_; ++at) cpu::prefetch(queue_.distant[at], offset, count);
     }
 
-    INGRAIN_NOINLINE void flush() {
-        if (size_ == 0) return;
-        table_.run(static_cast<isize>(std::exchange(size_, 0)), partial_ ? counts_.data() : nullptr, [this](int at) {
-            return block_place{0, whole_.has(at) ? elements_.data() : columns_.data(), false};
-        });
-        if (std::exchange(partial_, false)) counts_ = table::whole;
+    INGRAIN_INLINE void flush() {
+        if (size_ > 0) queue_.drain(std::exchange(size_, 0));
     }
 
 private:
-    epilogue(const runtime_call<float>& c, int result) : table_(c, result), queue_(table_.buffer(result)) {
-        const signature& s = c.signature;
-        if (s.instructions.empty()) unfused_ = static_cast<float*>(c.operands[result]);
-        const isize whole = s.operands[result].shape.size();
-        const positions touched = table_.in_memory();
-        for (int at = 0; at < s.operands.count; ++at) {
-            if (!touched.has(at) || s.operands[at].shape.size() != whole) continue;
-            whole_.bits |= positions{at}.bits;
-            if (s.operands[at].element == dtype::real && is_distant(whole * std::popcount(touched.bits)))
-                distant_.add(static_cast<const float*>(c.operands[at]));
-        }
-    }
-
-    table table_;
-    float* queue_;
-    float* unfused_ = nullptr; ///< The result, if there is no instruction.
+    epilogue_queue<Value>& queue_;
+    float* values_;
+    float* unfused_;
+    int distant_;
     std::size_t size_ = 0;
-    bool partial_ = false;
-    positions whole_; ///< The operands of the result's size.
-    small_list<const float*, max_operands> distant_;
-    typename table::template per_vector<std::int32_t> elements_, columns_;
-    typename table::template per_vector<std::uint8_t> counts_ = table::whole;
 };
 
 template <class Epilogue>
-concept result_sink = requires(Epilogue& out) { out.flush(); };
+concept result_sink = requires(Epilogue& out) { out.prefetch(isize{}, isize{}); };
 
 template <class Driver>
 concept driver = simd::value<typename Driver::value>;
 
-template <driver Driver, kernel_call Call, plan_handle Plan, std::copyable... Operands>
-INGRAIN_INLINE void drive_inline(const Call& c, Plan plan, Operands... operands) {
-    epilogue<typename Driver::value, Call> out(c);
-    Driver::run(c, plan, out, operands...);
-    out.flush();
-}
-
 template <driver Driver, plan_handle Plan, std::copyable... Operands>
 INGRAIN_NOINLINE void drive_shared(const runtime_call<float>& c, Plan plan, Operands... operands) {
-    drive_inline<Driver>(c, plan, operands...);
+    epilogue_queue<typename Driver::value> queue(c);
+    epilogue<typename Driver::value, runtime_call<float>> out(queue);
+    // A vector store may alias anything but a local, so only with a copy can the compiler hoist what follows from it.
+    const auto own = *plan;
+    Driver::run(c, &own, out, operands...);
+    out.flush();
 }
 
 /// Calls Driver::run(c, plan, epilogue, operands...). The run-time executor has one copy of it for all operations.
 template <driver Driver, kernel_call Call, plan_handle Plan, std::copyable... Operands>
 INGRAIN_INLINE void drive(const Call& c, Plan plan, Operands... operands) {
-    if constexpr (constant_call<Call>)
-        drive_inline<Driver>(c, plan, operands...);
-    else
+    if constexpr (constant_call<Call>) {
+        epilogue<typename Driver::value, Call> out(c);
+        Driver::run(c, plan, out, operands...);
+    } else {
         drive_shared<Driver>(c, plan, operands...);
+    }
 }
 
 } // namespace ingrain::detail::cpu

@@ -21,6 +21,7 @@ struct instruction_block {
     isize size;                    ///< In vectors.
     const std::uint8_t* counts;    ///< The valid lanes of each.
     const void* rule;
+    unsigned scattered; ///< The operands whose vectors do not follow each other.
 };
 
 namespace cpu {
@@ -33,6 +34,13 @@ INGRAIN_INLINE void for_each_in_block(const instruction_block& block, std::integ
                                       const Body& body) {
     const block_operand result = block.operands[block.step->result];
     const block_operand arguments[] = {block.operands[block.step->arguments[At]]...};
+    if constexpr (simd::batch<Value> && sizeof...(At) > 2) // Here the offsets would double the loads.
+        if ((block.scattered & (1U << block.step->result | ((1U << block.step->arguments[At]) | ...))) == 0) {
+            for (isize i = 0, size = block.size; i < size; ++i)
+                body(i, static_cast<float*>(result.base) + i * simd::lanes<Value>,
+                     static_cast<float*>(arguments[At].base) + i * simd::lanes<Value>...);
+            return;
+        }
     const auto address = [](const block_operand& of, isize i)
                              INGRAIN_INLINE_LAMBDA { return static_cast<lane_of<Value>*>(of.base) + of.offsets[i]; };
     for (isize i = 0, size = block.size; i < size; ++i) body(i, address(result, i), address(arguments[At], i)...);
@@ -78,6 +86,7 @@ struct block_place {
     isize start;
     const std::int32_t* offsets;
     bool repeats;
+    bool recurs = false; ///< Whether blocks of the same start are alike, so that one copy serves them all.
 };
 
 /// Each operand of a block is either used where it lies, or staged in a buffer: if it must be converted or repeated, if
@@ -125,8 +134,8 @@ public:
                 in_place_.bits &= ~positions{at}.bits;
             operands_[at] = {buffer(at), consecutive};
             if (!flow_.loaded.has(at) || flow_.stored.has(at) || s.operands[at].shape.size() != 1) return;
-            operands_[at].offsets = constant;
             stage_in(at, {0, constant, true}, 1, whole.data());
+            for (isize i = 1; i < capacity; ++i) simd::store(buffer(at) + i * lanes, simd::load<Value>(buffer(at)));
             flow_.loaded.bits &= ~positions{at}.bits;
         });
     }
@@ -143,24 +152,46 @@ public:
     /// `counts` is null if all `size` vectors are whole. locate(position) gives an operand's block_place.
     template <callable<int> Locate> void run(isize size, const std::uint8_t* counts, const Locate& locate) {
         const std::uint8_t* const valid = counts != nullptr ? counts : whole.data();
-        unsigned staged = 0;
+        staged_ = scattered_ = direct_ = 0;
         for_each_position(in_memory().bits, [&](int at) {
             const block_place place = locate(at);
+            if (place.recurs && !flow_.stored.has(at)) {
+                if (kept_.has(at) && kept_from_[at] == place.start && size <= kept_size_[at]) return;
+                kept_.bits |= positions{at}.bits;
+                kept_from_[at] = place.start;
+                kept_size_[at] = size;
+                return stage_in(at, place, size, valid);
+            }
             if (counts == nullptr && in_place_.has(at) && !place.repeats) {
+                direct_ |= positions{at}.bits;
+                if (place.offsets != consecutive) scattered_ |= positions{at}.bits;
                 operands_[at] = {static_cast<lane*>(c_.operands[at]) + place.start, place.offsets};
                 return;
             }
-            staged |= positions{at}.bits;
+            staged_ |= positions{at}.bits;
             operands_[at] = {buffer(at), consecutive};
             if (flow_.loaded.has(at)) stage_in(at, place, size, valid);
         });
-        for (int at = 0; at < c_.signature.instructions.count; ++at)
-            if (!c_.code[at]({&c_.signature.instructions[at], operands_, size, valid, c_.rule.state}))
-                c_.refuse_update();
-        for_each_position(staged & flow_.stored.bits, [&](int at) { stage_out(at, locate(at), size, valid); });
+        apply(size, valid);
+        for_each_position(staged_ & flow_.stored.bits, [&](int at) { stage_out(at, locate(at), size, valid); });
+    }
+
+    /// Whether `run_on` may follow the last block.
+    bool staged_nothing() const { return staged_ == 0; }
+
+    /// A block like the last, in which each operand that does not recur lies step_of(position) further on.
+    template <callable<int> Step> INGRAIN_INLINE void run_on(isize size, const Step& step_of) {
+        for_each_position(direct_, [&](int at) { operands_[at].base = static_cast<lane*>(operands_[at].base) + step_of(at); });
+        apply(size, whole.data());
     }
 
 private:
+    INGRAIN_INLINE void apply(isize size, const std::uint8_t* valid) {
+        instruction_block block{c_.signature.instructions.begin(), operands_, size, valid, c_.rule.state, scattered_};
+        for (int at = 0; at < c_.signature.instructions.count; ++at, ++block.step)
+            if (!c_.code[at](block)) c_.refuse_update();
+    }
+
     template <callable<int> Visit> INGRAIN_INLINE static void for_each_position(unsigned bits, const Visit& visit) {
         for (; bits != 0; bits &= bits - 1) visit(std::countr_zero(bits));
     }
@@ -197,6 +228,9 @@ private:
     traffic flow_;
     positions in_place_;
     block_operand operands_[max_operands];
+    unsigned staged_ = 0, scattered_ = 0, direct_ = 0; ///< Of the last block.
+    positions kept_; ///< Those that recur, and whose buffers hold a block.
+    isize kept_from_[max_operands], kept_size_[max_operands];
 };
 
 } // namespace cpu

@@ -55,7 +55,7 @@ template <simd::value Value> struct matmul_kernels {
         INGRAIN_ROLLED
         for (isize job = jobs.begin; job < jobs.end; ++job) {
             const isize matrix = job / panels->count, index = job % panels->count, first = index * panels->width;
-            with_panel_columns(panels, index, [&](auto columns) INGRAIN_INLINE_LAMBDA {
+            with_panel_vectors<Value>(panels, index, [&](auto columns) INGRAIN_INLINE_LAMBDA {
                 const float* const panel =
                     pack(plan, b + matrix * depth * pitch, first, columns, static_cast<float*>(c.thread_scratch));
                 const bool turned = plan->turns.transpose_a != 0;

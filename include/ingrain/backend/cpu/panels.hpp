@@ -67,6 +67,21 @@ INGRAIN_INLINE void with_panel_columns(Panels panels, isize index, const Body& b
     }
 }
 
+/// The same, for a body that does little for each vector: even at run time, it gets whole vectors as a constant.
+template <simd::value Value, handle_of<panel_layout> Panels, generic_lambda Body>
+INGRAIN_INLINE void with_panel_vectors(Panels panels, isize index, const Body& body) {
+    with_panel_columns(panels, index, [&]<extent Columns>(Columns columns) INGRAIN_INLINE_LAMBDA {
+        constexpr isize lanes = simd::lanes<Value>, widest = machine_of<Value>.registers == 32 ? 4 : 3;
+        if constexpr (std::is_class_v<Columns>)
+            body(columns);
+        else if (columns == lanes || columns == 2 * lanes || columns == widest * lanes)
+            with_constant<lanes, 2 * lanes, widest * lanes>(
+                columns, [&]<isize Whole>() INGRAIN_INLINE_LAMBDA { body(std::integral_constant<isize, Whole>{}); });
+        else
+            body(columns);
+    });
+}
+
 /// Calls body(first, count) for each vector of a panel's columns. A constant number of them is unrolled.
 template <simd::value Value, extent Columns, callable<isize, isize> Body>
 INGRAIN_INLINE void for_each_panel_vector(Columns columns, const Body& body) {

@@ -114,22 +114,28 @@ template <simd::value Value, bool Largest> struct pool_gradient {
             for (isize column = 0; column < s->x.inputs; ++column) {
                 const interval across = s->x.covering(column);
                 const isize pixel = s->input_at(image, row, column);
+                const auto add = [&](Value total, isize i, isize j, isize channel, isize count) INGRAIN_INLINE_LAMBDA {
+                    const isize at = s->output_at(image, i, j) + channel;
+                    const Value above = simd::load<Value>(dy + at, count);
+                    if constexpr (Largest) {
+                        const isize tap = (row - s->y.window.source(i, 0)) * s->x.window.taps + column -
+                                          s->x.window.source(j, 0);
+                        const auto won = simd::load<Value>(winners + at, count) == simd::splat<Value>(tap);
+                        return total + simd::select(won, above, zero);
+                    } else {
+                        return simd::fma(above, simd::splat<Value>(1 / static_cast<float>(s->divisor(i, j))), total);
+                    }
+                };
+                if (s->y.tiled && s->x.tiled) {
+                    simd::for_each_vector<Value>(s->channels, [&](isize channel, isize count) INGRAIN_INLINE_LAMBDA {
+                        out(add(zero, down.begin, across.begin, channel, count), pixel, channel, count);
+                    });
+                    continue;
+                }
                 simd::for_each_vector<Value>(s->channels, [&](isize channel, isize count) INGRAIN_INLINE_LAMBDA {
                     Value total = zero;
                     for (isize i = down.begin; i < down.end; ++i)
-                        for (isize j = across.begin; j < across.end; ++j) {
-                            const isize at = s->output_at(image, i, j) + channel;
-                            const Value above = simd::load<Value>(dy + at, count);
-                            if constexpr (Largest) {
-                                const isize tap = (row - s->y.window.source(i, 0)) * s->x.window.taps + column -
-                                                  s->x.window.source(j, 0);
-                                const auto won = simd::load<Value>(winners + at, count) == simd::splat<Value>(tap);
-                                total = total + simd::select(won, above, zero);
-                            } else {
-                                total = simd::fma(above, simd::splat<Value>(1 / static_cast<float>(s->divisor(i, j))),
-                                                  total);
-                            }
-                        }
+                        for (isize j = across.begin; j < across.end; ++j) total = add(total, i, j, channel, count);
                     out(total, pixel, channel, count);
                 });
             }

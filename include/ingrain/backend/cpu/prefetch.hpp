@@ -29,16 +29,12 @@ INGRAIN_INLINE void prefetch(const Element* tensor, isize offset, Count count) {
 
 template <isize Count> inline constexpr std::integral_constant<isize, Count> fixed{};
 
-/// Is called at each step of some work, or once for many of them.
+/// Is called at each step of some work.
 template <class Ahead>
-concept prefetching = requires(Ahead& ahead) {
-    ahead();
-    ahead.advance(isize{});
-};
+concept prefetching = requires(Ahead& ahead) { ahead(); };
 
 struct no_prefetch {
     INGRAIN_INLINE void operator()() const {}
-    INGRAIN_INLINE void advance(isize /*steps*/) const {}
 };
 
 /// A place in a tensor that moves on by `step` floats at a time. A step of 0 does nothing.
@@ -51,10 +47,6 @@ template <extent Step> struct prefetcher {
         prefetch(tensor, offset, step);
         offset += step;
     }
-    INGRAIN_INLINE void advance(isize steps) {
-        prefetch(tensor, offset, steps * step);
-        offset += steps * step;
-    }
 };
 template <extent Step> prefetcher(const float*, isize, Step) -> prefetcher<Step>;
 
@@ -65,10 +57,6 @@ template <prefetching First, prefetching Second> struct prefetch_both {
     INGRAIN_INLINE void operator()() {
         first();
         second();
-    }
-    INGRAIN_INLINE void advance(isize steps) {
-        first.advance(steps);
-        second.advance(steps);
     }
 };
 template <prefetching First, prefetching Second> prefetch_both(First, Second) -> prefetch_both<First, Second>;

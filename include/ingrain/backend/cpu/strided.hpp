@@ -84,8 +84,16 @@ private:
         const auto starts = member<&strided_plan::starts>(p);
         const isize rows = p->rows.extent, columns = p->columns.extent, across = p->columns.from, down = p->rows.to;
         const interval planes = c.worker.share(p->planes(c.samples));
-        for (isize plane = planes.begin; plane < planes.end; ++plane) {
-            const isize in_input = p->offset + offset_in(starts, 0, plane), in_result = offset_in(starts, 1, plane);
+        isize in_input = 0, in_result = 0;
+        for (isize plane = planes.begin, left = 0; plane < planes.end; ++plane, --left) {
+            if (left == 0) { // of the innermost loop
+                in_input = p->offset + offset_in(starts, 0, plane);
+                in_result = offset_in(starts, 1, plane);
+                left = starts->inner_loops > 0 ? starts->extents[0] - plane % starts->extents[0] : planes.end;
+            } else {
+                in_input += starts->strides[0][0];
+                in_result += starts->strides[0][1];
+            }
             const Element* const source = all_source + (Back ? in_result : in_input);
             Element* const target = all_target + (Back ? in_input : in_result);
             if (across == 1 && rows == 1) {

@@ -73,7 +73,8 @@ INGRAIN_INLINE void vacate_registers() {
 
 /// result[row, v] = the sum over the three loops of a[offset_of(row)] * b[v], each operand advancing with the loops.
 /// Rows of b are whole vectors. `result` is contiguous, and may be uninitialised unless the sum `continues` it.
-template <simd::value Value, int Rows, int Vectors, callable<int> Offset, prefetching Ahead>
+/// With `Steps` above 1, a is contiguous along the inner loop, whose count is a multiple of it.
+template <simd::value Value, int Rows, int Vectors, int Steps = 1, callable<int> Offset, prefetching Ahead>
 INGRAIN_INLINE void multiply_tile(const float* a, const float* b, const tile_walk& walk, const Offset& offset_of,
                                   float* result, bool continues, Ahead& ahead) {
     constexpr isize lanes = simd::lanes<Value>;
@@ -94,20 +95,25 @@ INGRAIN_INLINE void multiply_tile(const float* a, const float* b, const tile_wal
             const float* left = a + i * walk.outer.a + j * walk.middle.a;
             const float* right = b + i * walk.outer.b + j * walk.middle.b;
             INGRAIN_ROLLED
-            for (isize k = 0; k < walk.inner.count; ++k, left += walk.inner.a) {
+            for (isize k = 0; k < walk.inner.count; k += Steps, left += Steps * walk.inner.a) {
                 // Or g++ spills sums to carry the values of overlapping windows from step to step.
                 __asm__("" : "+r"(left));
-                ahead();
-                Value columns[static_cast<std::size_t>(Vectors)]; // settled, or g++ loads them again for each row
+                Value columns[static_cast<std::size_t>(Steps * Vectors)]; // settled, or g++ loads them for each row
                 INGRAIN_UNROLL
-                for (int v = 0; v < Vectors; ++v)
-                    columns[v] = simd::settled(simd::load<Value>(right + k * walk.inner.b + v * lanes));
+                for (int at = 0; at < Steps * Vectors; ++at) {
+                    if (at % Vectors == 0) ahead();
+                    columns[at] = simd::settled(
+                        simd::load<Value>(right + (k + at / Vectors) * walk.inner.b + at % Vectors * lanes));
+                }
                 INGRAIN_UNROLL
                 for (int row = 0; row < Rows; ++row) {
-                    const auto factor = simd::splat<Value>(left[offset_of(row)]);
+                    const float* factors = left + offset_of(row);
+                    if constexpr (Steps > 1) __asm__("" : "+r"(factors)); // An indexed operand costs a cycle more.
                     INGRAIN_UNROLL
-                    for (int v = 0; v < Vectors; ++v)
-                        sums[row * Vectors + v] = simd::fma(factor, columns[v], sums[row * Vectors + v]);
+                    for (int at = 0; at < Steps * Vectors; ++at) {
+                        Value& sum = sums[row * Vectors + at % Vectors];
+                        sum = simd::fma(simd::splat<Value>(factors[at / Vectors]), columns[at], sum);
+                    }
                 }
             }
         }
@@ -132,49 +138,66 @@ template <simd::value Value, int Height, int Width, int Vectors> struct inlined_
     }
 };
 
-/// The micro-kernel of a run-time plan, from a table of all that fit the registers. It prefetches before its sum.
+/// The micro-kernel of a run-time plan, from a table of all that fit the registers. It does not prefetch: that takes
+/// registers from its offsets, and costs more than it saves.
 template <simd::value Value> struct called_tile {
     static constexpr isize most_floats = isize{machine_of<Value>.registers} * simd::lanes<Value>;
 
     isize height, width, row_floats;
     tile_walk walk;
 
-    INGRAIN_INLINE called_tile(const tile_shape& shape, isize columns, const tile_walk& reading)
-        : height(shape.height), width(shape.width), row_floats(padded<Value>(columns)), walk(reading),
-          code_(find(height * width, row_floats / simd::lanes<Value>)) {
-        for (isize y = 0; y < height; ++y)
-            for (isize x = 0; x < width; ++x) offsets_[y * width + x] = y * walk.a_down + x * walk.a_across;
+    INGRAIN_INLINE called_tile(const tile_shape& shape, isize columns, const tile_walk& given)
+        : height(shape.height), width(shape.width), row_floats(padded<Value>(columns)), walk(given) {
+        bool adjacent = true;
+        for (isize y = 0, row = 0; y < height; ++y)
+            for (isize x = 0; x < width; ++x, ++row) {
+                offsets_[row] = y * walk.a_down + x * walk.a_across;
+                adjacent = adjacent && offsets_[row] == row;
+            }
+        const bool contiguous = walk.inner.a == 1 && walk.inner.count % unrolled_steps == 0;
+        code_ = find(height * width, row_floats / simd::lanes<Value>,
+                     adjacent ? reading::adjacent_rows : contiguous ? reading::contiguous_steps : reading::any);
     }
 
     template <prefetching Ahead>
-    INGRAIN_INLINE void operator()(const float* a, const float* b, float* result, bool continues, Ahead& ahead) const {
-        ahead.advance(walk.outer.count * walk.middle.count * walk.inner.count);
+    INGRAIN_INLINE void operator()(const float* a, const float* b, float* result, bool continues, Ahead& /*ahead*/) const {
         code_(*this, a, b, result, continues);
     }
 
 private:
+    /// A tile of many rows has no registers for their offsets, and little time to load them.
+    enum class reading : std::uint8_t { any, adjacent_rows, contiguous_steps };
+    static constexpr int unrolled_steps = 4;
+
     using function = void (*)(const called_tile&, const float*, const float*, float*, bool);
 
-    template <int Rows, int Vectors>
+    template <int Rows, int Vectors, reading Reading>
     static void multiply(const called_tile& tile, const float* a, const float* b, float* result, bool continues) {
-        no_prefetch none;
-        multiply_tile<Value, Rows, Vectors>(
-            a, b, tile.walk, [&](int row) INGRAIN_INLINE_LAMBDA { return tile.offsets_[row]; }, result, continues,
-            none);
+        no_prefetch ahead;
+        const auto offset_of = [&](int row) INGRAIN_INLINE_LAMBDA {
+            return Reading == reading::adjacent_rows ? row : tile.offsets_[row];
+        };
+        multiply_tile<Value, Rows, Vectors, Reading == reading::contiguous_steps ? unrolled_steps : 1>(
+            a, b, tile.walk, offset_of, result, continues, ahead);
     }
 
-    static function find(isize rows, isize vectors) {
+    static function find(isize rows, isize vectors, reading how) {
+        constexpr int shapes = most_tile_rows * most_tile_vectors;
         static constexpr auto table = [] {
-            std::array<function, std::size_t{most_tile_rows} * most_tile_vectors> all{};
-            for_each_index<most_tile_rows * most_tile_vectors>([&]<int At>() {
-                constexpr int own_rows = At % most_tile_rows + 1, own_vectors = At / most_tile_rows + 1;
-                if constexpr (own_rows <= most_rows(own_vectors, machine_of<Value>) &&
-                              own_vectors <= (machine_of<Value>.registers == 32 ? 4 : 3))
-                    all[At] = &multiply<own_rows, own_vectors>;
+            constexpr machine m = machine_of<Value>;
+            std::array<function, std::size_t{3} * shapes> all{};
+            for_each_index<3 * shapes>([&]<int At>() {
+                constexpr int own_rows = At % most_tile_rows + 1, own_vectors = At % shapes / most_tile_rows + 1;
+                constexpr auto own = static_cast<reading>(At / shapes);
+                constexpr bool pays = own_rows >= 10 && m.registers == 32 && (own == reading::adjacent_rows || own_vectors == 1);
+                if constexpr (own != reading::any && !pays)
+                    all[At] = all[At % shapes];
+                else if constexpr (own_rows <= most_rows(own_vectors, m) && own_vectors <= (m.registers == 32 ? 4 : 3))
+                    all[At] = &multiply<own_rows, own_vectors, own>;
             });
             return all;
         }();
-        return table[static_cast<std::size_t>((vectors - 1) * most_tile_rows + rows - 1)];
+        return table[static_cast<std::size_t>(static_cast<int>(how) * shapes + (vectors - 1) * most_tile_rows + rows - 1)];
     }
 
     function code_;

@@ -166,7 +166,7 @@ template <simd::value Value> struct sum_weight_gradient {
                 INGRAIN_ROLLED
                 for (isize at = first; at < end; ++at) {
                     const isize group = panels->group_of(at), index = at - group * panels->count;
-                    with_panel_columns(panels, index, [&](auto columns) INGRAIN_INLINE_LAMBDA {
+                    with_panel_vectors<Value>(panels, index, [&](auto columns) INGRAIN_INLINE_LAMBDA {
                         with_constant<false, true>(member<&weight_gradient::direct>(plan),
                                                    [&]<bool Direct>() INGRAIN_INLINE_LAMBDA {
                                                        sum_panel<Direct>(plan, out, work, group, index, columns, ahead);
