@@ -81,7 +81,7 @@ inline description read_with_head(importer& first, const front_end& read) {
 inline description read_at_own_shapes(const import_options& options, const front_end& read) {
     std::optional<description> incomplete;
     std::vector<std::string> causes;
-    for (std::size_t attempt = 0; attempt < std::size(stand_in_extents); ++attempt) {
+    for (std::size_t attempt = 0; attempt < std::min(std::size(stand_in_extents), most_attempts); ++attempt) {
         importer in(options, {attempt});
         try {
             description model = read_with_head(in, read);

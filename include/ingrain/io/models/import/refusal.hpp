@@ -21,9 +21,11 @@ inline constexpr std::size_t most_name_bytes = 100;
 // A fuzzer's build is a hundred times slower, so it stops sooner.
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
 inline constexpr int most_operations = 1000, folding_allowance = 1 << 17;
+inline constexpr std::size_t most_attempts = 2;
 #else
 inline constexpr int most_operations = 100'000;   ///< Each trip of a loop that is followed counts.
 inline constexpr int folding_allowance = 1 << 24; ///< Elements, besides a multiple of those in the file.
+inline constexpr std::size_t most_attempts = 16;  ///< At extents for dynamic axes.
 #endif
 
 /// The file is corrupt or beyond a limit.
