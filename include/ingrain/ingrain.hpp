@@ -12,6 +12,7 @@
 #include <ingrain/train/predictor.hpp>
 #include <ingrain/train/progress.hpp>
 #include <ingrain/train/schedules.hpp>
+#include <ingrain/train/stored_values.hpp>
 #include <ingrain/train/subset.hpp>
 #include <ingrain/train/trainer.hpp>
 #include <ingrain/train/transfer.hpp>

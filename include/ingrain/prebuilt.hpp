@@ -2,7 +2,8 @@
 /// is compiled in the caller's file. Needs that library.
 #pragma once
 
-#include <ingrain/io/imported_model.hpp>
+#include <ingrain/io/model_outline.hpp>
+#include <ingrain/train/runtime_plan.hpp>
 #include <ingrain/train/runtime_predictor.hpp>
 #include <ingrain/train/runtime_trainer.hpp>
 
@@ -52,6 +53,9 @@ result<model_file> try_read_model(const std::string& path, std::vector<unsigned 
 inline model_file read_model(const std::string& path, const import_options& options = {}) {
     return prebuilt::try_read_model(path, options).value();
 }
+
+/// As that of model_survey.hpp.
+result<model_survey> try_survey_model(std::string path, const import_options& options = {});
 
 } // namespace prebuilt
 } // namespace ingrain

@@ -2,5 +2,6 @@
 #pragma once
 
 #include <ingrain/ingrain.hpp>
+#include <ingrain/train/runtime_plan.hpp>
 #include <ingrain/train/runtime_predictor.hpp>
 #include <ingrain/train/runtime_trainer.hpp>

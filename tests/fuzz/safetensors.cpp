@@ -23,7 +23,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
     const bool loaded = ig::detail::load_state_dict(weights, file.path(), {}).ok();
     const bool resumed =
-        ig::detail::read_checkpoint(file.path(), weights, {ig::detail::record_of(ig::sgd_momentum{}), {}, true}).ok();
+        ig::detail::read_checkpoint(file.path(), weights, {ig::optimizer_record::of(ig::sgd_momentum{}), {}, true})
+            .ok();
     if (!loaded && !resumed && block != decltype(block){}) std::abort();
     return 0;
 }

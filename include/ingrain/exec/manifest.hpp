@@ -22,6 +22,7 @@ struct parameter_info {
     ingrain::shape shape; ///< In PyTorch's order.
     parameter_kind kind = parameter_kind::weight;
     bool frozen = false;
+    bool has_gradient = false; ///< In a trainer: it is a weight that is not frozen, and some loss depends on it.
 };
 
 namespace detail {
@@ -73,7 +74,7 @@ constexpr placed_port place_port(const Tables& tables, const port& each, std::st
 template <tensor_tables Tables>
 constexpr placed_parameter place_parameter(const Tables& tables, const parameter_record& each, std::string_view label) {
     const tensor_record &stored = tables.tensors[each.tensor], &gradient = tables.tensors[each.gradient];
-    return {{label, each.shape, each.kind, each.frozen},
+    return {{label, each.shape, each.kind, each.frozen, each.state_offset >= 0},
             stored.offset,
             stored.shape.size(),
             each.state_offset,

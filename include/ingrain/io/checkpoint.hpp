@@ -17,13 +17,19 @@ template <any_trainer Trainer> census census_of_trainer([[maybe_unused]] const T
 }
 
 template <any_trainer Trainer>
-status save_run(const Trainer& trainer, const std::string& path, fit_options fit,
-                std::span<const std::byte> best_weights) {
+status write_run(const Trainer& trainer, const std::string& path, run_record run,
+                 std::span<const std::byte> best_weights) {
     const auto& executors = trainer_access::executors(trainer);
     if (executors.accumulating())
         return status(failure::wrong_order, "a checkpoint does not keep accumulated gradients; save after the update");
-    const run_record run{trainer_state_of(trainer), std::move(fit), census_of_trainer(trainer)};
+    run.census = census_of_trainer(trainer);
     return write_checkpoint(path, executors.weights(), run, best_weights);
+}
+
+template <any_trainer Trainer>
+result<run_record> load_tensors(Trainer& trainer, const std::string& path, bool can_clip) {
+    const trainer_traits traits{optimizer_record::of(trainer.optimizer()), census_of_trainer(trainer), can_clip};
+    return read_checkpoint(path, trainer_access::executors(trainer).weights(), traits);
 }
 
 } // namespace detail
@@ -34,7 +40,8 @@ template <any_trainer Trainer>
 status try_save_checkpoint(const Trainer& trainer, const std::string& path, const fit_options& fit = {},
                            const early_stopping* stopping = nullptr) {
     const std::vector<std::byte>* const best = stopping ? &stopping->best_weights : fit.start.best_weights.get();
-    return detail::save_run(trainer, path, fit, best != nullptr ? *best : std::span<const std::byte>{});
+    return detail::write_run(trainer, path, {trainer_state_of(trainer), fit},
+                             best != nullptr ? *best : std::span<const std::byte>{});
 }
 
 template <any_trainer Trainer>
@@ -47,12 +54,9 @@ void save_checkpoint(const Trainer& trainer, const std::string& path, const fit_
 /// of optimizer and what is frozen must be the same; the backend, layout, threads and largest batch may differ.
 template <any_trainer Trainer>
 result<fit_options> try_load_checkpoint(Trainer& trainer, const std::string& path, early_stopping* stopping = nullptr) {
-    const detail::trainer_traits traits{detail::record_of(trainer.optimizer()), detail::census_of_trainer(trainer),
-                                        detail::trainer_access::executors(trainer).deferred};
-    result<detail::run_record> run =
-        detail::read_checkpoint(path, detail::trainer_access::executors(trainer).weights(), traits);
+    result<run_record> run = detail::load_tensors(trainer, path, detail::trainer_access::executors(trainer).deferred);
     if (!run) return status(run);
-    detail::restore_trainer_state(trainer, run.value());
+    if (status restored = try_restore_state(trainer, run.value()); !restored) return restored;
     if (const auto& best = run.value().fit.start.best_weights; stopping != nullptr)
         stopping->best_weights = best ? *best : std::vector<std::byte>{};
     return std::move(run.value().fit);
@@ -63,6 +67,46 @@ fit_options load_checkpoint(Trainer& trainer, const std::string& path, early_sto
     return try_load_checkpoint(trainer, path, stopping).value();
 }
 
+/// For a program that keeps a run's settings itself: saves the trainer's parameters and its optimizer's state beside
+/// any record of that kind of optimizer.
+template <any_trainer Trainer>
+status try_save_run(const Trainer& trainer, const std::string& path, const run_record& run) {
+    if (status same = detail::check_kind(trainer, run.optimizer); !same) return same;
+    const auto& best = run.fit.start.best_weights;
+    return detail::write_run(trainer, path, run, best ? *best : std::span<const std::byte>{});
+}
+
+template <any_trainer Trainer> void save_run(const Trainer& trainer, const std::string& path, const run_record& run) {
+    try_save_run(trainer, path, run).check();
+}
+
+/// Sets the parameters and the optimizer's state, all or none, and leaves the record for restore_state.
+template <any_trainer Trainer> result<run_record> try_load_run(Trainer& trainer, const std::string& path) {
+    return detail::load_tensors(trainer, path, true);
+}
+
+template <any_trainer Trainer> run_record load_run(Trainer& trainer, const std::string& path) {
+    return try_load_run(trainer, path).value();
+}
+
+/// The record alone, which needs no trainer.
+inline result<run_record> try_read_run(const std::string& path) {
+    result<safetensors_file> opened = safetensors_file::try_open(path);
+    if (!opened) return status(opened);
+    return detail::read_run_record(opened.value());
+}
+
+inline run_record read_run(const std::string& path) { return try_read_run(path).value(); }
+
+/// A checkpoint holds the whole history, so saving it after each of N short epochs would take time in N squared. From
+/// the 64th on, a save waits for a 32nd of the epochs so far or for enough training to pay for it, whichever is sooner.
+inline bool checkpoint_due(std::span<const epoch_record> history) {
+    if (history.size() < 64) return true;
+    const auto epochs = static_cast<double>(history.size());
+    const double worthwhile = (1 + epochs / 1000) / std::max(history.back().seconds, 1e-9);
+    return history.size() % std::bit_floor(static_cast<std::size_t>(std::clamp(worthwhile, 1.0, epochs / 32))) == 0;
+}
+
 /// A callback that saves a checkpoint after each epoch, and where a fit ends inside one.
 struct checkpoints {
     std::string path;
@@ -71,7 +115,7 @@ struct checkpoints {
 
     /// A folder that cannot be written shows now, and not after an epoch.
     status before_fit(const any_trainer auto& /*trainer*/, const fit_run& /*run*/) const {
-        return detail::output_file(path).state();
+        return output_file(path).state();
     }
 
     status after_batch(const any_trainer auto& trainer, const fit_run& run) const {
@@ -79,11 +123,11 @@ struct checkpoints {
     }
     status after_epoch(const any_trainer auto& trainer, const fit_run& run) const {
         const bool last = run.stop_wanted || run.state.epoch == run.options.epochs;
-        return last || detail::checkpoint_due(run.state.history) ? save(trainer, run, path) : status{};
+        return last || checkpoint_due(run.state.history) ? save(trainer, run, path) : status{};
     }
     status after_fit(const any_trainer auto& trainer, const fit_run& run) const {
         const fit_state &now = run.state, &start = run.options.start;
-        const bool saved = now.sample == 0 && (now.epoch == run.options.epochs || detail::checkpoint_due(now.history));
+        const bool saved = now.sample == 0 && (now.epoch == run.options.epochs || checkpoint_due(now.history));
         if (saved || run.restored_best || (!run.outcome && now.epoch == start.epoch && now.sample == start.sample))
             return {};
         // Weights that have led to a NaN may be worse than those in the file.
@@ -96,7 +140,8 @@ private:
     status save(const any_trainer auto& trainer, const fit_run& run, const std::string& target) const {
         fit_options here = run.options;
         here.start = run.state;
-        return detail::save_run(trainer, target, std::move(here), stopping ? stopping->best_weights : run.best_weights);
+        return detail::write_run(trainer, target, {trainer_state_of(trainer), std::move(here)},
+                                 stopping ? stopping->best_weights : run.best_weights);
     }
 };
 

@@ -7,7 +7,7 @@ namespace ingrain {
 
 /// The chosen columns, as [samples, columns]. Every one of their cells must be a finite number, true or false.
 inline result<array_file> try_open_csv(const std::string& path, const csv_options& chosen = {}) {
-    return detail::csv::open(path, chosen, detail::csv::likeness::labels);
+    return detail::csv::open(path, chosen);
 }
 
 inline array_file open_csv(const std::string& path, const csv_options& chosen = {}) {

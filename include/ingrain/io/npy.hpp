@@ -126,14 +126,14 @@ inline result<array_file> npy_in(const std::string& path, result<byte_store> sto
     return array_in(path, std::move(store), header);
 }
 
-/// What comes before row-major values in this machine's byte order.
-template <number Value> std::string npy_header_for(const extent_list& shape) {
+} // namespace detail
+
+/// What comes before row-major values in this machine's byte order, for a file that is written piece by piece.
+template <number Value> std::string npy_header_for(const std::vector<std::size_t>& shape) {
     std::ostringstream header;
     xt::detail::write_header(header, xt::detail::build_typestring<Value>(), false, shape);
     return header.str();
 }
-
-} // namespace detail
 
 inline result<array_file> try_open_npy(const std::string& path, std::size_t memory_limit = default_memory_limit) {
     return detail::npy_in(path, detail::byte_store::open(path, memory_limit), memory_limit);
@@ -156,8 +156,8 @@ template <expression Data> status try_write_npy(const std::string& path, const D
     auto values = array<value>::from_shape(detail::extent_list(data.shape().begin(), data.shape().end()));
     if (values.size() > 0)
         detail::with_elements(data, [&](auto source) { std::copy_n(source, values.size(), values.data()); });
-    detail::output_file file(path);
-    file.write(detail::npy_header_for<value>(values.shape()));
+    output_file file(path);
+    file.write(npy_header_for<value>(values.shape()));
     file.write(std::span(values.data(), values.size()));
     return file.commit();
 }

@@ -57,24 +57,25 @@ template <> struct registry<id_of<ops::logistic_loss>> : registered<ops::logisti
 template <> struct registry<id_of<ops::bernoulli_loss>> : registered<ops::bernoulli_loss> {};
 template <> struct registry<id_of<ops::counted>> : registered<ops::counted> {};
 
-namespace detail {
-
 struct class_scores {
     tensor log_probabilities;
     int axis = 0;
 };
 
-/// A final softmax is looked through: its logarithm comes from its input, where nothing has underflowed. Other
-/// probabilities, such as a mean of softmaxes, are scaled to add up to 1. Anything else is logits.
-constexpr class_scores scores_of(tensor y) {
-    const producer last(y);
+/// What a cross-entropy makes of an output. A final softmax is looked through: its logarithm comes from its input,
+/// where nothing has underflowed. Other probabilities, such as a mean of softmaxes, are scaled to add up to 1. Anything
+/// else is logits.
+constexpr class_scores class_scores_of(tensor y) {
+    const detail::producer last(y);
     if (last.is<ops::log_softmax>()) return {y, last.options<int>()};
     if (last.is<ops::softmax>()) return {log_softmax(last.input(), last.options<int>()), last.options<int>()};
-    const value_range range = range_of(y);
-    const int axis = class_axis(y, range);
+    const detail::value_range range = detail::range_of(y);
+    const int axis = detail::class_axis(y, range);
     y.graph().require(y.extent(axis) > 1, "output ", y.shape(), " has one class; it needs a score for each");
     return {log_softmax(range.class_shares() ? log(maximum(y, 1e-30)) : y, axis), axis};
 }
+
+namespace detail {
 
 /// Each class's weight, in a shape that broadcasts against the scores; absent unless the options ask for it.
 constexpr tensor class_weights(const prediction& output, const class_scores& scores,
@@ -90,7 +91,7 @@ constexpr tensor class_weights(const prediction& output, const class_scores& sco
 
 constexpr tensor labelled_cross_entropy(const prediction& output, const cross_entropy_options& options) {
     graph& g = output.value.graph();
-    const class_scores of_y = scores_of(output.value);
+    const class_scores of_y = class_scores_of(output.value);
     const tensor weights = class_weights(output, of_y, options);
     const tensor scores = weights ? of_y.log_probabilities * weights : of_y.log_probabilities;
     const tensor labels = g.target(output.name, {without_axis(scores.shape(), of_y.axis), dtype::integer});
@@ -122,7 +123,7 @@ template <cross_entropy_options Options> struct soft_cross_entropy_with {
     static constexpr tensor of(const prediction& output) {
         output.value.graph().require(Options.ignored == no_label || Options.ignored == padding_label,
                                      "only integer labels can be ignored");
-        const detail::class_scores scores = detail::scores_of(output.value);
+        const class_scores scores = class_scores_of(output.value);
         tensor target = output.probability_target();
         if (const double smoothing = Options.label_smoothing; smoothing != 0)
             target = target * (1 - smoothing) + smoothing / target.extent(scores.axis);

@@ -29,7 +29,7 @@ result<readings> evaluate_first(std::size_t samples, Trainer& trainer, Data& dat
 
 /// "loss", which for a mean is what one batch of all the data would give; "NAME.loss" for each loss, if there are
 /// several; and each metric. Changes nothing in the trainer that lasts.
-template <any_trainer Trainer, dataset Data, metric... Metrics>
+template <any_trainer Trainer, dataset Data, metric_or_range... Metrics>
 result<readings> try_evaluate(Trainer& trainer, Data&& data, const Metrics&... metrics) {
     constexpr bool complete = detail::has_each_column<Trainer, Data>;
     static_assert(complete, "a data set must hold each of the model's inputs, then each target");
@@ -40,7 +40,7 @@ result<readings> try_evaluate(Trainer& trainer, Data&& data, const Metrics&... m
         return readings{};
 }
 
-template <any_trainer Trainer, dataset Data, metric... Metrics>
+template <any_trainer Trainer, dataset Data, metric_or_range... Metrics>
 readings evaluate(Trainer& trainer, Data&& data, const Metrics&... metrics) {
     return try_evaluate(trainer, data, metrics...).value();
 }

@@ -5,7 +5,7 @@
 
 #include <bit>
 
-namespace ingrain::detail {
+namespace ingrain {
 
 /// Of a sequence of numbers, at float32's precision whatever their type. It is never 0, which stands for unknown.
 class fingerprint {
@@ -13,7 +13,7 @@ public:
     void add_bits(std::uint64_t bits) { state_ = std::rotl((state_ ^ bits) * 0x9e3779b97f4a7c15U, 29); }
 
     template <tensor_data Data> void add(const Data& values) {
-        with_elements(values, [&](auto source) {
+        detail::with_elements(values, [&](auto source) {
             for (std::size_t left = values.size(); left > 0; --left, ++source)
                 add_bits(std::bit_cast<std::uint32_t>(static_cast<float>(*source) + 0.0F));
         });
@@ -24,6 +24,8 @@ public:
 private:
     std::uint64_t state_ = 0xcbf29ce484222325U;
 };
+
+namespace detail {
 
 inline std::uint64_t order_fingerprint(std::span<const std::size_t> order) {
     fingerprint made;
@@ -48,4 +50,5 @@ template <dataset Data> std::uint64_t values_fingerprint(Data& data, std::span<c
     return made.value();
 }
 
-} // namespace ingrain::detail
+} // namespace detail
+} // namespace ingrain

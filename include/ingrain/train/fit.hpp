@@ -11,7 +11,7 @@ namespace ingrain {
 
 /// What may follow the options of `fit`, in any order. Callbacks are called in the order given.
 template <class Extra, class Trainer>
-concept metric_or_callback = metric<std::remove_cvref_t<Extra>> || callback_for<Extra, Trainer>;
+concept metric_or_callback = metric_or_range<std::remove_cvref_t<Extra>> || callback_for<Extra, Trainer>;
 
 namespace detail {
 

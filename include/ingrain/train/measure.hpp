@@ -130,6 +130,9 @@ private:
             if (seen.contains(label)) return status(failure::invalid_argument, "two metrics are named '", label, "'");
             seen.add(label, {});
             if (const result<ports> found = find(extra.output, extra.target); !found) return within(label, found);
+        } else if constexpr (metric_or_range<Extra>) {
+            for (const auto& each : extra)
+                if (status usable = check_one(seen, each); !usable) return usable;
         }
         return {};
     }
@@ -149,6 +152,9 @@ private:
                 extra.measure({output_, target_, port.shape.for_samples(samples), port.layout, meaning});
             if (!part) return within(reading_name(extra), part);
             totals.add(reading_name(extra), part.value());
+        } else if constexpr (metric_or_range<Extra>) {
+            for (const auto& each : extra)
+                if (status added = add_one(totals, samples, data, each); !added) return added;
         }
         return {};
     }

@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <optional>
+#include <ranges>
 #include <span>
 
 namespace ingrain {
@@ -28,6 +29,10 @@ concept metric = requires(const Metric& self, const comparison& compared) {
     std::string_view(self.name());
     { self.measure(compared) } -> std::convertible_to<result<tally>>;
 };
+
+/// A metric, or a range of them where their number is not a constant.
+template <class Metrics>
+concept metric_or_range = metric<Metrics> || metric<std::ranges::range_value_t<Metrics>>;
 
 namespace detail {
 

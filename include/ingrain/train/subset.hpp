@@ -52,7 +52,7 @@ public:
         if (rule->method == split_method::tail && split_->asked_to_shuffle)
             rule = {split_method::random, split_->rule->seed};
         if (rule == split_->rule) return {};
-        result<detail::split_samples> drawn = detail::draw_split(*whole_, split_->validation.size(), *rule);
+        result<split_samples> drawn = detail::split_of(*whole_, split_->validation.size(), *rule);
         if (drawn) *split_ = {std::move(drawn).value(), rule};
         return status(drawn);
     }
@@ -80,7 +80,7 @@ template <dataset Data> result<data_split<Data>> try_hold_out(Data& whole, const
         return status(failure::invalid_argument, "hold_out: that fraction of ", size, " samples leaves none for ",
                       held == 0 ? "validation" : "training");
     const split_rule rule{chosen.shuffle.value_or(true) ? split_method::by_class : split_method::tail, chosen.seed};
-    result<detail::split_samples> drawn = detail::draw_split(whole, held, rule);
+    result<split_samples> drawn = detail::split_of(whole, held, rule);
     if (!drawn) return status(drawn);
     const auto split = std::make_shared<detail::shared_split>(
         detail::shared_split{std::move(drawn).value(), rule, chosen.shuffle.value_or(false)});

@@ -3,10 +3,20 @@
 
 #include <ingrain/io/bytes/stored_file.hpp>
 
-namespace ingrain::detail {
+namespace ingrain {
 
-/// Float32 without a header is `unknown`.
-enum class file_kind : std::uint8_t { unknown, npy, idx, text, gzip, zip, packed, foreign };
+enum class file_kind : std::uint8_t {
+    unknown, ///< Such as float32 without a header.
+    npy,
+    idx,
+    text,
+    gzip,
+    zip,
+    packed,  ///< With bzip2, xz or zstd.
+    foreign, ///< A pickle, HDF5, Parquet, Arrow, Excel or MATLAB.
+};
+
+namespace detail {
 
 /// How much of a file kind_of() wants to see.
 inline constexpr std::size_t telling_bytes = 1 << 16;
@@ -77,4 +87,5 @@ inline status wrong_kind(std::string_view path, file_kind kind, std::string_view
     return file_complaint(path, "it is not ", wanted);
 }
 
-} // namespace ingrain::detail
+} // namespace detail
+} // namespace ingrain

@@ -4,13 +4,16 @@
 #include <filesystem>
 #include <string>
 
-namespace ingrain::detail {
+namespace ingrain {
+namespace detail {
 
 /// Whether a path without links stands for a file that a process holds open, as /dev/stdout does.
 inline bool names_descriptor(const std::filesystem::path& path) {
     const std::filesystem::path folder = path.parent_path();
     return folder == "/dev/fd" || (folder.filename() == "fd" && folder.native().starts_with("/proc/"));
 }
+
+} // namespace detail
 
 /// The absolute path with every link followed, also one that leads to nothing yet, but not past a descriptor.
 inline std::filesystem::path followed(const std::filesystem::path& given) {
@@ -22,7 +25,7 @@ inline std::filesystem::path followed(const std::filesystem::path& given) {
         const fs::path folder = fs::weakly_canonical(path.parent_path(), unread);
         if (unread) break;
         path = (folder / path.filename()).lexically_normal();
-        if (names_descriptor(path) || !fs::is_symlink(path, unread)) break;
+        if (detail::names_descriptor(path) || !fs::is_symlink(path, unread)) break;
         path = folder / fs::read_symlink(path, unread);
     }
     return path;
@@ -31,7 +34,7 @@ inline std::filesystem::path followed(const std::filesystem::path& given) {
 /// A device, a pipe or a descriptor: what is written there is added, and replaces nothing.
 inline bool is_stream(const std::filesystem::path& path) {
     std::error_code unread;
-    return std::filesystem::is_other(path, unread) || names_descriptor(followed(path));
+    return std::filesystem::is_other(path, unread) || detail::names_descriptor(followed(path));
 }
 
 /// Whether writing to one changes the other. Hard links are apart, since a file that is replaced leaves them behind.
@@ -43,4 +46,4 @@ inline bool same_file(const std::filesystem::path& a, const std::filesystem::pat
            (std::filesystem::hard_link_count(a, unread) == 1 || is_stream(a) || is_stream(b));
 }
 
-} // namespace ingrain::detail
+} // namespace ingrain

@@ -7,14 +7,8 @@
 #include <sys/xattr.h>
 #endif
 
-namespace ingrain::detail {
-
-/// Of a file that does not exist yet. One that does keeps its own.
-struct file_rights {
-    mode_t mode = 0666;                 ///< Before the umask.
-    std::vector<std::string> sources{}; ///< The files that its content comes from: it is no more open than they are.
-    std::string part_of{};              ///< If this file exists, the new one gets its owner and permissions.
-};
+namespace ingrain {
+namespace detail {
 
 /// The permissions that all of `sources` give, and so that a copy in `group` may have. Its owner may do anything.
 inline mode_t permissions_within(const std::vector<std::string>& sources, gid_t group) {
@@ -57,4 +51,18 @@ inline bool copy_rights(const std::string& path, const struct stat& about, mode_
     return ::fchown(file.number(), about.st_uid, static_cast<gid_t>(-1)) == 0 && in_group;
 }
 
-} // namespace ingrain::detail
+} // namespace detail
+
+/// Of a file that does not exist yet. One that does keeps its own.
+struct file_rights {
+    mode_t mode = 0666;                 ///< Before the umask.
+    std::vector<std::string> sources{}; ///< The files that its content comes from: it is no more open than they are.
+    std::string part_of{};              ///< If this file exists, the new one gets its owner and permissions.
+
+    /// The permissions, before the umask, that such a file gets in a folder.
+    mode_t mode_in(const std::string& folder) const {
+        return mode & detail::permissions_within(sources, detail::group_in(folder));
+    }
+};
+
+} // namespace ingrain

@@ -9,8 +9,9 @@
 #include <cstdlib>
 #include <ranges>
 
-namespace ingrain::detail {
+namespace ingrain {
 
+/// Numbers or letters that lie side by side in memory.
 template <class Data>
 concept plain_range = std::ranges::contiguous_range<Data> && std::is_arithmetic_v<std::ranges::range_value_t<Data>> &&
                       !std::is_array_v<Data>; // A string literal would bring its NUL along.
@@ -48,7 +49,8 @@ private:
         temporary_.clear();
         // The new name lasts once the folder is on the disk too. Either file is whole if this fails.
         const std::filesystem::path folder = target_.parent_path();
-        if (const descriptor listing(::open(folder.c_str(), O_RDONLY | O_CLOEXEC)); listing) ::fsync(listing.number());
+        if (const detail::descriptor listing(::open(folder.c_str(), O_RDONLY | O_CLOEXEC)); listing)
+            ::fsync(listing.number());
         return {};
     }
 
@@ -57,16 +59,17 @@ private:
         const bool exists = ::stat(path_.c_str(), &old) == 0;
         if (path_.empty() || (!exists && errno != ENOENT)) return failed();
         target_ = followed(path_);
-        if (exists && (!S_ISREG(old.st_mode) || names_descriptor(target_))) return open_stream(old);
+        if (exists && (!S_ISREG(old.st_mode) || detail::names_descriptor(target_))) return open_stream(old);
         if (exists && ::access(path_.c_str(), W_OK) != 0) return failed();
 
         if (!exists && ::stat(rights.part_of.c_str(), &old) != 0)
-            return open_temporary(rights.mode & permissions_within(rights.sources, group_in(target_.parent_path())));
+            return open_temporary(rights.mode_in(target_.parent_path()));
 
         if (status opened = open_temporary(S_IRUSR | S_IWUSR); !opened) return opened;
         const mode_t mode = exists ? (old.st_mode | (rights.mode & S_IXUSR)) & 0777U
-                                   : old.st_mode & rights.mode & permissions_within(rights.sources, old.st_gid);
-        in_place_ = !copy_rights(exists ? path_ : rights.part_of, old, mode, file_) && exists && old.st_nlink == 1;
+                                   : old.st_mode & rights.mode & detail::permissions_within(rights.sources, old.st_gid);
+        in_place_ =
+            !detail::copy_rights(exists ? path_ : rights.part_of, old, mode, file_) && exists && old.st_nlink == 1;
         return {};
     }
 
@@ -76,8 +79,8 @@ private:
         const bool held = (S_ISREG(about.st_mode) || S_ISSOCK(about.st_mode)) &&
                           (target_.parent_path() == "/dev/fd" ||
                            target_.native().starts_with((followed("/proc/self") / "").native()));
-        file_ = descriptor(held ? ::fcntl(std::atoi(target_.filename().c_str()), F_DUPFD_CLOEXEC, 0)
-                                : ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+        file_ = detail::descriptor(held ? ::fcntl(std::atoi(target_.filename().c_str()), F_DUPFD_CLOEXEC, 0)
+                                        : ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
         if (!file_) return failed();
         return (::fcntl(file_.number(), F_GETFL) & O_ACCMODE) == O_RDONLY ? failed(EBADF) : status{};
     }
@@ -86,7 +89,7 @@ private:
         static std::atomic<unsigned> made{0};
         while (!file_) {
             const std::string candidate = target_.parent_path() / text<64>{".ingrain-", ::getpid(), "-", made++}.view();
-            file_ = descriptor(::open(candidate.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+            file_ = detail::descriptor(::open(candidate.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
             if (file_)
                 temporary_ = candidate;
             else if (errno != EEXIST)
@@ -98,7 +101,7 @@ private:
     /// For a file that a new one cannot stand in for: it is another user's, or a mount point. The temporary file is
     /// whole meanwhile, and stays if this fails.
     status overwrite() {
-        const descriptor old(::open(target_.c_str(), O_WRONLY | O_CLOEXEC));
+        const detail::descriptor old(::open(target_.c_str(), O_WRONLY | O_CLOEXEC));
         if (!old) return failed();
         std::vector<std::byte> piece(1 << 16);
         off_t done = 0;
@@ -107,20 +110,24 @@ private:
                old.write(std::span(piece).first(static_cast<std::size_t>(got))))
             done += got;
         if (got == 0 && ::ftruncate(old.number(), done) == 0 && ::fsync(old.number()) == 0) return {};
-        const std::string cause = system_message();
-        return file_complaint(path_, "cannot write it: ", cause, "; its new content is in ",
-                              std::exchange(temporary_, {}));
+        const std::string cause = detail::system_message();
+        return detail::file_complaint(path_, "cannot write it: ", cause, "; its new content is in ",
+                                      std::exchange(temporary_, {}));
     }
 
-    status failed(int code = errno) const { return file_complaint(path_, "cannot write it: ", system_message(code)); }
+    status failed(int code = errno) const {
+        return detail::file_complaint(path_, "cannot write it: ", detail::system_message(code));
+    }
 
     std::string path_;
     std::filesystem::path target_;
     std::string temporary_;
-    descriptor file_;
+    detail::descriptor file_;
     bool in_place_ = false;
     status state_;
 };
+
+namespace detail {
 
 /// Replaces a file with the given bytes or text.
 template <plain_range Data> status write_file(const std::string& path, const Data& data, const file_rights& rights) {
@@ -132,4 +139,5 @@ template <plain_range Data> status write_file(const std::string& path, const Dat
     return write_file(path, data, file_rights{mode});
 }
 
-} // namespace ingrain::detail
+} // namespace detail
+} // namespace ingrain

@@ -54,6 +54,23 @@ private:
 
 } // namespace detail
 
+struct line_up_options {
+    /// Refuses files that have all passed over a row of empty cells: for results that must match them row by row.
+    bool keep_rows = false;
+};
+
+/// Settles which rows of files that belong together are samples, so that all have the same number. from_files does too.
+inline status try_line_up(std::span<array_file> files, const line_up_options& chosen = {}) {
+    if (files.empty()) return {};
+    if (status settled = detail::file_rows::line_up(files); !settled) return settled;
+    const auto gap = [](const array_file& each) { return detail::file_rows::doubts(each).gap; };
+    return chosen.keep_rows && std::ranges::none_of(files, &status::ok, gap) ? gap(files[0]) : status{};
+}
+
+inline void line_up(std::span<array_file> files, const line_up_options& chosen = {}) {
+    try_line_up(files, chosen).check();
+}
+
 /// A data set for `fit` with a file for each of the model's inputs, then for each target.
 template <number Value, std::size_t Count> class file_dataset {
 public:

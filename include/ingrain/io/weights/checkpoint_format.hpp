@@ -37,15 +37,6 @@ status check_finite(const std::string& path, const weights<Scalar>& source, int 
     return outcome;
 }
 
-/// A checkpoint holds the whole history, so saving it after each of N short epochs would take time in N squared. From
-/// the 64th on, a save waits for a 32nd of the epochs so far or for enough training to pay for it, whichever is sooner.
-inline bool checkpoint_due(std::span<const epoch_record> history) {
-    if (history.size() < 64) return true;
-    const auto epochs = static_cast<double>(history.size());
-    const double worthwhile = (1 + epochs / 1000) / std::max(history.back().seconds, 1e-9);
-    return history.size() % std::bit_floor(static_cast<std::size_t>(std::clamp(worthwhile, 1.0, epochs / 32))) == 0;
-}
-
 template <std::floating_point Scalar>
 status write_checkpoint(const std::string& path, const weights<Scalar>& source, const run_record& run,
                         std::span<const std::byte> best_weights = {}) {
@@ -91,7 +82,7 @@ inline result<run_record> read_run_record(const safetensors_file& file) {
 }
 
 inline status check_optimizer(const std::string& path, const optimizer_record& theirs, const optimizer_record& ours) {
-    if (theirs.kind == ours.kind && theirs.state_slots == ours.state_slots) return {};
+    if (theirs.same_kind(ours)) return {};
     return file_complaint(path, "it was trained with ", printable_name(theirs.kind), " (", theirs.state_slots,
                           " values a weight), not with ", ours.kind, " (", ours.state_slots, ")");
 }
@@ -102,14 +93,6 @@ inline status check_census(const std::string& path, const run_record& run, const
             return file_complaint(path, "it is of another model, which has ", theirs, " of ", telling_operations[kind],
                                   " where this one has ", ours[kind]);
     return {};
-}
-
-/// The tables that the importer makes for operators, such as "constant3.value". They follow from the model's file, and
-/// a checkpoint of version 1 may number them otherwise, so they are not taken from one.
-inline bool is_stale_table(const run_record& run, std::string_view label) {
-    if (run.version > 1 || !label.starts_with("constant")) return false;
-    const std::size_t dot = label.find_first_not_of("0123456789", 8);
-    return dot > 8 && dot != std::string_view::npos && label.substr(dot) == ".value";
 }
 
 /// What a checkpoint must suit, besides the parameters.
@@ -160,7 +143,7 @@ result<run_record> read_checkpoint(const std::string& path, const weights<Scalar
     status outcome;
     each_checkpoint_tensor(target, ours.optimizer.state_slots,
                            [&](const std::string& label, const placed_parameter& each, int slot) {
-                               if (each.kind == parameter_kind::constant && is_stale_table(run.value(), label)) return;
+                               if (each.kind == parameter_kind::constant && !run.value().supplies(label)) return;
                                if (outcome && unread.erase(label) == 0)
                                    outcome = file_complaint(path, "it lacks '", label, cause);
                                if (outcome) outcome = staged.read(label, each, slot);
@@ -168,7 +151,7 @@ result<run_record> read_checkpoint(const std::string& path, const weights<Scalar
     if (!outcome) return outcome;
     result<std::vector<std::byte>> best = read_best_weights<Scalar>(file, target.table(), unread);
     if (!best) return status(best);
-    std::erase_if(unread, [&](const auto& each) { return is_stale_table(run.value(), each.first); });
+    std::erase_if(unread, [&](const auto& each) { return !run.value().supplies(each.first); });
     if (!unread.empty()) return file_complaint(path, "it has '", printable_name(unread.begin()->first), cause);
 
     if (status stored = staged.store_in(target); !stored) return stored;

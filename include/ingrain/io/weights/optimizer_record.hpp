@@ -6,13 +6,8 @@
 #include <map>
 #include <string>
 
-namespace ingrain::detail {
-
-struct optimizer_record {
-    std::string kind;
-    int state_slots = 0;
-    std::map<std::string, double> settings;
-};
+namespace ingrain {
+namespace detail {
 
 /// These are in every checkpoint, so they never change.
 template <optimizer Optimizer> constexpr std::string_view optimizer_kind() {
@@ -49,29 +44,41 @@ template <optimizer Optimizer, std::copy_constructible Visit> void each_setting(
     if constexpr (requires { all.each_setting(visit); }) all.each_setting(visit);
 }
 
-template <optimizer Optimizer> optimizer_record record_of(Optimizer all) {
-    optimizer_record made{std::string(optimizer_kind<Optimizer>()), Optimizer::state_slots, {}};
-    each_setting(all, [&](const std::string& label, auto value) { made.settings[label] = static_cast<double>(value); });
-    return made;
-}
+} // namespace detail
 
-/// A setting that the record lacks stays as it is.
-template <optimizer Optimizer> void apply_record(const optimizer_record& record, Optimizer& all) {
-    each_setting(all, [&]<std::regular Setting>(const std::string& label, Setting& value) {
-        if (const auto found = record.settings.find(label); found != record.settings.end())
-            value = static_cast<Setting>(found->second);
-    });
-}
+struct optimizer_record {
+    std::string kind; ///< Such as "adam".
+    int state_slots = 0;
+    std::map<std::string, double> settings;
 
-inline optimizer_record record_of(const runtime::any_optimizer& chosen) {
-    return chosen.visit([](const auto& own) { return record_of(own); });
-}
+    template <optimizer Optimizer> static optimizer_record of(Optimizer all) {
+        optimizer_record made{std::string(detail::optimizer_kind<Optimizer>()), Optimizer::state_slots, {}};
+        detail::each_setting(
+            all, [&](const std::string& label, auto value) { made.settings[label] = static_cast<double>(value); });
+        return made;
+    }
+    static optimizer_record of(const runtime::any_optimizer& chosen) {
+        return chosen.visit([](const auto& own) { return of(own); });
+    }
 
-inline void apply_record(const optimizer_record& record, runtime::any_optimizer& chosen) {
-    chosen = chosen.visit([&](auto own) {
-        apply_record(record, own);
-        return runtime::any_optimizer(own);
-    });
-}
+    /// A setting that the record lacks stays as it is.
+    template <optimizer Optimizer> void apply_to(Optimizer& all) const {
+        detail::each_setting(all, [&]<std::regular Setting>(const std::string& label, Setting& value) {
+            if (const auto found = settings.find(label); found != settings.end())
+                value = static_cast<Setting>(found->second);
+        });
+    }
+    void apply_to(runtime::any_optimizer& chosen) const {
+        chosen = chosen.visit([this](auto own) {
+            this->apply_to(own);
+            return runtime::any_optimizer(own);
+        });
+    }
 
-} // namespace ingrain::detail
+    /// Whether the two can take over each other's state.
+    bool same_kind(const optimizer_record& other) const {
+        return kind == other.kind && state_slots == other.state_slots;
+    }
+};
+
+} // namespace ingrain

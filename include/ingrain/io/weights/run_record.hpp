@@ -6,14 +6,24 @@
 #include <ingrain/io/weights/trainer_state.hpp>
 #include <ingrain/train/fit_state.hpp>
 
-namespace ingrain::detail {
+namespace ingrain {
 
 struct run_record : trainer_state {
     fit_options fit;
-    std::optional<detail::census> census{}; ///< Version 1 has none.
+    std::optional<detail::census> census{}; ///< The library's own. Version 1 has none.
     std::string notes{};                    ///< Whatever else the program that saved it needs.
     int version = 2;                        ///< Of the file that it was read from.
+
+    /// Whether loading it sets this parameter. The importer's tables for operators, such as "constant3.value", follow
+    /// from the model's file, and version 1 may number them otherwise, so they are not taken from one.
+    bool supplies(std::string_view label) const {
+        if (version > 1 || !label.starts_with("constant")) return true;
+        const std::size_t dot = label.find_first_not_of("0123456789", 8);
+        return dot == 8 || dot == std::string_view::npos || label.substr(dot) != ".value";
+    }
 };
+
+namespace detail {
 
 inline constexpr std::array<std::string_view, 3> split_method_names{"tail", "random", "by_class"};
 
@@ -189,4 +199,5 @@ private:
     std::string damaged_;
 };
 
-} // namespace ingrain::detail
+} // namespace detail
+} // namespace ingrain

@@ -20,6 +20,8 @@ struct csv_options {
     /// Whether a row of empty cells between the samples is nothing, or a sample whose values are missing and so an
     /// error. Unset, it is nothing, unless that would pair the wrong rows in from_files.
     std::optional<bool> skip_empty_rows{};
+    /// Whether a first line of numbers that looks like a header is read for now, for line_up to settle or refuse.
+    bool defer_header = false;
 };
 
 namespace detail::csv {

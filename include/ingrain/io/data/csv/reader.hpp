@@ -193,8 +193,9 @@ private:
     byte_spool numbers_;
 };
 
-/// A first sample that is no more like a header than `tolerated` is read, and the doubt stays with the file.
-inline result<array_file> open(const std::string& path, const csv_options& chosen, likeness tolerated) {
+/// A first sample that may be a header is read if the options tolerate that, and the doubt stays with the file.
+inline result<array_file> open(const std::string& path, const csv_options& chosen) {
+    const likeness tolerated = chosen.defer_header ? likeness::names : likeness::labels;
     if (chosen.decimal != 0 && chosen.decimal != '.' && chosen.decimal != ',')
         return status(failure::invalid_argument, "the decimal mark must be '.' or ','");
     for (reading known{chosen.decimal};;) {
