@@ -9,21 +9,9 @@ executable(
 
 executable('char_transformer', 'char_transformer.cpp', dependencies: [native_dep, cli11_dep])
 
-# The importer takes long to compile, so all share it. Optimising it would double that, to save little on a large model.
-model_reader_dep = declare_dependency(
-  include_directories: 'cli',
-  dependencies: ingrain_dep,
-  link_with: static_library(
-    'model_reader',
-    'cli/reading.cpp',
-    dependencies: [ingrain_dep, flatbuffers_dep, json_dep],
-    override_options: ['optimization=0'],
-  ),
-)
+executable('new_head', 'new_head.cpp', dependencies: ingrain_library_dep)
 
-executable('new_head', 'new_head.cpp', dependencies: model_reader_dep)
-
-# The program compiles models against these, so it is told where they are, both here and once they are installed.
+# `ingrain build` compiles trainers from these, so it is told where they are, both here and once they are installed.
 program_data = get_option('datadir') / 'ingrain'
 install_subdir('cli/trainer', install_dir: program_data)
 install_data('cli/import_flags.hpp', install_dir: program_data)
@@ -46,15 +34,16 @@ ingrain_program = executable(
   'ingrain',
   configure_file(output: 'configuration.hpp', configuration: configuration),
   'cli/build.cpp',
-  'cli/engines.cpp',
   'cli/import.cpp',
   'cli/inspect.cpp',
   'cli/main.cpp',
   'cli/predict.cpp',
+  'cli/prebuilt_engine.cpp',
   'cli/process.cpp',
   'cli/toolchain.cpp',
   'cli/train.cpp',
   'cli/trainer/data.cpp',
+  'cli/trainer/dynamic_axes.cpp',
   'cli/trainer/flags.cpp',
   'cli/trainer/formats.cpp',
   'cli/trainer/job.cpp',
@@ -62,7 +51,7 @@ ingrain_program = executable(
   'cli/trainer/safeguards.cpp',
   'cli/trainer/step_limit.cpp',
   'cli/trainer/training.cpp',
-  dependencies: [model_reader_dep, cli11_dep, csv_dep, dependency('dl'), json_dep, zlib_dep],
+  dependencies: [ingrain_library_dep, cli11_dep, csv_dep, json_dep, zlib_dep],
   # These files share large headers, so they compile several times faster as one. The kernels are not in them.
   override_options: ['unity=on', 'unity_size=32', 'optimization=' + (get_option('tests') ? '0' : '1')],
   install: true,

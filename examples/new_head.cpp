@@ -1,8 +1,7 @@
 /// Gives a backbone from a .tflite file a new head, and fine-tunes that on 20 images of each of five new classes.
 /// Usage: new_head conv4_60classes.tflite cifar5_train.dat cifar5_test.dat
-#include "reading.hpp"
-
 #include <ingrain/ingrain.hpp>
+#include <ingrain/prebuilt.hpp>
 
 #include <fstream>
 #include <iostream>
@@ -66,8 +65,7 @@ int main(int argc, char** argv) {
         return 2;
     }
     try {
-        // This is ig::try_read_model, compiled once for all the examples.
-        fine_tune(ig::cli::try_open_model(argv[1]).value(), records(argv[2]), records(argv[3]));
+        fine_tune(ig::prebuilt::read_model(argv[1]), records(argv[2]), records(argv[3]));
     } catch (const std::exception& problem) {
         std::cerr << "new_head: " << problem.what() << '\n';
         return 1;

@@ -1,13 +1,16 @@
 #include "commands.hpp"
-#include "engines.hpp"
-#include "reading.hpp"
+#include "executor_flags.hpp"
+#include "prebuilt_engine.hpp"
+#include "toolchain.hpp"
 #include "trainer/flags.hpp"
 #include "trainer/safeguards.hpp"
+#include "trainer/whole_files.hpp"
 
-#include <ingrain/io/bytes/output_file.hpp>
+#include <ingrain/prebuilt.hpp>
 
 #include <future>
 #include <iostream>
+#include <sstream>
 
 namespace ingrain::cli {
 namespace {
@@ -21,6 +24,7 @@ struct build_request {
 
 /// All of a standalone trainer that is the same for every model.
 constexpr const char* runtime_source = R"(#include <trainer/data.cpp>
+#include <trainer/dynamic_axes.cpp>
 #include <trainer/flags.cpp>
 #include <trainer/formats.cpp>
 #include <trainer/job.cpp>
@@ -55,10 +59,30 @@ std::string default_flags(const CLI::App& command) {
 
 /// A copy of the model's file, or an empty one if that alone is not the model.
 std::filesystem::path portable_copy(const training_job& job, const toolchain& tools) {
-    std::filesystem::path copy = tools.keep(detail::read_file(job.model.path()).value());
-    if (try_open_model(copy, job.request.import)) return copy;
+    std::filesystem::path copy = tools.keep(content_of(job.model.path()));
+    if (prebuilt::try_read_model(copy, job.request.import)) return copy;
     std::cerr << "ingrain: the model is more than one file, so the trainer needs its path as the first argument\n";
     return tools.keep({});
+}
+
+/// C++ that defines `ingrain_engine`, on the compiled executor.
+std::string compiled_source(const training_job& job) {
+    const options chosen = job.as_options();
+    std::vector<std::string> elements;
+    for (const std::vector<model_port>* ports : {&job.model.inputs(), &job.targets})
+        for (const model_port& port : *ports)
+            elements.emplace_back(port.element == dtype::real ? "ingrain::dtype::real" : "ingrain::dtype::integer");
+    std::ostringstream code;
+    code
+        << std::boolalpha << "#include <trainer/compiled_engine.hpp>\n#include <trainer/standalone.hpp>\n"
+        << job.definitions() << "constexpr ingrain::options chosen{.batch = " << chosen.batch
+        << ", .reduction = reduction, .updates = ingrain::updates::" << (job.clips() ? "deferred" : "eager")
+        << ", .keep_outputs = " << chosen.keep_outputs << ", .memory_budget = " << chosen.memory_budget
+        << ", .max_threads = " << chosen.max_threads << "};\n"
+        << "using trainer = ingrain::trainer<model, loss, optimizer, chosen>;\n"
+        << "using columns = ingrain::cli::columns_of<" << joined(elements) << ">;\n"
+        << "ingrain::cli::engine_maker* ingrain_engine() { return &ingrain::cli::compiled_engine<trainer, columns>; }\n";
+    return code.str();
 }
 
 std::string main_source(const training_job& job, const std::filesystem::path& content, const CLI::App& command) {
@@ -66,7 +90,7 @@ std::string main_source(const training_job& job, const std::filesystem::path& co
                                  "\ningrain_model_end:\n.popsection";
     return "#include <trainer/standalone.hpp>\nasm(" + literal(assembly) + ");\n" +
            "extern \"C\" [[gnu::visibility(\"hidden\")]] const unsigned char ingrain_model[], ingrain_model_end[];\n" +
-           "ingrain::cli::engine_entry<ingrain::cli::training_engine> ingrain_engine();\n" +
+           "ingrain::cli::engine_maker* ingrain_engine();\n" +
            "int main(int argc, char** argv) {\n    return ingrain::cli::run_standalone({ingrain_engine(), " +
            std::to_string(job.batch_size) + (job.measures_accuracy ? ", true, " : ", false, ") +
            (job.clips() ? "true, " : "false, ") + literal(job.definitions()) + ", " +
@@ -75,14 +99,18 @@ std::string main_source(const training_job& job, const std::filesystem::path& co
 }
 
 void build(build_request request, const CLI::App& command) {
-    const training_job job(request.training, std::bind_front(try_open_model, request.training.model),
-                           /*may_resume=*/false);
+    const auto read = [&](const import_options& chosen) {
+        return prebuilt::try_read_model(request.training.model, chosen);
+    };
+    const training_job job(request.training, read, /*trains_now=*/false);
     const train_request& defaults = request.training;
     std::vector<std::string> kept = files_of(defaults.data);
     kept.insert(kept.end(), {defaults.checkpoint, defaults.saved_checkpoint(), defaults.target});
     check_outputs({&request.target, 1}, job.model, kept);
     keep_private(job.model);
-    const std::string source = training_source(job, true);
+    const std::string source = compiled_source(job);
+    // The compiler would find the same, much later.
+    if (request.training.memory_budget > 0) require_plan(job);
     request.compiler.for_this_cpu = request.compiler.compiler.empty() && request.compiler.flags.empty();
     const toolchain tools(request.compiler);
 
@@ -96,25 +124,25 @@ void build(build_request request, const CLI::App& command) {
     }
     auto runtime = std::async(std::launch::async,
                               [&] { return tools.compile(runtime_source, runtime_flags, "what all trainers share"); });
-    const std::string entry =
-        "ingrain::cli::engine_entry<ingrain::cli::training_engine> ingrain_engine() { return {&engine::create}; }\n";
-    const std::string engine = tools.compile(source + entry, {"-c"}, "the model");
+    const std::string engine = tools.compile(source, {"-c"}, "the model");
     link_flags.insert(link_flags.begin(), {engine, runtime.get()});
     const std::string trainer =
         tools.compile(main_source(job, portable_copy(job, tools), command), link_flags, "the trainer");
-    detail::write_file(request.target, detail::read_file(trainer).value(), 0777).check();
+    replace_file(request.target, content_of(trainer), {.mode = 0777}).check();
 }
 
 } // namespace
 
 void add_build(CLI::App& program) {
     const auto request = std::make_shared<build_request>();
-    CLI::App& command = *program.add_subcommand("build", "Make a standalone trainer, for a device without a compiler");
+    CLI::App& command = *program.add_subcommand("build", "Compile a standalone trainer for one model");
     command.add_option("model", request->training.model, "A .tflite, .circle or .onnx file, or an nnpackage")
         ->required();
     add_training_flags(command, request->training);
-    add_compiler_flags(command, request->compiler);
-    add_budget_flag(command, request->training);
+    command.option_defaults()->group("Compiler");
+    command.add_option("--cxx", request->compiler.compiler, "By default $CXX, or else c++");
+    command.add_option("--cxxflags", request->compiler.flags, "More flags for it: --cxxflags='-O3 -g'");
+    add_budget_flag(command, request->training.memory_budget);
     command.add_option("-o,--output", request->target, "The trainer")->required();
     command.add_flag("--dynamic", request->dynamic, "Link it with the target's shared libraries, not statically");
     command.callback([request, &command] { build(*request, command); });

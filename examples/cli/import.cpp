@@ -1,10 +1,10 @@
 #include "commands.hpp"
 #include "import_flags.hpp"
-#include "reading.hpp"
 #include "trainer/safeguards.hpp"
+#include "trainer/whole_files.hpp"
 
-#include <ingrain/io/bytes/output_file.hpp>
-#include <ingrain/io/models/import/embedding.hpp>
+#include <ingrain/io/model_copies.hpp>
+#include <ingrain/prebuilt.hpp>
 
 #include <iostream>
 
@@ -20,16 +20,15 @@ struct import_request {
 };
 
 void write_header(const import_request& request) {
-    const model_file file = try_open_model(request.model, request.options).value();
-    std::string header = file.header(request.type);
-    if (request.embed) header += detail::importing::embedded_weights(file, request.type);
+    const model_file file = prebuilt::read_model(request.model, request.options);
+    const std::string header = request.embed ? header_with_weights(file, request.type) : file.header(request.type);
     if (request.output.empty()) {
         std::cout << header;
         return;
     }
     check_outputs({&request.output, 1}, file);
     if (request.embed) keep_private(file);
-    detail::write_file(request.output, header).check();
+    replace_file(request.output, header).check();
 }
 
 } // namespace

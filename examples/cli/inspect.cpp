@@ -1,17 +1,15 @@
 #include "commands.hpp"
 #include "import_flags.hpp"
-#include "reading.hpp"
+#include "trainer/dynamic_axes.hpp"
 
-#include <ingrain/ingrain.hpp>
+#include <ingrain/io/model_outline.hpp>
+#include <ingrain/prebuilt.hpp>
 
 #include <iomanip>
 #include <iostream>
 
 namespace ingrain::cli {
 namespace {
-
-using namespace detail::importing;
-using detail::importing::call;
 
 struct inspect_request {
     std::string model;
@@ -37,66 +35,51 @@ void print_table(const std::vector<row>& rows) {
     }
 }
 
-/// A row for each call. A parameter counts where it is first used.
-void list_calls(const description& model, const body& part, const std::string& indent, std::set<int>& counted,
-                std::vector<row>& rows) {
-    std::map<variable, variable> tied;
-    for (const call& each : part.calls) {
-        if (each.function().empty()) tied[each.results.front()] = each.inputs.front();
-        if (model[each.results.front()].parameter >= 0 || each.function().empty()) continue;
-        row line{"", indent + std::string(each.function()),
-                 worded(model[each.results.front()].type.shape.for_samples(batch))};
-        isize weights = 0;
-        for (const variables* used : {&each.makes, &each.inputs}) {
-            for (variable input : *used) {
-                if (tied.contains(input)) input = tied[input];
-                if (model[input].parameter < 0) continue;
-                const parameter& own = model.parameters[at(model[input].parameter)];
-                if (own.held && line[0].empty()) std::tie(line[0], line[4]) = std::pair(own.name, "held");
-                if (own.kind != parameter_kind::weight) continue;
-                line[0] = each.makes.empty() && !names_weight_or_bias(own.name) ? own.name : stem_of(own.name);
-                if (line[4] != "yes") line[4] = own.frozen ? "no" : "yes";
-                if (counted.insert(model[input].parameter).second) weights += own.shape.size();
-            }
-        }
-        if (!line[0].empty() && line[4] != "held") line[3] = weights > 0 ? std::to_string(weights) : "shared";
-        rows.push_back(line);
-        for (const body& inner : each.bodies) list_calls(model, inner, indent + "  ", counted, rows);
-    }
+row row_of(const model_operation& each) {
+    row line{each.layer, std::string(2 * static_cast<std::size_t>(each.depth), ' ') + each.builder,
+             std::string(text<96>{each.result}.view())};
+    if (each.layer.empty()) return line;
+    line[3] = each.held ? "" : each.weights > 0 ? std::to_string(each.weights) : "shared";
+    line[4] = each.held ? "held" : each.trains ? "yes" : "no";
+    return line;
 }
 
-void print_layers(const description& model) {
+void print_layers(const model_file& model) {
     std::vector<row> rows{{"layer", "operation", "result", "parameters", "trains"}};
-    std::set<int> counted;
-    list_calls(model, model.main, "", counted, rows);
+    std::ranges::transform(operations_of(model), std::back_inserter(rows), row_of);
     std::cout << '\n';
     print_table(rows);
     isize all = 0, training = 0;
     std::vector<std::string> held;
-    for (const parameter* each : model.used_parameters()) {
-        if (each->held) held.push_back(each->name);
-        if (each->kind != parameter_kind::weight) continue;
-        all += each->shape.size();
-        training += each->frozen ? 0 : each->shape.size();
+    for (const model_parameter& each : model.parameters()) {
+        if (each.held) held.push_back(each.name);
+        if (each.kind != parameter_kind::weight) continue;
+        all += each.shape.size();
+        training += each.frozen ? 0 : each.shape.size();
     }
     std::cout << '\n' << all << " parameters, of which " << training << " train\n";
     if (!held.empty()) std::cout << "held fixed, unless --train names them: " << joined(held) << '\n';
 }
 
 /// Memory depends little on the loss, so the mean squared error of each real output stands for any.
-struct any_loss {
-    static void attach(graph& g, std::span<const prediction> outputs) {
-        for (const prediction& output : outputs)
-            if (output.value.element() == dtype::real) g.loss(output.name, mse::of(output));
-    }
-};
+void attach_any_loss(graph& g, std::span<const prediction> outputs) {
+    for (const prediction& output : outputs)
+        if (output.value.element() == dtype::real) g.loss(output.name, mse::of(output));
+}
 
-template <optimizer Optimizer> plan plan_for(const description& model, const inspect_request& request, purpose use) {
-    const std::function<void(graph&)> build = [&model](graph& g) { model.build(g); };
+plan plan_for(const model_file& model, const inspect_request& request, const runtime::any_optimizer& rule,
+              purpose use) {
     options chosen{.batch = request.batch_size};
     if (use == purpose::train)
         chosen.memory_budget = static_cast<isize>(std::min<std::uint64_t>(request.memory_budget, PTRDIFF_MAX));
-    return make_plan<any_loss, Optimizer, backend::cpu<>>(build, chosen, use);
+    return runtime::plan_of<backend::prebuilt>(model, {.loss = &attach_any_loss, .options = chosen, .optimizer = rule},
+                                               use);
+}
+
+void print_port(std::string_view kind, const model_port& port) {
+    std::cout << kind << in_quotes(port.name) << ": " << text<16>{port.element}.view() << ' ' << declared_shape(port);
+    if (!port.dynamic_axes.empty()) std::cout << ", below as " << text<96>{port.shape}.view();
+    std::cout << (port.holds_probabilities ? ", probabilities\n" : "\n");
 }
 
 void print_memory(std::string_view what, const plan& planned) {
@@ -116,39 +99,40 @@ void print_training(const training_settings& settings) {
               << settings.epochs << " epochs, " << settings.trainable_operators.size() << " trainable operators\n";
 }
 
+/// With only those operators training that its own settings name, unless a flag chooses others.
+model_survey survey_of(const inspect_request& request) {
+    model_survey found = prebuilt::try_survey_model(request.model, request.options).value();
+    if (!found.model || request.options.train_last >= 0 || !request.options.train.empty()) return found;
+    const std::optional<training_settings>& stored = found.model->training();
+    if (!stored || stored->trainable_operators.empty()) return found;
+    import_options narrowed = request.options;
+    narrowed.train_operators = stored->trainable_operators;
+    return prebuilt::try_survey_model(request.model, narrowed).value();
+}
+
 void inspect(const inspect_request& request) {
-    std::string path = request.model;
-    description model = cli::describe_model(path, request.options).value();
-    if (model.training && !model.training->trainable_operators.empty() && request.options.train_last < 0 &&
-        request.options.train.empty()) {
-        import_options narrowed = request.options;
-        narrowed.train_operators = model.training->trainable_operators;
-        model = cli::describe_model(path, narrowed).value();
-    }
-    if (request.graphviz && model.lacking.empty()) {
-        const plan drawn = plan_for<sgd>(model, request, purpose::train);
-        if (!drawn.error().empty()) throw std::runtime_error(path + ": " + printable(drawn.error(), 1000));
+    const model_survey found = survey_of(request);
+    if (request.graphviz && found.model) {
+        const plan drawn = plan_for(*found.model, request, sgd{}, purpose::train);
+        if (!drawn.error().empty()) refuse(found.path, ": ", printable(drawn.error(), 1000));
         std::cout << to_graphviz(drawn);
         return;
     }
-    std::cout << path << ": " << model.format << ", " << model.operators << " operators\n";
-    for (const model_port& port : model.inputs)
-        std::cout << "input  " << in_quotes(port.name) << ": " << worded(port.element) << ' ' << worded(port.shape)
-                  << '\n';
-    if (!model.lacking.empty())
-        throw std::runtime_error(path + ": it has unsupported operators:\n  " + joined(listed(model.lacking), "\n  "));
-    for (const model_port& port : model.outputs)
-        std::cout << "output " << in_quotes(port.name) << ": " << worded(port.element) << ' ' << worded(port.shape)
-                  << (port.holds_probabilities ? ", probabilities\n" : "\n");
-    if (model.training) print_training(*model.training);
+    std::cout << found.path << ": " << found.format << ", " << found.operators << " operators\n";
+    for (const model_port& port : found.inputs) print_port("input  ", port);
+    // The list may be longer than a refusal's message.
+    if (!found.model)
+        throw std::runtime_error(found.path + ": it has unsupported operators:\n  " + joined(found.lacking, "\n  "));
+    const model_file& model = *found.model;
+    for (const model_port& port : model.outputs()) print_port("output ", port);
+    if (model.training()) print_training(*model.training());
     print_layers(model);
     std::cout << "memory at a batch size of " << request.batch_size << ":\n";
-    const plan usual = plan_for<sgd>(model, request, purpose::train);
+    const plan usual = plan_for(model, request, sgd{}, purpose::train);
     print_memory("training with sgd", usual);
-    print_memory("training with adam", plan_for<adam>(model, request, purpose::train));
-    print_memory("prediction", plan_for<sgd>(model, request, purpose::predict));
-    if (!usual.error().empty() && request.memory_budget > 0)
-        throw std::runtime_error(path + ": " + printable(usual.error(), 1000));
+    print_memory("training with adam", plan_for(model, request, adam{}, purpose::train));
+    print_memory("prediction", plan_for(model, request, sgd{}, purpose::predict));
+    if (!usual.error().empty() && request.memory_budget > 0) refuse(found.path, ": ", printable(usual.error(), 1000));
     if (request.plan) std::cout << '\n' << usual;
 }
 

@@ -1,12 +1,14 @@
+#include "any_columns.hpp"
 #include "commands.hpp"
-#include "engines.hpp"
+#include "executor_flags.hpp"
 #include "import_flags.hpp"
-#include "reading.hpp"
 #include "result_file.hpp"
 #include "trainer/data.hpp"
+#include "trainer/dynamic_axes.hpp"
 #include "trainer/flags.hpp"
 #include "trainer/safeguards.hpp"
-#include "trainer/training.hpp"
+
+#include <ingrain/prebuilt.hpp>
 
 #include <deque>
 
@@ -20,11 +22,17 @@ struct predict_request {
     std::vector<std::string> outputs;
     std::optional<int> batch_size;
     int threads = 0;
-    compiler_request compiler;
 };
 
+model_file read_for_data(const predict_request& request) {
+    import_options chosen = request.import;
+    model_file model = prebuilt::read_model(request.model, chosen);
+    if (fix_dynamic_axes(model.inputs(), request.data, chosen)) model = prebuilt::read_model(request.model, chosen);
+    return model;
+}
+
 void predict(const predict_request& request) {
-    const model_file model = try_open_model(request.model, request.import).value();
+    const model_file model = read_for_data(request);
     const std::vector<model_port>& ports = model.outputs();
     require_one_each(request.outputs.size(), ports, "--output", "output");
     for (const std::string& path : request.outputs) static_cast<void>(result_format(path));
@@ -37,24 +45,28 @@ void predict(const predict_request& request) {
                data.size(), " to take all together, or a smaller one to take them in groups");
     for (const model_port& port : ports)
         if (!port.shape.batched && data.size() > most)
-            refuse(model.path(), ": output '", detail::printable_name(port.name),
-                   "' has no batch axis, so --batch-size must take all ", data.size(), " samples");
+            refuse(model.path(), ": output ", in_quotes(port.name),
+                   " has no batch axis, so --batch-size must take all ", data.size(), " samples");
 
-    const std::unique_ptr<predicting_engine> engine =
-        compile_predictor(model, batch_size, request.threads, request.compiler);
-    load_parameters(model, engine->weights());
+    const options chosen{.batch = static_cast<int>(std::min(most, data.size())),
+                         .max_threads = most_threads(request.threads)};
+    result<prebuilt::predictor> predictor =
+        prebuilt::predictor::try_create(model, {.options = chosen, .threads = request.threads});
+    if (!predictor) refuse(model.path(), ": ", printable(predictor.message(), 1000));
     std::deque<result_file> files;
     for (std::size_t at = 0; at < ports.size(); ++at) files.emplace_back(request.outputs[at], ports[at], data.size());
 
     catch_stop_signals();
+    any_columns::batch_type inputs;
     std::vector<std::vector<double>> results(ports.size());
     for (std::size_t first = 0; first < data.size(); first += most) {
         if (const int ending = stop_status(); ending != 0) throw CLI::RuntimeError(ending);
         std::vector<std::size_t> indices(std::min(most, data.size() - first));
         std::iota(indices.begin(), indices.end(), first);
         for (std::size_t at = 0; at < ports.size(); ++at)
-            results[at].resize(detail::checked_size(extents_for(ports[at], indices.size())).value_or(0));
-        engine->predict(data, indices, results).check();
+            results[at].resize(product_of(extents_for(ports[at], indices.size())));
+        any_columns{data}.gather(indices, inputs).check();
+        predictor.value().predict_into(std::get<0>(inputs), results);
         for (std::size_t at = 0; at < ports.size(); ++at) files[at].append(results[at]);
     }
     for (result_file& file : files) file.commit();
@@ -79,7 +91,7 @@ void add_predict(CLI::App& program) {
          {"--classes", "--train-last", "--train", "--freeze", "--update-statistics", "--rules-version"})
         command.remove_option(command.get_option(flag));
     add_input_flags(command, request->data);
-    add_compiler_flags(command, request->compiler);
+    refuse_compiler_flags(command);
     command.callback([=] { predict(*request); });
 }
 

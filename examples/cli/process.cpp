@@ -2,11 +2,12 @@
 
 #include "trainer/request.hpp"
 
-#include <ingrain/io/bytes/stored_file.hpp>
-
+#include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
+#include <cstring>
 #include <filesystem>
 #include <sstream>
 
@@ -14,26 +15,25 @@ namespace ingrain::cli {
 
 finished_process run_process(std::vector<std::string> arguments) {
     int ends[2]{};
-    if (::pipe2(ends, O_CLOEXEC) != 0) refuse("cannot start ", arguments[0], ": ", detail::system_message());
-    const detail::descriptor reading(ends[0]);
-    detail::descriptor writing(ends[1]);
+    if (::pipe2(ends, O_CLOEXEC) != 0) refuse("cannot start ", arguments[0], ": ", std::strerror(errno));
+    const auto [reading, writing] = ends;
+    const std::unique_ptr<const int, void (*)(const int*)> closer(ends, [](const int* end) { ::close(*end); });
 
     std::vector<char*> pointers;
     for (std::string& each : arguments) pointers.push_back(each.data());
     pointers.push_back(nullptr);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
-        posix_spawn_file_actions_adddup2(&actions, writing.number(), stream);
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) posix_spawn_file_actions_adddup2(&actions, writing, stream);
     pid_t child = 0;
     const int problem = posix_spawn(&child, pointers[0], &actions, nullptr, pointers.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
-    if (problem != 0) refuse("cannot start ", arguments[0], ": ", detail::system_message(problem));
-    writing = detail::descriptor();
+    ::close(writing);
+    if (problem != 0) refuse("cannot start ", arguments[0], ": ", std::strerror(problem));
 
     finished_process finished;
     char piece[4096];
-    for (ssize_t got = 0; (got = ::read(reading.number(), piece, sizeof piece)) > 0;)
+    for (ssize_t got = 0; (got = ::read(reading, piece, sizeof piece)) > 0;)
         finished.output.append(piece, static_cast<std::size_t>(got));
     int ending = 0;
     finished.succeeded = ::waitpid(child, &ending, 0) == child && ending == 0;

@@ -4,10 +4,12 @@
 #include "trainer/data.hpp"
 #include "trainer/formats.hpp"
 
-#include <ingrain/io/data/csv/numbers.hpp>
+#include <ingrain/io/files.hpp>
 #include <ingrain/io/npy.hpp>
 
 #include <zlib.h>
+
+#include <charconv>
 
 namespace ingrain::cli {
 
@@ -18,7 +20,7 @@ struct result_format {
     char separator = ',';
     bool gzipped = false;
 
-    explicit result_format(const std::string& path) : gzipped(detail::csv::lower_case(path).ends_with(".gz")) {
+    explicit result_format(const std::string& path) : gzipped(lower_case(path).ends_with(".gz")) {
         const std::string extension = extension_of(path);
         if (has_raw_name(path)) {
             kind = form::raw;
@@ -41,12 +43,12 @@ public:
         if (format_.gzipped && deflateInit2(&stream_, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window, memory_level,
                                             Z_DEFAULT_STRATEGY) != Z_OK)
             refuse(path, ": there is no memory to compress it");
-        const detail::extent_list shape = extents_for(port, samples);
-        if (!shape.empty()) row_ = detail::checked_size(std::span(shape).subspan(1)).value_or(1);
+        const extent_list shape = extents_for(port, samples);
+        if (!shape.empty()) row_ = product_of(std::span(shape).subspan(1));
         if (format_.kind == result_format::form::npy)
-            write(element_ == dtype::real      ? detail::npy_header_for<float>(shape)
-                  : element_ == dtype::integer ? detail::npy_header_for<std::int64_t>(shape)
-                                               : detail::npy_header_for<bool>(shape));
+            write(element_ == dtype::real      ? npy_header_for<float>(shape)
+                  : element_ == dtype::integer ? npy_header_for<std::int64_t>(shape)
+                                               : npy_header_for<bool>(shape));
     }
     result_file(const result_file&) = delete;
     result_file& operator=(const result_file&) = delete;
@@ -88,16 +90,19 @@ private:
         return lines;
     }
 
-    detail::file_bytes as_raw(const std::vector<double>& values) const {
+    /// Little-endian.
+    std::vector<std::uint8_t> as_raw(const std::vector<double>& values) const {
         const std::vector<float> floats(values.begin(), values.end());
         if (element_ != dtype::real && !std::ranges::equal(floats, values))
             refuse(path_, ": float32 cannot hold the integers of this output; write .npy or .csv");
-        detail::file_bytes bytes;
-        detail::append_little_endian<float>(floats, bytes);
+        std::vector<std::uint8_t> bytes;
+        for (const float value : floats)
+            for (const unsigned shift : {0U, 8U, 16U, 24U})
+                bytes.push_back(static_cast<std::uint8_t>(std::bit_cast<std::uint32_t>(value) >> shift));
         return bytes;
     }
 
-    template <detail::plain_range Data> void write(const Data& data) {
+    template <plain_range Data> void write(const Data& data) {
         if (!format_.gzipped) return file_.write(data);
         constexpr std::size_t most = 1 << 20; // zlib counts in 32 bits.
         const auto bytes = std::as_bytes(std::span(data));
@@ -119,7 +124,7 @@ private:
 
     std::string path_;
     result_format format_;
-    detail::output_file file_;
+    output_file file_;
     dtype element_;
     std::size_t row_ = 1; ///< The values in a line of text.
     z_stream stream_{};

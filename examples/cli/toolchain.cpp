@@ -2,9 +2,7 @@
 
 #include "configuration.hpp"
 #include "process.hpp"
-#include "trainer/request.hpp"
-
-#include <ingrain/io/bytes/output_file.hpp>
+#include "trainer/whole_files.hpp"
 
 #include <fstream>
 #include <iostream>
@@ -27,7 +25,6 @@ std::string variable(const char* label) {
 }
 
 std::string digest(std::string_view content) { return std::to_string(std::hash<std::string_view>{}(content)); }
-std::string content_of(const fs::path& path) { return std::string(detail::as_text(detail::read_file(path).value())); }
 
 struct sources {
     fs::path library; ///< Holds ingrain/.
@@ -134,13 +131,13 @@ fs::path toolchain::compile(const std::string& source, const std::vector<std::st
 
     std::cerr << "ingrain: compiling " + std::string(what) + " with " + compiler_[0] + "; it is kept for next time\n";
     fs::remove(product);
-    detail::write_file(code, source).check();
+    replace_file(code, source).check();
     std::vector<std::string> arguments = command(code, flags, fresh);
     arguments.push_back(higher_limit());
     const finished_process run = run_process(arguments);
     // Another run may be making the same, so it appears under its name only when it is whole.
     const status stored =
-        run.succeeded ? detail::write_file(product, content_of(fresh), 0777) : detail::write_file(log, run.output);
+        run.succeeded ? replace_file(product, content_of(fresh), {.mode = 0777}) : replace_file(log, run.output);
     fs::remove(fresh);
     stored.check();
     if (!run.succeeded)
@@ -151,15 +148,15 @@ fs::path toolchain::compile(const std::string& source, const std::vector<std::st
 
 bool toolchain::links(const std::vector<std::string>& flags) const {
     const fs::path code = cache_ / "empty.cpp", product = cache_ / ("empty." + std::to_string(::getpid()));
-    detail::write_file(code, std::string("int main() {}\n")).check();
+    replace_file(code, "int main() {}\n").check();
     const bool linked = run_process(command(code, flags, product)).succeeded;
     fs::remove(product);
     return linked;
 }
 
-fs::path toolchain::keep(std::span<const unsigned char> bytes) const {
-    fs::path path = cache_ / (digest(detail::as_text(bytes)) + ".model");
-    detail::write_file(path, bytes).check();
+fs::path toolchain::keep(std::string_view content) const {
+    fs::path path = cache_ / (digest(content) + ".model");
+    replace_file(path, content).check();
     return path;
 }
 

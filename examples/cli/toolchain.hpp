@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -27,7 +26,7 @@ public:
     bool links(const std::vector<std::string>& flags) const;
 
     /// A copy in the cache, named by its content.
-    std::filesystem::path keep(std::span<const unsigned char> bytes) const;
+    std::filesystem::path keep(std::string_view content) const;
 
 private:
     std::vector<std::string> command(const std::filesystem::path& source, const std::vector<std::string>& flags,

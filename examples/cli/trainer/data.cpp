@@ -1,22 +1,14 @@
 #include "data.hpp"
 
-#include "formats.hpp"
+#include "dynamic_axes.hpp"
 
 #include <ingrain/io/raw.hpp>
-#include <ingrain/train/fingerprint.hpp>
-#include <ingrain/train/split.hpp>
 
 #include <filesystem>
 #include <sstream>
 
 namespace ingrain::cli {
 namespace {
-
-using detail::extent_list;
-
-extent_list sample_of(const model_port& port) {
-    return {port.shape.extents + (port.shape.batched ? 1 : 0), port.shape.extents + port.shape.rank};
-}
 
 /// A sample's shape without the classes.
 extent_list labels_of(const model_port& port) {
@@ -29,7 +21,7 @@ extent_list labels_of(const model_port& port) {
 bool fits(extent_list found, extent_list wanted) {
     std::erase(found, 1);
     std::erase(wanted, 1);
-    return found == wanted || (found.size() == 1 && found[0] == detail::checked_size(wanted));
+    return found == wanted || (found.size() == 1 && found[0] == product_of(wanted));
 }
 
 std::vector<array_file> open_together(const std::string& path, const std::vector<model_port>& ports) {
@@ -40,7 +32,7 @@ std::vector<array_file> open_together(const std::string& path, const std::vector
 
 /// Refuses the first value that is not `sound`.
 template <std::predicate<double> Sound>
-void require_values(const array_file& file, const Sound& sound, const detail::message& wanted) {
+void require_values(const array_file& file, const Sound& sound, const text<320>& wanted) {
     const std::size_t most = 65536 / std::max<std::size_t>(file.sample_size(), 1) + 1;
     std::vector<std::size_t> indices;
     array<double> values;
@@ -72,10 +64,13 @@ struct target_file {
 void require_one_each(std::size_t given, const std::vector<model_port>& ports, std::string_view flag,
                       std::string_view kind) {
     if (given == ports.size()) return;
-    detail::message listed;
-    for (const model_port& port : ports)
-        listed.append(listed.empty() ? "" : ", ", "'", detail::printable_name(port.name), "' ", port.shape);
-    refuse(flag, " is given ", given, " times; it is needed once for each ", kind, " of the model: ", listed);
+    std::vector<std::string> listed;
+    for (const model_port& port : ports) listed.push_back(in_quotes(port.name) + ' ' + declared_shape(port));
+    refuse(flag, " is given ", given, " times; it is needed once for each ", kind, " of the model: ", joined(listed));
+}
+
+extent_list sample_of(const model_port& port) {
+    return {port.shape.extents + (port.shape.batched ? 1 : 0), port.shape.extents + port.shape.rank};
 }
 
 extent_list extents_for(const model_port& port, std::size_t count) {
@@ -99,8 +94,7 @@ file_samples::file_samples(const data_request& request, const std::vector<model_
         add(files[at].scaled(real ? request.input_scale : 1), inputs[at], "input", false);
         const auto whole = [](double value) { return std::abs(value) < 0x1p31 && value == std::trunc(value); };
         if (!real)
-            require_values(files[at], whole,
-                           {"input '", detail::printable_name(inputs[at].name), "' takes whole numbers of 32 bits"});
+            require_values(files[at], whole, {"input ", in_quotes(inputs[at].name), " takes whole numbers of 32 bits"});
     }
     if (request.expected.empty() && request.raw_expected.empty()) count_samples();
 }
@@ -122,8 +116,7 @@ void file_samples::add_targets(const data_request& request, const std::vector<mo
             add(open_expected(request, path), port, "output", may_be_labels);
             continue;
         }
-        const bool labels =
-            may_be_labels && detail::checked_size(labels_of(port), size_) == open_floats(path, {}).size();
+        const bool labels = may_be_labels && product_of(labels_of(port)) * size_ == open_floats(path, {}).size();
         add(open_floats(path, labels ? labels_of(port) : sample_of(port)), port, "output", labels);
     }
     count_samples();
@@ -133,7 +126,7 @@ void file_samples::count_samples() {
     std::vector<array_file*> batched;
     for (column& each : columns_)
         if (each.port.shape.batched) batched.push_back(&each.file);
-    if (!batched.empty()) size_ = line_up(batched, columns_.size() == inputs_);
+    if (!batched.empty()) size_ = settle_rows(batched, columns_.size() == inputs_);
 }
 
 void file_samples::add(const array_file& file, const model_port& port, std::string_view kind, bool may_be_labels) {
@@ -141,8 +134,8 @@ void file_samples::add(const array_file& file, const model_port& port, std::stri
     const extent_list found(file.shape().begin() + (batched && !file.shape().empty() ? 1 : 0), file.shape().end());
     const bool labels = may_be_labels && fits(found, labels_of(port));
     if (!labels && !fits(found, sample_of(port)))
-        refuse(file.path(), ": it is ", detail::describe_list(file.shape()), ", and ", kind, " '",
-               detail::printable_name(port.name), "' of the model is ", port.shape,
+        refuse(file.path(), ": it is ", in_brackets(file.shape()), ", and ", kind, " ", in_quotes(port.name),
+               " of the model is ", port.shape,
                may_be_labels ? "; give that shape, or labels without the axis of classes" : "");
     if (file.size() == 0) refuse(file.path(), ": it has no samples");
     if (batched) size_ = file.size();
@@ -170,7 +163,7 @@ void file_samples::require_probabilities() const {
 }
 
 std::uint64_t file_samples::require_finite() const {
-    detail::fingerprint all;
+    fingerprint all;
     const auto sound = [&all](double value) {
         all.add_bits(std::bit_cast<std::uint64_t>(value));
         return std::abs(value) <= std::numeric_limits<float>::max();
@@ -183,17 +176,22 @@ std::vector<double> file_samples::classes() const {
     for (std::size_t at = columns_.size(); at-- > inputs_;) {
         if (!columns_[at].port.shape.batched) continue;
         target_file target{columns_[at].file};
-        if (std::vector<double> found = detail::labels_of(target).value(); !found.empty()) return found;
+        if (std::vector<double> found = classes_of(target); !found.empty()) return found;
     }
     return {};
+}
+
+std::vector<dtype> file_samples::elements() const {
+    std::vector<dtype> all;
+    for (const column& each : columns_) all.push_back(each.port.element);
+    return all;
 }
 
 template <number Value>
 status file_samples::read(const column& each, std::span<const std::size_t> indices, std::vector<Value>& values) const {
     // What has no batch axis is the same in every call: the whole file.
-    std::vector<std::size_t> rows = detail::natural_order(each.port.shape.batched ? indices.size() : each.file.size());
-    if (each.port.shape.batched)
-        for (std::size_t& row : rows) row = indices[row];
+    const std::vector<std::size_t> whole = counting(each.port.shape.batched ? 0 : each.file.size());
+    const std::span<const std::size_t> rows = each.port.shape.batched ? indices : std::span(whole);
     values.resize(rows.size() * each.file.sample_size());
     return each.file.gather_into(rows, values.data());
 }
@@ -215,7 +213,7 @@ status file_samples::gather(std::size_t index, std::span<const std::size_t> indi
     for (std::size_t at = 0; at < labels.size(); ++at) {
         const bool counts = labels[at] != static_cast<float>(ignored_);
         if (counts && !(labels[at] >= 0 && labels[at] < static_cast<float>(classes)))
-            return detail::file_complaint(each.file.path(), "its labels changed during the run");
+            return status(failure::bad_file, each.file.path(), ": its labels changed during the run");
         const std::size_t marked = counts ? static_cast<std::size_t>(labels[at]) : 0;
         values[(at / inner * classes + marked) * inner + at % inner] = counts ? 1 : -1;
     }

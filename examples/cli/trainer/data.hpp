@@ -1,10 +1,8 @@
-/// The data files of a run, checked against the model before anything is compiled.
+/// The data files of a run, checked against the model.
 #pragma once
 
 #include "engine.hpp"
-#include "request.hpp"
-
-#include <ingrain/io/data/array_file.hpp>
+#include "formats.hpp"
 
 namespace ingrain::cli {
 
@@ -32,6 +30,7 @@ public:
     bool has_labels() const { return std::ranges::any_of(columns_, &column::labels); }
 
     std::size_t size() const override { return size_; }
+    std::vector<dtype> elements() const override;
     status gather(std::size_t index, std::span<const std::size_t> indices, std::vector<float>& values) const override;
     status gather(std::size_t index, std::span<const std::size_t> indices,
                   std::vector<std::int32_t>& values) const override;
@@ -53,7 +52,10 @@ private:
 void require_one_each(std::size_t given, const std::vector<model_port>& ports, std::string_view flag,
                       std::string_view kind);
 
+/// The extents of a port without the batch.
+extent_list sample_of(const model_port& port);
+
 /// The extents of a port in a call with this many samples.
-std::vector<std::size_t> extents_for(const model_port& port, std::size_t count);
+extent_list extents_for(const model_port& port, std::size_t count);
 
 } // namespace ingrain::cli

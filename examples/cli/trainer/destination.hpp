@@ -1,11 +1,11 @@
 /// Where a trained model goes: into a file or, if it came in an nnpackage, into a folder.
 #pragma once
 
-#include "request.hpp"
 #include "safeguards.hpp"
+#include "whole_files.hpp"
 
-#include <ingrain/io/imported_model.hpp>
-#include <ingrain/io/models/lite/package.hpp>
+#include <ingrain/io/model_copies.hpp>
+#include <ingrain/io/nnpackage.hpp>
 
 namespace ingrain::cli {
 
@@ -19,17 +19,15 @@ public:
         if (!fs::is_directory(source)) return;
         if (!fs::is_directory(target) && (fs::exists(target) || path(target).has_extension())) return;
         if (!fs::exists(target) || fs::is_empty(target)) {
-            path_ = detail::followed(target.substr(0, target.find_last_not_of('/') + 1));
+            path_ = followed(target.substr(0, target.find_last_not_of('/') + 1));
             if (!path_.has_filename()) path_ = path_.parent_path();
             copied_ = fs::canonical(source);
             return;
         }
-        try {
-            path_ = detail::lite::packaged_model(target);
-            members_ = detail::lite::package_members(target);
-        } catch (const detail::importing::refusal& problem) {
-            refuse(target, ": ", problem.cause, "; export to a new folder");
-        }
+        result<nnpackage> package = try_open_nnpackage(target);
+        if (!package) refuse(package.message(), "; export to a new folder");
+        path_ = package.value().model;
+        members_ = package.value().members;
         if (manifest_of(target) != manifest_of(source))
             refuse(target, ": it is another nnpackage than ", source, "; export to a new folder");
     }
@@ -48,13 +46,13 @@ public:
     /// Refuses what would damage the model's own files, and returns the paths that must be writable now.
     std::vector<std::string> check(const model_file& model) const {
         if (!copied_.empty()) return {std::filesystem::exists(path_) ? staging() : path_};
-        detail::importing::file_access::model(model).files.check_target(path_).check();
+        can_be_saved_as(model, path_).check();
         return model.files_saved_as(path_);
     }
 
     /// Whether a file would lie in a folder that is yet to become a package.
     bool will_hold(const std::string& file) const {
-        return !copied_.empty() && !file.empty() && detail::followed(file).parent_path() == path_;
+        return !copied_.empty() && !file.empty() && followed(file).parent_path() == path_;
     }
 
     /// All at once or not at all. A folder that exists is filled from the inside, and gets its manifest last.
@@ -73,9 +71,7 @@ public:
     }
 
 private:
-    static detail::file_bytes manifest_of(const path& folder) {
-        return detail::read_file(folder / "metadata/MANIFEST").value();
-    }
+    static std::string manifest_of(const path& folder) { return content_of(folder / "metadata/MANIFEST"); }
 
     path inside(const model_file& model) const { return std::filesystem::relative(model.path(), copied_); }
 
@@ -94,7 +90,7 @@ private:
 
     /// Links stay links, so nothing from outside the package is copied. One into the package leads into the copy.
     path link_in_copy(const path& link) const {
-        const path target = detail::followed(link.parent_path() / std::filesystem::read_symlink(link));
+        const path target = followed(link.parent_path() / std::filesystem::read_symlink(link));
         const path within = target.lexically_relative(copied_);
         return *within.begin() == ".." ? target : target.lexically_relative(link.parent_path());
     }
@@ -102,12 +98,9 @@ private:
     /// No copy is more open than its original.
     void copy_package(const path& folder, const std::vector<std::string>& left_out) const {
         namespace fs = std::filesystem;
-        const auto mode_of = [](const path& original, const path& copy) {
-            return detail::permissions_within({original}, detail::group_in(copy.parent_path()));
-        };
         const auto copy_folder = [&](const path& original, const path& copy) {
-            if (::mkdir(copy.c_str(), mode_of(original, copy)) != 0)
-                refuse(path_.native(), ": cannot write it: ", detail::system_message());
+            if (::mkdir(copy.c_str(), file_rights{0777, {original}}.mode_in(copy.parent_path())) != 0)
+                refuse(path_.native(), ": cannot write it: ", std::generic_category().message(errno));
         };
         // Listed first, since the new folder may lie inside the old.
         const std::vector<path> entries = contents();
@@ -120,8 +113,8 @@ private:
             else if (fs::is_directory(original))
                 copy_folder(original, copy);
             else if (fs::is_regular_file(original))
-                detail::write_file(
-                    copy, detail::read_file(original).value(),
+                replace_file(
+                    copy, content_of(original),
                     {static_cast<mode_t>(fs::status(original).permissions() & fs::perms::all) | S_IWUSR, {original}})
                     .check();
         }

@@ -1,7 +1,5 @@
 #include "formats.hpp"
 
-#include <ingrain/io/data/csv/numbers.hpp>
-#include <ingrain/io/npy.hpp>
 #include <ingrain/io/raw.hpp>
 
 // `ingrain build` defines this for a target that has no zlib or libcsv.
@@ -9,20 +7,24 @@
 #include <ingrain/io/data_file.hpp>
 #endif
 
+#include <charconv>
+#include <fstream>
+
 namespace ingrain::cli {
 namespace {
 
-using detail::file_kind;
 using column_list = std::vector<std::string>;
 
-/// Where the library's message names one of its options, this one names the flag.
+/// Where the library's message names one of its options or formats, this one names the program's.
 void check_naming_flags(const status& outcome) {
     if (outcome) return;
     constexpr std::pair<std::string_view, std::string_view> flags[] = {
         {"set the header option", "give --header yes or --header no"},
         {"set the decimal option", "give --decimal . or --decimal ,"},
         {"set the skip_empty_rows option", "give --skip-empty-rows"},
-        {"unpack it, or call open_data", "unpack it"}};
+        {"unpack it, or call open_data", "unpack it"},
+        {"it is not text; save it as CSV in UTF-8",
+         "it is no .npy file, no IDX file and no text in UTF-8; if it is float32 without a header, end its name in .raw, .bin or .dat"}};
     std::string said(outcome.message());
     for (const auto& [option, flag] : flags)
         if (said.ends_with(option)) said.replace(said.size() - option.size(), option.size(), flag);
@@ -31,16 +33,19 @@ void check_naming_flags(const status& outcome) {
 
 #ifdef INGRAIN_NPY_AND_RAW_ONLY
 
-result<detail::byte_store> content_of(const std::string& path) {
-    return detail::byte_store::open(path, default_memory_limit);
+file_kind kind_to_read(const std::string& path) {
+    std::ifstream file;
+    if (std::error_code unread; std::filesystem::is_regular_file(path, unread)) file.open(path, std::ios::binary);
+    if (!file.is_open()) return file_kind::npy; // Its reader says what is wrong.
+    std::string mark(6, '\0');
+    file.read(mark.data(), std::ssize(mark));
+    if (mark == "\x93NUMPY") return file_kind::npy;
+    if (has_raw_name(path)) return file_kind::unknown;
+    refuse(path, ": this trainer was built without zlib and libcsv, so it reads only .npy and raw files");
 }
 
-file_kind kind_of_file(const std::string& path) {
-    const detail::file_bytes start = detail::byte_store::open(path, 0).value().start(detail::telling_bytes).value();
-    const file_kind kind = detail::kind_of(detail::as_text(start));
-    if (kind != file_kind::npy && (kind != file_kind::unknown || !has_raw_name(path)))
-        refuse(path, ": this trainer was built without zlib and libcsv, so it reads only .npy and raw files");
-    return kind;
+result<array_file> open_headless(const std::string& path, const extent_list& sample) {
+    return try_open_raw(path, sample);
 }
 
 result<array_file> open_array(const std::string& path) { return try_open_npy(path); }
@@ -52,20 +57,17 @@ result<array_file> open_table(const data_request& /*request*/, const std::string
 
 #else
 
-result<detail::byte_store> content_of(const std::string& path) { return detail::unpacked(path, default_memory_limit); }
+/// `npy`, `idx`, `text`, or `unknown` for float32 without a header.
+file_kind kind_to_read(const std::string& path) {
+    const file_kind kind = kind_of_file(path);
+    if (kind == file_kind::npy || kind == file_kind::idx || (kind == file_kind::unknown && has_raw_name(path)))
+        return kind;
+    // The reader of tables knows more about text, and says what to do with any other format.
+    return file_kind::text;
+}
 
-/// One that can be read. It is `unknown` for float32 without a header.
-file_kind kind_of_file(const std::string& path) {
-    const file_kind kind = detail::kind_inside(path).value();
-    if (kind == file_kind::npy || kind == file_kind::idx || kind == file_kind::text) return kind;
-    if (kind != file_kind::unknown) check_naming_flags(detail::wrong_kind(path, kind, "a .npy, IDX or CSV file"));
-    if (has_raw_name(path)) return kind;
-    const detail::file_bytes start = detail::input_file(path).read(detail::telling_bytes).value();
-    if (start.empty()) refuse(path, ": it is empty");
-    // The reader of tables knows more about text.
-    if (std::ranges::count(start, 0) == 0 || start[0] >= 0xfe) return file_kind::text;
-    refuse(path, ": it is no .npy file, no IDX file and no text in UTF-8; ",
-           "if it is float32 without a header, end its name in .raw, .bin or .dat");
+result<array_file> open_headless(const std::string& path, const extent_list& sample) {
+    return try_open_raw_data(path, sample);
 }
 
 result<array_file> open_array(const std::string& path) { return try_open_data(path); }
@@ -77,13 +79,13 @@ result<array_file> open_table(const data_request& request, const std::string& pa
                                                           : request.separator[0];
     csv_options chosen{columns, without, separator, request.decimal[0], request.header, request.skip_lines};
     if (request.skip_empty_rows) chosen.skip_empty_rows = true;
-    // line_up() settles or refuses a first line that may be a header.
-    return detail::csv::open(path, chosen, detail::csv::likeness::names);
+    chosen.defer_header = true;
+    return try_open_csv(path, chosen);
 }
 
 #endif
 
-bool is_table(const std::string& path) { return kind_of_file(path) == file_kind::text; }
+bool is_table(const std::string& path) { return kind_to_read(path) == file_kind::text; }
 
 /// The files among those of --expected, which may leave an output without one.
 std::vector<std::string> expected_files(const data_request& request) {
@@ -106,14 +108,18 @@ array_file open_columns(const data_request& request, const std::string& path, co
     if (table || (columns.empty() && without.empty())) return file;
 
     if (file.shape().size() > 2)
-        refuse(path, ": it is ", detail::describe_list(file.shape()),
+        refuse(path, ": it is ", in_brackets(file.shape()),
                ", and --input-columns and --expected-columns choose from [samples, columns]");
     const auto position = [&](const std::string& wanted) {
-        if (const std::optional<std::size_t> at = detail::csv::position_in(wanted, file.sample_size())) return *at;
+        const auto width = static_cast<isize>(file.sample_size());
+        isize at = 0;
+        const auto [end, problem] = std::from_chars(wanted.data(), wanted.data() + wanted.size(), at);
+        if (problem == std::errc{} && end == wanted.data() + wanted.size() && -width <= at && at < width)
+            return static_cast<std::size_t>(at < 0 ? at + width : at);
         refuse(path, ": it has no column '", wanted, "'; its ", file.sample_size(),
                " columns have no names, so give --input-columns and --expected-columns positions, counted from 0");
     };
-    std::vector<std::size_t> positions = detail::natural_order(columns.empty() ? file.sample_size() : 0);
+    std::vector<std::size_t> positions = counting(columns.empty() ? file.sample_size() : 0);
     std::ranges::transform(columns, std::back_inserter(positions), position);
     for (const std::string& wanted : without) std::erase(positions, position(wanted));
     if (positions.empty()) refuse(path, ": no column is left to read");
@@ -123,7 +129,7 @@ array_file open_columns(const data_request& request, const std::string& path, co
 } // namespace
 
 std::string extension_of(std::string_view path) {
-    const std::filesystem::path name = detail::csv::lower_case(path);
+    const std::filesystem::path name = lower_case(path);
     return (name.extension() == ".gz" ? name.stem() : name).extension();
 }
 
@@ -135,12 +141,12 @@ bool has_raw_name(std::string_view path) {
 void require_named_as(std::string_view path, std::string_view flag, std::string_view extension) {
     constexpr std::string_view formats[] = {".csv", ".tsv", ".json", ".jsonl", ".npy", ".npz",  ".parquet", ".xlsx",
                                             ".gz",  ".svg", ".svgz", ".png",   ".jpg", ".jpeg", ".pdf"};
-    const std::string found = std::filesystem::path(detail::csv::lower_case(path)).extension();
+    const std::string found = std::filesystem::path(lower_case(path)).extension();
     if (found != extension && std::ranges::count(formats, found) > 0)
         refuse(path, ": ", flag, " writes ", extension, " files, not ", found);
 }
 
-bool is_raw(const std::string& path) { return kind_of_file(path) == file_kind::unknown; }
+bool is_raw(const std::string& path) { return kind_to_read(path) == file_kind::unknown; }
 
 void check_data_flags(const data_request& request, const std::vector<model_port>& inputs) {
     const std::vector<std::string> expected = expected_files(request);
@@ -169,13 +175,13 @@ void check_data_flags(const data_request& request, const std::vector<model_port>
         refuse("--input-scale is for real inputs, and the model has none");
 }
 
-array_file open_floats(const std::string& path, const detail::extent_list& sample) {
-    result<std::vector<array_file>> opened = detail::raw_arrays_in(path, content_of(path), {sample});
+array_file open_floats(const std::string& path, const extent_list& sample) {
+    result<array_file> opened = open_headless(path, sample);
     check_naming_flags(opened);
-    return opened.value()[0];
+    return opened.value();
 }
 
-array_file open_input(const data_request& request, const std::string& path, const detail::extent_list& sample) {
+array_file open_input(const data_request& request, const std::string& path, const extent_list& sample) {
     if (is_raw(path)) return open_floats(path, sample);
     const std::vector<std::string> expected = expected_files(request);
     const bool shared = std::ranges::any_of(expected, [&](const std::string& other) {
@@ -190,13 +196,10 @@ array_file open_expected(const data_request& request, const std::string& path) {
     return open_columns(request, path, chooses ? request.expected_columns : column_list{}, {});
 }
 
-std::size_t line_up(std::span<array_file* const> files, bool predicting) {
+std::size_t settle_rows(std::span<array_file* const> files, bool predicting) {
     std::vector<array_file> settled;
     for (const array_file* file : files) settled.push_back(*file);
-    check_naming_flags(detail::file_rows::line_up(settled));
-    // The rows of the results are to be those of the inputs.
-    const auto gap = [](const array_file& file) { return detail::file_rows::doubts(file).gap; };
-    if (predicting && std::ranges::none_of(settled, &status::ok, gap)) check_naming_flags(gap(settled[0]));
+    check_naming_flags(try_line_up(settled, {.keep_rows = predicting}));
     for (std::size_t at = 0; at < files.size(); ++at) *files[at] = settled[at];
     return settled[0].size();
 }

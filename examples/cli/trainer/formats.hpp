@@ -3,9 +3,22 @@
 
 #include "request.hpp"
 
-#include <ingrain/io/data/file_dataset.hpp>
+#include <ingrain/io/npy.hpp>
 
 namespace ingrain::cli {
+
+using extent_list = std::vector<std::size_t>;
+
+inline std::size_t product_of(std::span<const std::size_t> extents) {
+    return std::accumulate(extents.begin(), extents.end(), std::size_t{1}, std::multiplies<>());
+}
+
+/// 0, 1, ..., count - 1.
+inline std::vector<std::size_t> counting(std::size_t count) {
+    std::vector<std::size_t> all(count);
+    std::iota(all.begin(), all.end(), std::size_t{0});
+    return all;
+}
 
 /// In lower case, and without a last ".gz".
 std::string extension_of(std::string_view path);
@@ -23,15 +36,15 @@ bool is_raw(const std::string& path);
 void check_data_flags(const data_request& request, const std::vector<model_port>& inputs);
 
 /// Float32 without a header, given the shape of a sample.
-array_file open_floats(const std::string& path, const detail::extent_list& sample);
+array_file open_floats(const std::string& path, const extent_list& sample);
 
 /// The chosen columns of a file of any format. Only one without a header needs the shape of a sample.
-array_file open_input(const data_request& request, const std::string& path, const detail::extent_list& sample);
+array_file open_input(const data_request& request, const std::string& path, const extent_list& sample);
 
 /// The chosen columns of a .npy, IDX or CSV file.
 array_file open_expected(const data_request& request, const std::string& path);
 
 /// Settles which rows of the files are samples, and returns how many each then has.
-std::size_t line_up(std::span<array_file* const> files, bool predicting);
+std::size_t settle_rows(std::span<array_file* const> files, bool predicting);
 
 } // namespace ingrain::cli

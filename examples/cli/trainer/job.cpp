@@ -1,8 +1,9 @@
 #include "job.hpp"
 
 #include "data.hpp"
+#include "dynamic_axes.hpp"
 
-#include <ingrain/ops/output_range.hpp>
+#include <ingrain/io/model_outline.hpp>
 
 #include <iostream>
 #include <sstream>
@@ -29,43 +30,34 @@ bool ends_in_softmax(const model_port& port) {
 
 /// Whether each of these outputs is a softmax, its logarithm, or a mixture of several.
 bool are_distributions(const model_file& model, std::uint64_t targeted) {
-    detail::program p = detail::empty_program({options{}, purpose::predict, 0});
-    graph g(p);
-    model.build(g);
-    std::size_t at = 0;
-    for (const detail::port& each : p.ports) {
-        if (each.kind != port_kind::output) continue;
-        const model_port& port = model.outputs()[at];
-        if ((targeted >> at++ & 1U) == 0 || ends_in_softmax(port)) continue;
-        const detail::value_range range = detail::range_of({g, each.tensor});
-        if (!range.probabilities() || range.distributions == 0) return false;
-    }
+    for (std::size_t at = 0; const bool is_one : outputs_that_are_distributions(model))
+        if ((targeted >> at++ & 1U) != 0 && !is_one) return false;
     return true;
 }
 
-/// Whether the program can compile it. C++ may have written a checkpoint of any other.
-bool is_known(const detail::optimizer_record& optimizer) {
-    const std::array known{
-        detail::record_of(sgd{}),   detail::record_of(sgd_momentum{}),    detail::record_of(adam{}),
-        detail::record_of(adamw{}), detail::record_of(tensorflow_adam{}), detail::record_of(rmsprop{})};
-    return std::ranges::any_of(known, [&](const detail::optimizer_record& each) {
-        return each.kind == optimizer.kind && each.state_slots == optimizer.state_slots &&
-               std::ranges::equal(each.settings, optimizer.settings,
-                                  [](auto& a, auto& b) { return a.first == b.first; });
-    });
+/// C++ that defines `model`, the same for files that differ only in their names and weights.
+std::string model_definition(const model_file& model) {
+    std::string code;
+    std::istringstream header(model.header());
+    for (std::string line; std::getline(header, line);)
+        if (!line.starts_with("//") && line != "#pragma once") code += line + '\n';
+    return code;
 }
 
-detail::optimizer_record named_optimizer(const std::string& label, bool momentum) {
-    if (label == "sgd" || label == "1") return momentum ? detail::record_of(sgd_momentum{}) : detail::record_of(sgd{});
-    if (label == "2") return detail::record_of(tensorflow_adam{});
-    return label == "adamw" ? detail::record_of(adamw{}) : detail::record_of(adam{});
+optimizer_record named_optimizer(const std::string& label, bool momentum) {
+    if (label == "sgd" || label == "1")
+        return momentum ? optimizer_record::of(sgd_momentum{}) : optimizer_record::of(sgd{});
+    if (label == "2") return optimizer_record::of(tensorflow_adam{});
+    return label == "adamw" ? optimizer_record::of(adamw{}) : optimizer_record::of(adam{});
 }
 
 } // namespace
 
-training_job::training_job(train_request asked, const model_source& source, bool may_resume)
-    : request(std::move(asked)), earlier(may_resume ? take_up_checkpoint(request) : std::nullopt),
+training_job::training_job(train_request asked, const model_source& source, bool trains_now)
+    : request(std::move(asked)), earlier(trains_now ? take_up_checkpoint(request) : std::nullopt),
       model(source(request.import).value()) {
+    if (trains_now && fix_dynamic_axes(model.inputs(), request.data, request.import))
+        model = source(request.import).value();
     choose_trainable(source);
     choose_targets();
     choose_loss();
@@ -141,7 +133,7 @@ void training_job::choose_loss() {
     sums_samples = request.onert.reduction == 2 || (request.onert.reduction == 0 && stored && stored->sum_over_batch);
 
     for (const model_port& port : targets) {
-        const text<160> output{model.path(), ": output '", detail::printable_name(port.name), "' "};
+        const std::string output = model.path() + ": output " + in_quotes(port.name) + ' ';
         if ((loss == loss_kind::cross_entropy || request.onert.metric == 0) && !has_classes(port))
             refuse(output, "is ", port.shape,
                    ", and cross-entropy and accuracy need a score for each class; use binary-cross-entropy");
@@ -167,8 +159,8 @@ void training_job::choose_optimizer() {
         optimizer.settings["epsilon"] = stored->epsilon;
     }
     // sgd and sgd_momentum are one name with and without --momentum.
-    if (const detail::optimizer_record* const kept = earlier ? &earlier->record.optimizer : nullptr;
-        kept != nullptr && is_known(*kept) &&
+    if (const optimizer_record* const kept = earlier ? &earlier->record.optimizer : nullptr;
+        kept != nullptr && optimizer_like(*kept) &&
         (request.optimizer.empty() || kept->kind == optimizer.kind ||
          (optimizer.kind == "sgd" && kept->kind == "sgd_momentum" && !request.momentum)))
         optimizer = *kept;
@@ -182,6 +174,22 @@ void training_job::choose_optimizer() {
         else if (value > 0)
             refuse(flag, " would do nothing, since ", optimizer.kind, " has no ", label, "; see --optimizer");
     }
+}
+
+options training_job::as_options() const {
+    return {.batch = batch_size,
+            .reduction = sums_samples ? reduction::sum_of_sample_means : reduction::mean,
+            .updates = clips() ? updates::deferred : updates::eager,
+            .keep_outputs = measures_accuracy,
+            .memory_budget = static_cast<isize>(std::min<std::uint64_t>(request.memory_budget, PTRDIFF_MAX)),
+            .max_threads = most_threads(request.threads)};
+}
+
+std::vector<std::string> training_job::classifying_outputs() const {
+    std::vector<std::string> names;
+    if (measures_accuracy)
+        for (const model_port& port : targets) names.push_back(model.outputs().size() > 1 ? port.name : "");
+    return names;
 }
 
 std::string training_job::definitions() const {
@@ -209,33 +217,27 @@ training_settings training_job::as_settings() const {
         std::tie(made.beta1, made.beta2, made.epsilon) =
             std::tuple(setting("beta1"), setting("beta2"), setting("epsilon"));
 
-    const detail::importing::description& inside = detail::importing::file_access::model(model);
     const import_options& chosen = request.import;
-    int first = chosen.train_last_operators < 0 ? 0 : std::max(0, inside.operators - chosen.train_last_operators);
-    if (chosen.train_last >= 0) {
-        first = inside.operators;
-        for (const auto& each : inside.parameters)
-            if (each.kind == parameter_kind::weight && !each.frozen)
-                for (const int position : each.operators) first = std::min(first, position);
-    }
-    for (int position = first; position < inside.operators; ++position) made.trainable_operators.push_back(position);
+    const int count = operator_count(model);
+    const std::vector<int> training = training_operators(model);
+    int first = chosen.train_last_operators < 0 ? 0 : std::max(0, count - chosen.train_last_operators);
+    if (chosen.train_last >= 0) first = training.empty() ? count : training.front();
+    for (int position = first; position < count; ++position) made.trainable_operators.push_back(position);
     if (chosen.train_operators) made.trainable_operators = *chosen.train_operators;
-    if (!chosen.train.empty() || !chosen.freeze.empty()) {
-        std::set<int> positions;
-        for (const auto* each : inside.used_parameters())
-            if (each->kind == parameter_kind::weight && !each->frozen)
-                positions.insert(each->operators.begin(), each->operators.end());
-        made.trainable_operators.assign(positions.begin(), positions.end());
-    }
+    if (!chosen.train.empty() || !chosen.freeze.empty()) made.trainable_operators = training;
     return made;
 }
 
-std::string model_definition(const model_file& model) {
-    std::string code;
-    std::istringstream header(model.header());
-    for (std::string line; std::getline(header, line);)
-        if (!line.starts_with("//") && line != "#pragma once") code += line + '\n';
-    return code;
+std::optional<runtime::any_optimizer> optimizer_like(const optimizer_record& record) {
+    const auto same_name = [](const auto& a, const auto& b) { return a.first == b.first; };
+    for (runtime::any_optimizer each :
+         std::array<runtime::any_optimizer, 6>{sgd{}, sgd_momentum{}, adam{}, adamw{}, tensorflow_adam{}, rmsprop{}}) {
+        const optimizer_record own = optimizer_record::of(each);
+        if (!own.same_kind(record) || !std::ranges::equal(own.settings, record.settings, same_name)) continue;
+        record.apply_to(each);
+        return each;
+    }
+    return std::nullopt;
 }
 
 } // namespace ingrain::cli

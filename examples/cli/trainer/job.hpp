@@ -11,7 +11,8 @@ enum class loss_kind : std::uint8_t { mse, cross_entropy, binary_cross_entropy }
 using model_source = std::function<result<model_file>(const import_options&)>;
 
 struct training_job {
-    training_job(train_request asked, const model_source& source, bool may_resume = true);
+    /// Unless it `trains_now`, neither a checkpoint nor the data is read.
+    training_job(train_request asked, const model_source& source, bool trains_now = true);
 
     train_request request;
     std::optional<earlier_run> earlier;
@@ -22,7 +23,7 @@ struct training_job {
     bool loss_given = false;
     bool sums_samples = false;
     bool measures_accuracy = false;
-    detail::optimizer_record optimizer;
+    optimizer_record optimizer;
     bool rate_given = false;      ///< By a flag, the file or a checkpoint.
     bool changes_nothing = false; ///< onert runs a model in which nothing trains. Here all of it does, at a rate of 0.
     int batch_size = 0;
@@ -32,6 +33,9 @@ struct training_job {
     bool names_label() const { return request.ignore_label && !(earlier && earlier->supplies_label); }
     bool clips() const { return request.max_gradient_norm > 0; }
 
+    options as_options() const;
+    /// Those whose accuracy is measured, as ingrain::accuracy names them.
+    std::vector<std::string> classifying_outputs() const;
     /// C++ that defines `model`, `loss`, `optimizer` and `reduction`: what a compiled trainer cannot change.
     std::string definitions() const;
     /// For a circle+ file.
@@ -44,7 +48,7 @@ private:
     void choose_optimizer();
 };
 
-/// C++ that defines `model`, the same for files that differ only in their names and weights.
-std::string model_definition(const model_file& model);
+/// Nothing unless it is one of the library's. C++ may have written a checkpoint of any other.
+std::optional<runtime::any_optimizer> optimizer_like(const optimizer_record& record);
 
 } // namespace ingrain::cli

@@ -3,8 +3,6 @@
 
 #include "data.hpp"
 
-#include <ingrain/train/split.hpp>
-
 namespace ingrain::cli {
 
 /// The chosen samples of others, which must outlive it.
@@ -13,6 +11,7 @@ public:
     some_samples(const samples& whole, std::vector<std::size_t> chosen) : whole_(whole), chosen_(std::move(chosen)) {}
 
     std::size_t size() const override { return chosen_.size(); }
+    std::vector<dtype> elements() const override { return whole_.elements(); }
     status gather(std::size_t index, std::span<const std::size_t> indices, std::vector<float>& values) const override {
         return whole_.gather(index, in_whole(indices), values);
     }
@@ -45,8 +44,8 @@ inline sample_parts part_samples(const file_samples& all, double share, const st
     if (kept == 0 || (kept == size && share > 0))
         refuse("--validation-split leaves none of the ", size, " samples for ", kept == 0 ? "training" : "validation");
     const split_rule used = share > 0 ? rule.value() : split_rule{split_method::tail};
-    detail::split_samples drawn = detail::draw_split(
-        size, size - kept, used, used.method == split_method::by_class ? all.classes() : std::vector<double>{});
+    split_samples drawn = draw_split(size, size - kept, used,
+                                     used.method == split_method::by_class ? all.classes() : std::vector<double>{});
     return {{all, std::move(drawn.training)}, {all, std::move(drawn.validation)}};
 }
 

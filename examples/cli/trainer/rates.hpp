@@ -3,8 +3,6 @@
 
 #include "step_limit.hpp"
 
-#include <ingrain/train/schedules.hpp>
-
 namespace ingrain::cli {
 
 /// The steps that a run will have taken at its end. `done` of them came before its start.
@@ -32,29 +30,17 @@ inline std::function<double(std::int64_t)> rate_schedule_of(const training_job& 
 }
 
 /// The schedule, and the factors on it.
-class rate_plan {
-public:
-    /// If the `factors` are those of limit_steps, they `grow`.
-    rate_plan(std::function<double(std::int64_t)> rates, std::span<const detail::placed_parameter> table,
-              rate_factors factors, bool grow)
-        : rates_(std::move(rates)), factors_(std::move(factors)) {
-        for (std::size_t at = 0; grow && at < table.size(); ++at)
-            if (const auto found = factors_.find(table[at].name); found != factors_.end())
-                growing_.emplace_back(at, found->second.learning_rate);
+struct rate_plan {
+    std::function<double(std::int64_t)> rates;
+    rate_factors factors; ///< As they were at the first step.
+    bool grow = false;    ///< Whether those are the factors of limit_steps.
+
+    rate_factors factors_at(std::int64_t step) const {
+        rate_factors now = factors;
+        if (grow)
+            for (auto& [label, each] : now) each.learning_rate = std::min(each.learning_rate * limit_growth(step), 1.0);
+        return now;
     }
-
-    /// As they were at the first step.
-    const rate_factors& factors() const { return factors_; }
-
-    void apply(std::int64_t step, double& rate, std::span<tuning> tunings) const {
-        rate = rates_(step);
-        for (const auto& [at, first] : growing_) tunings[at].learning_rate = std::min(first * limit_growth(step), 1.0);
-    }
-
-private:
-    std::function<double(std::int64_t)> rates_;
-    rate_factors factors_;
-    std::vector<std::pair<std::size_t, double>> growing_;
 };
 
 } // namespace ingrain::cli

@@ -1,7 +1,9 @@
 /// What the command line asks for. What it leaves unset comes from a checkpoint or the model file, or is a default.
 #pragma once
 
-#include <ingrain/base/status.hpp>
+#include "wording.hpp"
+
+#include <ingrain/ingrain.hpp>
 #include <ingrain/io/model_settings.hpp>
 
 namespace ingrain::cli {
@@ -9,6 +11,9 @@ namespace ingrain::cli {
 template <text_part... Parts> [[noreturn]] void refuse(const Parts&... cause) {
     throw error(failure::invalid_argument, text<1024>{cause...}.c_str());
 }
+
+/// For options::max_threads, given --threads. Any count up to the default has the same plan.
+inline int most_threads(int threads) { return std::max(threads, options{}.max_threads); }
 
 struct data_request {
     std::vector<std::string> inputs;

@@ -1,6 +1,6 @@
 #include "resume.hpp"
 
-#include <ingrain/train/fingerprint.hpp>
+#include <ingrain/io/safetensors.hpp>
 
 namespace ingrain::cli {
 namespace {
@@ -41,7 +41,7 @@ nlohmann::json flags_as_json(const train_request& request) {
 }
 
 run_notes take_up_notes(const std::string& written, train_request& request) {
-    const nlohmann::json all = detail::parse_shallow_json(written), unset = flags_as_json({});
+    const nlohmann::json all = nlohmann::json::parse(written), unset = flags_as_json({});
     const nlohmann::json& kept = all.at("flags");
     // The flags that choose layers work together, so they are all given or all kept.
     const import_options& import = request.import;
@@ -58,7 +58,7 @@ run_notes take_up_notes(const std::string& written, train_request& request) {
 }
 
 /// For a checkpoint without fingerprints. Adam moves no weight by more than a few times its rate in a step.
-bool is_out_of_reach(const safetensors_file& checkpoint, const detail::run_record& run, const model_file& model) {
+bool is_out_of_reach(const safetensors_file& checkpoint, const run_record& run, const model_file& model) {
     const auto rate = run.optimizer.settings.find("learning_rate");
     if (run.optimizer.kind.find("adam") == std::string::npos || rate == run.optimizer.settings.end()) return false;
     double furthest = 0, product = 0, our_squares = 0, their_squares = 0;
@@ -83,8 +83,8 @@ bool is_out_of_reach(const safetensors_file& checkpoint, const detail::run_recor
 std::optional<earlier_run> take_up_checkpoint(train_request& request) {
     const std::string& path = request.checkpoint;
     if (path.empty() || (!request.starts_from_checkpoint() && !std::filesystem::exists(path))) return std::nullopt;
-    earlier_run earlier{detail::read_run_record(safetensors_file(path)).value()};
-    const detail::run_record& run = earlier.record;
+    earlier_run earlier{read_run(path)};
+    const run_record& run = earlier.record;
     earlier.supplies_label = !request.ignore_label;
     if (run.version == 1) request.import.rules_version = 1;
     try {
@@ -112,21 +112,16 @@ std::string notes_as_text(const run_notes& notes, const train_request& request) 
     return all.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-std::uint64_t fingerprint_of(const model_file& model, const detail::weights<float>* trained) {
+std::uint64_t fingerprint_of(const model_file& model, const training_engine* trained) {
     // A sum, since an export may change the order of the parameters.
     std::uint64_t sum = 0;
     for (const model_parameter& each : model.parameters()) {
         if (each.kind == parameter_kind::constant || each.fresh) continue;
-        detail::fingerprint own;
-        own.add(trained != nullptr ? trained->copy(*detail::find_placed(trained->table(), each.name))
-                                   : model.values(each.name));
+        fingerprint own;
+        trained != nullptr ? own.add(trained->parameter(each.name)) : own.add(model.values(each.name));
         sum += own.value();
     }
     return sum;
-}
-
-detail::census census_of(const model_file& model) {
-    return detail::census_of([&](graph& g) { model.build(g); });
 }
 
 void require_own_checkpoint(const std::string& path, const earlier_run& earlier, const model_file& model) {
@@ -137,9 +132,10 @@ void require_own_checkpoint(const std::string& path, const earlier_run& earlier,
     };
     const bool has_fingerprints = !earlier.notes.models.empty();
     for (const model_parameter& each : model.parameters()) {
-        if (detail::is_stale_table(earlier.record, each.name)) continue;
+        if (!earlier.record.supplies(each.name)) continue;
         const auto found = checkpoint.tensors().find(each.name);
-        bool same = found != checkpoint.tensors().end() && found->second.shape == detail::extents_of(each.shape);
+        const std::vector<std::size_t> extents(each.shape.extents, each.shape.extents + each.shape.rank);
+        bool same = found != checkpoint.tensors().end() && found->second.shape == extents;
         if (same && (each.kind == parameter_kind::constant || (each.frozen && !each.fresh && !has_fingerprints))) {
             const std::vector<float> ours = model.values(each.name);
             same =
@@ -147,7 +143,6 @@ void require_own_checkpoint(const std::string& path, const earlier_run& earlier,
         }
         if (!same) stranger("they differ in '", each.name, "'");
     }
-    detail::check_census(path, earlier.record, census_of(model)).check();
     if (has_fingerprints ? !earlier.notes.models.contains(fingerprint_of(model))
                          : is_out_of_reach(checkpoint, earlier.record, model))
         stranger("its run neither began with these weights nor exported them");

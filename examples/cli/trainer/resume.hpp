@@ -1,10 +1,10 @@
 /// Going on from a checkpoint: the settings that it supplies, and whether it is this model's.
 #pragma once
 
+#include "engine.hpp"
 #include "request.hpp"
 
 #include <ingrain/io/imported_model.hpp>
-#include <ingrain/io/weights/checkpoint_format.hpp>
 
 namespace ingrain::cli {
 
@@ -17,7 +17,7 @@ struct run_notes {
 };
 
 struct earlier_run {
-    detail::run_record record;
+    run_record record;
     run_notes notes{};
     bool supplies_label = false; ///< Whether the request left --ignore-label to it.
 };
@@ -29,9 +29,7 @@ std::optional<earlier_run> take_up_checkpoint(train_request& request);
 std::string notes_as_text(const run_notes& notes, const train_request& request);
 
 /// Of the weights and statistics, but for a new head's: the file's or, if given, the `trained` ones.
-std::uint64_t fingerprint_of(const model_file& model, const detail::weights<float>* trained = nullptr);
-
-detail::census census_of(const model_file& model);
+std::uint64_t fingerprint_of(const model_file& model, const training_engine* trained = nullptr);
 
 /// Refuses a model that is neither the one that the run began with nor one that it has exported.
 void require_own_checkpoint(const std::string& path, const earlier_run& earlier, const model_file& model);

@@ -22,11 +22,10 @@ public:
     void require_free(const std::string& path) const {
         if (std::error_code unread; std::filesystem::is_character_file(path, unread)) return;
         for (const std::string& each : paths_)
-            if (detail::same_file(path, each))
+            if (same_file(path, each))
                 refuse(path, ": it is given for two purposes, and one would destroy the other",
                        each == path ? "" : "; it is also " + each);
-        if (!detail::is_stream(path) &&
-            (detail::same_file(path, "/dev/stdout") || detail::same_file(path, "/dev/stderr")))
+        if (!is_stream(path) && (same_file(path, "/dev/stdout") || same_file(path, "/dev/stderr")))
             refuse(path, ": what is printed goes there too, and would be lost; give /dev/stdout to add to it");
     }
 
@@ -36,7 +35,7 @@ private:
 
 void require_writable(const std::string& path) {
     // Opening a pipe would be noticed at its other end.
-    if (std::error_code unread; !std::filesystem::is_fifo(path, unread)) detail::output_file(path).state().check();
+    if (std::error_code unread; !std::filesystem::is_fifo(path, unread)) output_file(path).state().check();
 }
 
 std::vector<std::string> exports_of(const train_request& request) {
@@ -47,7 +46,7 @@ std::vector<std::string> exports_of(const train_request& request) {
 
 bool joins_output(const std::string& path) {
     std::error_code unread;
-    return detail::same_file(path, "/dev/stdout") && !std::filesystem::is_character_file(path, unread);
+    return same_file(path, "/dev/stdout") && !std::filesystem::is_character_file(path, unread);
 }
 
 /// A name after `stem` that nothing has, and that the run has no other use for.
@@ -57,15 +56,14 @@ std::string unused_checkpoint(const std::string& stem, const train_request& requ
     for (int count = 1;; ++count) {
         std::string path = stem + (count == 1 ? "" : "." + std::to_string(count)) + ".checkpoint";
         if (std::error_code unread; !std::filesystem::exists(std::filesystem::symlink_status(path, unread)) &&
-                                    std::ranges::none_of(outputs, std::bind_front(detail::same_file, path)))
+                                    std::ranges::none_of(outputs, std::bind_front(same_file, path)))
             return path;
     }
 }
 
 /// Checks an export, and returns the files that are its own.
 std::vector<std::string> check_export(const std::string& path, const train_request& request, const model_file& model) {
-    std::string extension = std::filesystem::path(path).extension();
-    for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    const std::string extension = std::filesystem::path(lower_case(path)).extension();
     if ((extension == ".tflite" || extension == ".circle" || extension == ".onnx") &&
         extension.substr(1) != model.format())
         refuse(path, ": the model is a .", model.format(), " file, and is exported as one");
@@ -119,7 +117,7 @@ void check_destinations(const train_request& request, const model_file& model) {
     std::vector<std::string> exported;
     for (const std::string& path : exports_of(request)) {
         const std::vector<std::string> files = check_export(path, request, model);
-        if (std::ranges::any_of(exported, std::bind_front(detail::same_file, files.front()))) continue;
+        if (std::ranges::any_of(exported, std::bind_front(same_file, files.front()))) continue;
         files_in_use used;
         used.keep(kept);
         for (const std::string& each : files) used.require_free(each);
@@ -131,15 +129,14 @@ void check_destinations(const train_request& request, const model_file& model) {
     for (const std::string& path : {request.history, request.curve}) {
         if (path.empty()) continue;
         check_outputs({&path, 1}, model, kept);
-        if (!detail::is_stream(path)) kept.push_back(path);
+        if (!is_stream(path)) kept.push_back(path);
     }
     require_named_as(request.history, "--history", ".csv");
     require_named_as(request.curve, "--curve", ".svg");
 }
 
 void keep_private(const model_file& model) {
-    const mode_t allowed = detail::permissions_within(
-        detail::importing::file_access::model(model).files.rights().sources, detail::group_in("."));
+    const mode_t allowed = rights_of_copies(model).mode_in(".");
     const mode_t closed = ((allowed & S_IRGRP) == 0 ? 070U : 0U) | ((allowed & S_IROTH) == 0 ? 07U : 0U);
     ::umask(::umask(077) | closed);
 }
@@ -153,7 +150,7 @@ result<std::string> save_somewhere(const train_request& request,
     std::vector<std::string> paths;
     if (!request.saved_checkpoint().empty()) paths.push_back(request.saved_checkpoint());
     for (const std::string& each : exports_of(request))
-        if (!detail::is_stream(each))
+        if (!is_stream(each))
             paths.push_back(unused_checkpoint(each.substr(0, each.find_last_not_of('/') + 1), request));
     std::error_code unread;
     paths.push_back(unused_checkpoint("ingrain", request));

@@ -27,7 +27,9 @@ int run_request(const built_trainer& built, const train_request& request) {
     if (job.clips() && !built.can_clip) refuse("this trainer cannot clip gradients; build it with --max-gradient-norm");
     if (job.batch_size > built.largest_batch)
         refuse("this trainer was built for batches of up to ", built.largest_batch);
-    return train(job, [&] { return built.engine.create(request.threads); });
+    return train(job, [&](const training_job& ready) {
+        return built.make_engine(ready.model, request.threads, ready.classifying_outputs());
+    });
 }
 
 } // namespace

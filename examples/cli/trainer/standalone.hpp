@@ -3,10 +3,16 @@
 
 #include "engine.hpp"
 
+#include <ingrain/io/imported_model.hpp>
+
 namespace ingrain::cli {
 
+/// An instance of compiled_engine.
+using engine_maker = std::unique_ptr<training_engine>(const model_file& file, int threads,
+                                                      std::vector<std::string> classifying);
+
 struct built_trainer {
-    engine_entry<training_engine> engine;
+    engine_maker* make_engine = nullptr;
     int largest_batch = 0;
     bool measures_accuracy = false;
     bool can_clip = false;

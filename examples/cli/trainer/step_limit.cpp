@@ -2,6 +2,8 @@
 
 #include "parts.hpp"
 
+#include <ingrain/io/model_outline.hpp>
+
 namespace ingrain::cli {
 namespace {
 
@@ -31,13 +33,12 @@ bool looks_trained(const std::vector<float>& values, std::size_t rows) {
 
 /// The weights that train, but for those of a new head or else of the last layer that has any.
 std::set<std::string, std::less<>> body_of(const model_file& model) {
-    const detail::importing::description& inside = detail::importing::file_access::model(model);
+    const std::vector<std::vector<model_parameter>> layers = layers_of(model);
     bool past_head = std::ranges::any_of(model.parameters(), &model_parameter::fresh);
     std::set<std::string, std::less<>> body;
-    for (std::size_t position = inside.layers.size(); position-- > 0;) {
+    for (std::size_t position = layers.size(); position-- > 0;) {
         bool is_layer = false;
-        for (const int index : inside.layers[position].parameters) {
-            const model_parameter& each = inside.parameters[static_cast<std::size_t>(index)];
+        for (const model_parameter& each : layers[position]) {
             if (each.kind != parameter_kind::weight) continue;
             if (past_head && !each.frozen && !each.fresh) body.insert(each.name);
             is_layer = is_layer || each.shape.rank > 1;
@@ -51,7 +52,7 @@ class fixed_rate final : public observer {
 public:
     explicit fixed_rate(double rate) : rate_(rate) {}
 
-    void set_rates(std::int64_t /*step*/, double& rate, std::span<tuning> /*factors*/) const override { rate = rate_; }
+    double begin_step(std::int64_t /*step*/) override { return rate_; }
     status batch_done(fit_run& /*run*/) override { return {}; }
     status epoch_done(fit_run& /*run*/) override { return {}; }
     status fit_done(fit_run& /*run*/) override { return {}; }
@@ -63,12 +64,14 @@ private:
 /// Takes the body's first step, and then shortens it to any limit. The head stays still.
 class step_trial {
 public:
-    step_trial(training_engine& engine, const detail::trainer_state& start, const samples& batch,
+    step_trial(training_engine& engine, const trainer_state& start, const samples& batch,
                const std::set<std::string, std::less<>>& body)
         : engine_(engine), start_(start), batch_(batch) {
-        for (const detail::placed_parameter& each : engine.weights().table())
-            if (const std::span<float> now = engine.weights().stored(each); !each.frozen)
-                tensors_.push_back({&each, now, {now.begin(), now.end()}, body.contains(each.name)});
+        for (const parameter_info& each : engine.parameters()) {
+            if (each.frozen) continue;
+            const std::span<float> now = engine.stored_values(each.name);
+            tensors_.push_back({each, now, {now.begin(), now.end()}, body.contains(each.name)});
+        }
     }
 
     /// The largest limit up to which a longer step gives a lower loss, or nothing if that holds for the whole step.
@@ -91,22 +94,19 @@ public:
         rate_factors factors;
         for (const tried& each : tensors_)
             if (each.in_body && each.factor_at(limit) < 1)
-                factors.emplace(each.placed->name, tuning{.learning_rate = each.factor_at(limit)});
+                factors.emplace(each.about.name, tuning{.learning_rate = each.factor_at(limit)});
         return factors;
     }
 
     void undo() const {
-        for (const tried& each : tensors_) {
-            std::ranges::copy(each.before, each.now.begin());
-            for (int slot = 0; slot < start_.optimizer.state_slots && each.placed->state_offset >= 0; ++slot)
-                std::ranges::fill(engine_.weights().stored(*each.placed, slot), 0.0F);
-        }
-        engine_.restore(start_);
+        for (const tried& each : tensors_) std::ranges::copy(each.before, each.now.begin());
+        engine_.clear_optimizer_state();
+        engine_.restore_state(start_);
     }
 
 private:
     struct tried {
-        const detail::placed_parameter* placed;
+        parameter_info about;
         std::span<float> now;
         std::vector<float> before;
         bool in_body;
@@ -119,7 +119,7 @@ private:
 
     /// Always as the first step, so dropout draws the same masks.
     double loss_before_step(double rate) const {
-        engine_.restore(start_);
+        engine_.restore_state(start_);
         fixed_rate fixed(rate);
         result<fit_state> done = engine_.fit(batch_, some_samples(batch_, {}), {.shuffle = false}, fixed);
         return done ? done.value().history.back()["loss"] : std::numeric_limits<double>::quiet_NaN();
@@ -137,8 +137,8 @@ private:
                 squares += static_cast<double>(*old * *old);
                 if (least_step == 0) each.step = std::max(each.step, static_cast<double>(std::abs(*now - *old)));
             }
-            if (each.placed->shape.rank > 1 && squares > 0)
-                sizes.push_back(each.size = std::sqrt(squares / static_cast<double>(each.placed->shape.size())));
+            if (each.about.shape.rank > 1 && squares > 0)
+                sizes.push_back(each.size = std::sqrt(squares / static_cast<double>(each.about.shape.size())));
         }
         // The size of a bias, or of zeros, says nothing about how far they may move.
         std::ranges::sort(sizes);
@@ -162,14 +162,14 @@ private:
     }
 
     training_engine& engine_;
-    const detail::trainer_state& start_;
+    const trainer_state& start_;
     const samples& batch_;
     std::vector<tried> tensors_;
 };
 
 } // namespace
 
-rate_factors limit_steps(const training_job& job, training_engine& engine, const detail::trainer_state& start,
+rate_factors limit_steps(const training_job& job, training_engine& engine, const trainer_state& start,
                          const samples& training) {
     const std::set<std::string, std::less<>> body = body_of(job.model);
     const auto is_trained = [&](const model_parameter& each) {

@@ -17,7 +17,7 @@ inline constexpr double limit_margin = 16;
 inline double limit_growth(std::int64_t step) { return std::min(1 + static_cast<double>(step) / 32, limit_margin); }
 
 /// The factors on the first step's rate that are below 1. `start` is the engine's state, which is as before afterwards.
-rate_factors limit_steps(const training_job& job, training_engine& engine, const detail::trainer_state& start,
+rate_factors limit_steps(const training_job& job, training_engine& engine, const trainer_state& start,
                          const samples& training);
 
 } // namespace ingrain::cli

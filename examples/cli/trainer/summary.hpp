@@ -13,20 +13,20 @@ inline std::string some_of(const std::vector<std::string>& names, std::size_t mo
     std::string listed;
     for (std::size_t at = 0; at < names.size(); ++at)
         if (at < most / 2 || at + most / 2 >= names.size())
-            listed += (at > 0 ? ", " : "") + std::string(detail::printable_name(names[at]).view());
+            listed += (at > 0 ? ", " : "") + printable(names[at]);
         else if (at == most / 2)
             listed += ", ...";
     return listed;
 }
 
-inline void print_parameters(const model_file& model, std::span<const detail::placed_parameter> table) {
+inline void print_parameters(const model_file& model, const std::vector<parameter_info>& table) {
     std::vector<std::string> training, frozen, held;
     isize values = 0;
     for (const model_parameter& each : model.parameters()) {
         if (each.held) held.push_back(each.name);
         if (each.kind != parameter_kind::weight) continue;
         // No gradient reaches what only feeds an output without a target.
-        const bool trains = detail::find_placed(table, each.name)->state_offset >= 0;
+        const bool trains = std::ranges::find(table, each.name, &parameter_info::name)->has_gradient;
         (trains ? training : frozen).push_back(each.name);
         values += trains ? each.shape.size() : 0;
     }
@@ -38,8 +38,8 @@ inline void print_parameters(const model_file& model, std::span<const detail::pl
 }
 
 inline void print_summary(const training_job& job, const training_engine& engine, bool limits_steps) {
-    if (!job.changes_nothing) print_parameters(job.model, engine.weights().table());
-    const detail::trainer_state state = engine.state();
+    if (!job.changes_nothing) print_parameters(job.model, engine.parameters());
+    const trainer_state state = engine.state();
     const double rate = job.optimizer.settings.at("learning_rate");
     std::ostringstream chosen;
     const auto unless = [&](bool given, const char* label, const auto& value) {

@@ -4,8 +4,6 @@
 #include "rates.hpp"
 #include "safeguards.hpp"
 
-#include <ingrain/train/progress.hpp>
-
 #include <iostream>
 
 namespace ingrain::cli {
@@ -20,12 +18,17 @@ inline void print_json(const epoch_record& epoch) {
 /// Sets the rates, shows progress, saves checkpoints, and stops the fit after a signal.
 class supervisor final : public observer {
 public:
-    supervisor(const training_engine& engine, const training_job& job, rate_plan rates, run_notes notes)
+    supervisor(training_engine& engine, const training_job& job, rate_plan rates, run_notes notes)
         : engine_(engine), job_(job), request_(job.request), rates_(std::move(rates)), notes_(std::move(notes)),
-          census_(census_of(job.model)), checkpoint_(request_.saved_checkpoint()), shown_(progress_stream(request_)) {}
+          checkpoint_(request_.saved_checkpoint()), shown_(progress_stream(request_)) {}
 
-    void set_rates(std::int64_t step, double& rate, std::span<tuning> factors) const override {
-        rates_.apply(step, rate, factors);
+    double begin_step(std::int64_t step) override {
+        if (rates_.grow) {
+            trainer_state state = engine_.state();
+            state.tunings = rates_.factors_at(step);
+            engine_.restore_state(state);
+        }
+        return rates_.rates(step);
     }
 
     status batch_done(fit_run& run) override {
@@ -35,7 +38,7 @@ public:
     }
 
     status epoch_done(fit_run& run) override {
-        const bool due = run.state.epoch == run.options.epochs || detail::checkpoint_due(run.state.history);
+        const bool due = run.state.epoch == run.options.epochs || checkpoint_due(run.state.history);
         const status saved = checkpoint_.empty() || !due ? status{} : save(record_of(run), checkpoint_);
         request_.json ? print_json(run.state.history.back()) : shown_.after_epoch(no_trainer{}, run);
         if (saved && due && !checkpoint_.empty()) saved_epochs_ = run.state.epoch;
@@ -59,22 +62,21 @@ private:
         std::int64_t steps() const;
     };
 
-    detail::run_record record_of(const fit_run& run) const {
-        detail::run_record record{engine_.state(), run.options, census_};
+    run_record record_of(const fit_run& run) const {
+        run_record record{engine_.state(), run.options};
         // What the schedule has made of these follows from the step.
         record.optimizer = job_.optimizer;
-        record.tunings = rates_.factors();
+        record.tunings = rates_.factors;
         record.fit.start = run.state;
         return record;
     }
 
-    status save(detail::run_record record, const std::string& path) const {
+    status save(run_record record, const std::string& path) const {
         run_notes notes = notes_;
         // These weights are about to be exported, perhaps over the model.
-        if (const detail::weights<float> now = engine_.weights(); record.fit.start.epoch == record.fit.epochs)
-            notes.models.insert(fingerprint_of(job_.model, &now));
+        if (record.fit.start.epoch == record.fit.epochs) notes.models.insert(fingerprint_of(job_.model, &engine_));
         record.notes = notes_as_text(notes, request_);
-        return detail::write_checkpoint(path, engine_.weights(), record);
+        return engine_.save_run(path, record);
     }
 
     void keep_failed(const fit_run& run) {
@@ -91,7 +93,7 @@ private:
     }
 
     /// Saves a run that cannot go on, wherever it can, and says how to take it up.
-    status keep(const detail::run_record& record, const train_request& places) const {
+    status keep(const run_record& record, const train_request& places) const {
         result<std::string> path = save_somewhere(places, [&](const std::string& each) { return save(record, each); });
         if (!path) return status(path);
         const int done = record.fit.start.epoch, left = record.fit.epochs - done;
@@ -103,15 +105,14 @@ private:
         return {};
     }
 
-    const training_engine& engine_;
+    training_engine& engine_;
     const training_job& job_;
     const train_request& request_;
     rate_plan rates_;
     run_notes notes_;
-    detail::census census_;
     std::string checkpoint_;
     progress shown_;
-    detail::run_record last_;
+    run_record last_;
     int saved_epochs_ = -1; ///< Those in the checkpoint that this run last wrote.
 };
 

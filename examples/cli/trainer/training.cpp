@@ -6,7 +6,6 @@
 #include "supervisor.hpp"
 
 #include <ingrain/io/history.hpp>
-#include <ingrain/ops/cross_entropy.hpp>
 
 #include <iostream>
 
@@ -32,14 +31,13 @@ file_samples open_samples(const training_job& job) {
     return all;
 }
 
-/// Where the fit begins. It needs no engine, so a checkpoint of another run is refused before any compiling.
+/// Where the fit begins.
 fit_options plan_fit(const training_job& job) {
     const train_request& request = job.request;
     const bool raw = !request.data.raw_inputs.empty();
     fit_options chosen{job.epochs, job.batch_size, request.shuffle.value_or(!raw), request.seed.value_or(0), raw};
     if (job.earlier) {
         require_own_checkpoint(request.checkpoint, *job.earlier, job.model);
-        detail::check_optimizer(request.checkpoint, job.earlier->record.optimizer, job.optimizer).check();
         chosen.start = job.earlier->record.fit.start;
     }
     fit_state& start = chosen.start;
@@ -66,16 +64,13 @@ void check_samples(const training_job& job, const fit_options& chosen, std::uint
                "shuffling; finish epoch ", chosen.start.epoch + 1, " as it began");
 }
 
-/// Gives the engine the file's weights or the checkpoint's, and its settings. Returns the factors on the rate.
+/// Gives the engine its settings, and the checkpoint's weights if there is one. Returns the factors on the rate.
 rate_factors prepare(const training_job& job, training_engine& engine, const samples& training, run_notes& notes) {
     const train_request& request = job.request;
-    detail::trainer_state state{job.optimizer, 0, request.seed.value_or(0), rate_factors{},
-                                request.max_gradient_norm.value_or(0)};
-    load_parameters(job.model, engine.weights());
+    trainer_state state{job.optimizer, 0, request.seed.value_or(0), rate_factors{},
+                        request.max_gradient_norm.value_or(0)};
     if (job.earlier) {
-        const detail::run_record run =
-            detail::read_checkpoint(request.checkpoint, engine.weights(), {job.optimizer, census_of(job.model), true})
-                .value();
+        const run_record run = engine.load_run(request.checkpoint);
         state.step = run.step;
         state.seed = run.seed;
         // A rate that is given is for every layer.
@@ -87,15 +82,17 @@ rate_factors prepare(const training_job& job, training_engine& engine, const sam
         state.tunings = limit_steps(job, engine, state, training);
         notes.limits_steps = !state.tunings->empty();
     }
-    engine.restore(state);
+    engine.restore_state(state);
     return *state.tunings;
 }
 
 void export_model(training_job& job, const training_engine& engine) {
-    const detail::weights<float> trained = engine.weights();
     // Frozen weights too, since an earlier part of the run may have trained them.
-    for (const detail::placed_parameter& each : trained.table())
-        if (each.kind != parameter_kind::constant) job.model.assign(each.name, trained.copy(each));
+    for (const parameter_info& each : engine.parameters()) {
+        if (each.kind == parameter_kind::constant) continue;
+        const array<float> trained = engine.parameter(each.name);
+        job.model.assign(each.name, {trained.data(), trained.size()});
+    }
     const train_request& request = job.request;
     for (const std::string& path : {request.target, request.onert.export_circle})
         if (!path.empty()) destination(request.model, path).save(job.model);
@@ -103,7 +100,7 @@ void export_model(training_job& job, const training_engine& engine) {
     training_settings& settings = job.model.training().emplace(job.as_settings());
     // The file holds one rate, which must harm no layer.
     double least = 1;
-    for (const detail::trainer_state state = engine.state(); const auto& [label, factors] : *state.tunings)
+    for (const trainer_state state = engine.state(); const auto& [label, factors] : *state.tunings)
         least = std::min(least, factors.learning_rate);
     settings.learning_rate *= static_cast<float>(least);
     destination(request.model, request.onert.export_circleplus).save(job.model);
@@ -111,11 +108,7 @@ void export_model(training_job& job, const training_engine& engine) {
 
 } // namespace
 
-void load_parameters(const model_file& model, const detail::weights<float>& target) {
-    for (const model_parameter& each : model.parameters()) target.assign(each.name, model.values(each.name)).check();
-}
-
-int train(training_job& job, const std::function<std::unique_ptr<training_engine>()>& make_engine) {
+int train(training_job& job, const engine_source& make_engine) {
     const train_request& request = job.request;
     check_writes(job);
     const file_samples all = open_samples(job);
@@ -127,16 +120,16 @@ int train(training_job& job, const std::function<std::unique_ptr<training_engine
     check_samples(job, chosen, notes.data, training.size());
     const auto rates =
         rate_schedule_of(job, steps_in_all(chosen, training.size(), job.earlier ? job.earlier->record.step : 0));
-    notes.models.insert(fingerprint_of(job.model));
+    if (request.keeps_weights()) notes.models.insert(fingerprint_of(job.model));
 
-    const std::unique_ptr<training_engine> engine = make_engine();
+    const std::unique_ptr<training_engine> engine = make_engine(job);
     rate_factors factors = prepare(job, *engine, training, notes);
     print_summary(job, *engine, notes.limits_steps);
     if (chosen.start.epoch == chosen.epochs)
         std::cerr << "ingrain: the checkpoint has all " << chosen.epochs << " epochs already; --epochs can add more\n";
 
     catch_stop_signals();
-    supervisor watcher(*engine, job, {rates, engine->weights().table(), std::move(factors), notes.limits_steps}, notes);
+    supervisor watcher(*engine, job, {rates, std::move(factors), notes.limits_steps}, notes);
     const fit_state end = engine->fit(training, validation, chosen, watcher).value();
     if (end.epoch < chosen.epochs) return stop_status();
     try {

@@ -8,11 +8,11 @@
 
 namespace ingrain::cli {
 
-/// Sets an engine's parameters to the file's.
-void load_parameters(const model_file& model, const detail::weights<float>& target);
+/// Makes an engine with the weights of the job's model.
+using engine_source = std::function<std::unique_ptr<training_engine>(const training_job&)>;
 
-/// Checks the data and the paths, and only then asks for the engine, which may take a compiler's time. Trains and
-/// exports. Returns the exit status: 0, or 128 plus the signal that stopped it.
-int train(training_job& job, const std::function<std::unique_ptr<training_engine>()>& make_engine);
+/// Checks the data and the paths, trains and exports. Returns the exit status: 0, or 128 plus the signal that stopped
+/// it.
+int train(training_job& job, const engine_source& make_engine);
 
 } // namespace ingrain::cli

@@ -1,0 +1,30 @@
+/// Samples as a data set for the run-time executor, which takes any number of tensors as one column.
+#pragma once
+
+#include "trainer/engine.hpp"
+
+#include <variant>
+
+namespace ingrain::cli {
+
+struct any_columns {
+    using tensors = std::vector<std::variant<std::vector<float>, std::vector<std::int32_t>>>;
+    using batch_type = std::tuple<tensors>;
+
+    const samples& source;
+
+    std::size_t size() const { return source.size(); }
+    status gather(std::span<const std::size_t> indices, batch_type& filled) const {
+        tensors& all = std::get<0>(filled);
+        if (all.empty())
+            for (const dtype element : source.elements())
+                if (auto& added = all.emplace_back(); element != dtype::real) added.emplace<1>();
+        for (std::size_t column = 0; column < all.size(); ++column) {
+            const auto fill = [&](auto& values) { return source.gather(column, indices, values); };
+            if (status gathered = std::visit(fill, all[column]); !gathered) return gathered;
+        }
+        return {};
+    }
+};
+
+} // namespace ingrain::cli

@@ -1,0 +1,88 @@
+#include "dynamic_axes.hpp"
+
+#include "data.hpp"
+#include "formats.hpp"
+
+namespace ingrain::cli {
+namespace {
+
+/// In a pattern of extents: any.
+constexpr std::size_t open_extent = 0;
+
+/// The extents of `found` that stand where `pattern` is open, if it has the pattern's others.
+std::optional<extent_list> match_axes(const extent_list& found, const extent_list& pattern) {
+    if (found.size() != pattern.size()) return std::nullopt;
+    extent_list taken;
+    for (std::size_t axis = 0; axis < found.size(); ++axis) {
+        if (pattern[axis] == open_extent)
+            taken.push_back(found[axis]);
+        else if (pattern[axis] != found[axis])
+            return std::nullopt;
+    }
+    return taken;
+}
+
+extent_list without_ones(extent_list extents) {
+    std::erase(extents, 1);
+    return extents;
+}
+
+[[noreturn]] void ask_for_shape(const std::string& path, std::string_view cause, const model_port& port) {
+    refuse(path, ": ", cause, ", so it does not tell the extents of input ", in_quotes(port.name), ", which is ",
+           declared_shape(port), "; give --shape");
+}
+
+/// One for each dynamic axis. As elsewhere, extents of 1 may be left out and a sample may be a flat row.
+extent_list extents_in(const array_file& file, const model_port& port) {
+    const int first = port.shape.batched ? 1 : 0;
+    extent_list pattern = sample_of(port);
+    for (const dynamic_axis& each : port.dynamic_axes)
+        pattern[static_cast<std::size_t>(each.axis - first)] = open_extent;
+    const extent_list found(file.shape().begin() + (file.shape().empty() ? 0 : first), file.shape().end());
+    const std::string described = "it is " + in_brackets(file.shape());
+    if (product_of(found) == 0) refuse(file.path(), ": ", described, ", so its samples are empty");
+
+    if (const auto taken = match_axes(found, pattern)) return *taken;
+    for (const extent_list& axes : {found, without_ones(found)})
+        if (const auto taken = match_axes(axes, without_ones(pattern))) return *taken;
+
+    std::erase(pattern, open_extent);
+    const bool flat = without_ones(found).size() <= 1 && product_of(found) % product_of(pattern) == 0;
+    if (!flat && without_ones(found) != without_ones(pattern))
+        refuse(file.path(), ": ", described, ", and input ", in_quotes(port.name), " of the model is ",
+               declared_shape(port));
+    const std::size_t rest = product_of(found) / product_of(pattern);
+    if (rest > 1 && port.dynamic_axes.size() > 1) ask_for_shape(file.path(), described, port);
+    return extent_list(port.dynamic_axes.size(), rest);
+}
+
+} // namespace
+
+std::string declared_shape(const model_port& port) {
+    std::vector<std::string> parts;
+    for (int axis = 0; axis < port.shape.rank; ++axis)
+        parts.push_back(axis == 0 && port.shape.batched ? "batch" : std::to_string(port.shape[axis]));
+    for (const dynamic_axis& each : port.dynamic_axes)
+        parts[static_cast<std::size_t>(each.axis)] = each.name.empty() ? "?" : printable(each.name);
+    return "[" + joined(parts) + "]";
+}
+
+bool fix_dynamic_axes(const std::vector<model_port>& inputs, const data_request& data, import_options& chosen) {
+    if (std::ranges::all_of(inputs, [](const model_port& port) { return port.dynamic_axes.empty(); })) return false;
+    check_data_flags(data, inputs);
+    if (data.raw_inputs.empty()) require_one_each(data.inputs.size(), inputs, "--input", "input");
+    // A shape without a name is for the input in its position, and says all that the earlier ones did.
+    chosen.shapes.clear();
+    for (const model_port& port : inputs) {
+        const extent_list own = extents_for(port, 1);
+        const std::string& path = data.raw_inputs.empty() ? data.inputs[chosen.shapes.size()] : data.raw_inputs;
+        input_shape& fixed = chosen.shapes.emplace_back(input_shape{"", {own.begin(), own.end()}});
+        if (port.dynamic_axes.empty()) continue;
+        if (!data.raw_inputs.empty() || is_raw(path)) ask_for_shape(path, "it has no header", port);
+        for (std::size_t at = 0; const std::size_t extent : extents_in(open_input(data, path, {}), port))
+            fixed.extents[static_cast<std::size_t>(port.dynamic_axes[at++].axis)] = static_cast<std::int64_t>(extent);
+    }
+    return true;
+}
+
+} // namespace ingrain::cli
