@@ -5,6 +5,7 @@
 #include <ingrain/base/finite.hpp>
 #include <ingrain/io/models/import/header.hpp>
 #include <ingrain/io/models/import/reading.hpp>
+#include <ingrain/train/weight_front.hpp>
 
 #include <filesystem>
 
@@ -19,13 +20,6 @@ struct file_access {
     /// Fails if the model lacks something.
     static result<model_file> make(std::string path, result<description> model);
     static const description& model(const model_file& file);
-};
-
-/// Takes weights by name, as a trainer does.
-template <class Trainer>
-concept weight_holder = requires(Trainer& trainer, std::string_view label, std::span<const float> values) {
-    { trainer.try_set_parameter(label, values) } -> std::same_as<status>;
-    trainer.try_parameter(label);
 };
 
 } // namespace detail::importing
@@ -73,6 +67,7 @@ public:
     result<std::vector<float>> try_values(std::string_view label) const {
         const auto* const found = find(label);
         if (found == nullptr) return unknown(label);
+        if (status intact = model_.files.unchanged(); !intact) return intact;
         return values_of(*found);
     }
 
@@ -84,66 +79,66 @@ public:
         if (values.size() != found->origins.size())
             return status(failure::wrong_shape, "parameter '", label, "' is ", found->shape, ", but was given ",
                           values.size(), " values");
-        if (found->kind == parameter_kind::constant && !std::ranges::equal(values, values_of(*found)))
+        if (status intact = model_.files.unchanged(); !intact) return intact;
+        const std::vector<float> old = values_of(*found);
+        if (found->kind == parameter_kind::constant && !std::ranges::equal(values, old))
             return status(failure::invalid_argument, "'", label, "' is a constant of the file, which cannot change");
         // What the file already holds may stay, such as a mask of minus infinity.
-        for (std::size_t index = 0; index < values.size(); ++index)
-            if (!can_replace(model_.reals[found->origins[index]], values[index])) return not_finite(label);
-        for (std::size_t index = 0; index < values.size(); ++index) model_.reals[found->origins[index]] = values[index];
-        for (const auto [copy, original] : found->copies) model_.reals[copy] = model_.reals[original];
+        if (!std::ranges::equal(old, values, can_replace)) return not_finite(label);
+        store(*found, values, model_.reals);
         return {};
     }
 
     /// Sets each of the file's parameters in the trainer, whose model may have others too. If one is missing or has
     /// another shape, none changes.
-    template <detail::importing::weight_holder Trainer> void load_into(Trainer& trainer) const {
-        try_load_into(trainer).check();
-    }
-    template <detail::importing::weight_holder Trainer> status try_load_into(Trainer& trainer) const {
+    template <weight_owner Trainer> void load_into(Trainer& trainer) const { try_load_into(trainer).check(); }
+    template <weight_owner Trainer> status try_load_into(Trainer& trainer) const {
         if (status fits = matches(trainer); !fits) return fits;
-        std::vector<const detail::importing::parameter*> changing;
-        for (const auto* each : model_.used_parameters()) {
-            const auto held = trainer.try_parameter(each->name).value();
-            if (std::ranges::equal(held, values_of(*each))) continue;
-            // Setting what it already has finds any that is read-only before one has changed.
-            if (status set = trainer.try_set_parameter(each->name, held); !set) return set;
-            changing.push_back(each);
-        }
-        for (const auto* each : changing)
-            if (status set = trainer.try_set_parameter(each->name, values_of(*each)); !set) return set;
+        using scalar = typename Trainer::scalar;
+        auto& executors = detail::trainer_access::executors(trainer);
+        const auto target = executors.weights();
+        for (const bool fixed : {true, false})
+            for (const auto* each : model_.used_parameters()) {
+                const detail::placed_parameter& placed = *detail::find_placed(target.table(), each->name);
+                if (executors.regions().read_only(placed) != fixed) continue;
+                const std::vector<scalar> plain = converted<scalar>(values_of(*each));
+                if (status taken = target.accepts(placed, plain); !taken) return taken;
+                if (!fixed) target.store(placed, plain);
+            }
         return {};
     }
 
     /// The reverse: takes the trainer's weights and running statistics, for `save`. If one is not finite, none changes.
-    template <detail::importing::weight_holder Trainer> void take_from(const Trainer& trainer) {
-        try_take_from(trainer).check();
-    }
-    template <detail::importing::weight_holder Trainer> status try_take_from(const Trainer& trainer) {
+    template <weight_owner Trainer> void take_from(const Trainer& trainer) { try_take_from(trainer).check(); }
+    template <weight_owner Trainer> status try_take_from(const Trainer& trainer) {
         if (status fits = matches(trainer); !fits) return fits;
+        const auto source = detail::trainer_access::executors(trainer).weights();
+        detail::importing::real_store taken = model_.reals;
         for (const auto* each : model_.used_parameters()) {
-            const auto all = [&](auto test) {
-                return std::ranges::equal(values_of(*each), trainer.try_parameter(each->name).value(), test);
-            };
-            if (each->kind != parameter_kind::constant && !all(can_replace)) return not_finite(each->name);
-            if (each->held && !all(is_same))
+            if (each->kind == parameter_kind::constant && !each->held) continue;
+            const std::vector<float> old = values_of(*each), now = converted<float>(source.copy(
+                                                                 *detail::find_placed(source.table(), each->name)));
+            if (std::memcmp(old.data(), now.data(), old.size() * sizeof(float)) == 0) continue;
+            if (each->held && !std::ranges::equal(old, now, is_same))
                 return status(failure::invalid_argument, "'", each->name, "' has changed, but the file holds it as a ",
                               "constant; read the file with the options of the model's header, or name it in `train`");
+            if (each->held) continue;
+            if (!std::ranges::equal(old, now, can_replace)) return not_finite(each->name);
+            store(*each, now, taken);
         }
-        for (const auto* each : model_.used_parameters()) {
-            if (each->kind == parameter_kind::constant) continue;
-            const auto held = trainer.try_parameter(each->name).value();
-            if (status set = try_assign(each->name, std::vector<float>(held.begin(), held.end())); !set) return set;
-        }
+        model_.reals = std::move(taken);
         return {};
     }
 
-    /// Whether the file can take new values for all that trains. Ask before training a model that is to be saved.
+    /// Whether the file can take new values for all that trains. Ask before training a model that is to be saved: it
+    /// also copies a mapped file into memory, so that nothing that happens to the file meanwhile can stop `save`.
     status can_be_tuned() const {
+        if (status copied = model_.files.detach(); !copied) return copied;
         std::set<const detail::importing::stored_tensor*> training;
         for (const auto* each : model_.used_parameters()) {
             if (each->kind == parameter_kind::constant || each->frozen) continue;
             training.insert({model_.stored_at(each->origins.front()), model_.stored_at(each->origins.back())});
-            if (!each->copies.empty()) training.insert(model_.stored_at(each->copies.front().copy));
+            if (!each->copies.empty()) training.insert(model_.stored_at(each->copies.front().copies.front()));
         }
         return takes(training);
     }
@@ -152,6 +147,7 @@ public:
     void save(const std::string& target) const { try_save(target).check(); }
     status try_save(const std::string& target) const {
         if (status allowed = model_.files.check_target(target); !allowed) return allowed;
+        if (status copied = model_.files.detach(target); !copied) return copied;
         if (status taken = takes({}); !taken) return taken;
         try {
             return model_.write(model_, target);
@@ -203,21 +199,34 @@ private:
     }
 
     std::vector<float> values_of(const detail::importing::parameter& each) const {
-        std::vector<float> all(each.origins.size());
-        for (std::size_t index = 0; index < all.size(); ++index) all[index] = model_.reals[each.origins[index]];
-        return all;
+        return model_.reals.read(each.origins);
     }
 
-    template <detail::importing::weight_holder Trainer> status matches(const Trainer& trainer) const {
+    static void store(const detail::importing::parameter& each, std::span<const float> values,
+                      detail::importing::real_store& reals) {
+        reals.write(each.origins, values);
+        for (const auto& [copies, originals] : each.copies) reals.write(copies, reals.read(originals));
+    }
+
+    template <std::floating_point To, std::floating_point From>
+    static std::vector<To> converted(std::vector<From> all) {
+        if constexpr (std::same_as<To, From>)
+            return all;
+        else
+            return {all.begin(), all.end()};
+    }
+
+    template <weight_owner Trainer> status matches(const Trainer& trainer) const {
         for (const auto* each : model_.used_parameters()) {
-            auto held = trainer.try_parameter(each->name);
-            if (!held) return detail::file_complaint(path_, "it is not this model's file: ", held.message());
-            const detail::importing::dims extents(held.value().shape().begin(), held.value().shape().end());
-            if (!std::ranges::equal(extents, std::span(each->shape.extents, detail::importing::at(each->shape.rank))))
+            const detail::placed_parameter* const held = detail::find_placed(detail::table_of(trainer), each->name);
+            if (held == nullptr)
+                return detail::file_complaint(
+                    path_, "it is not this model's file: ", trainer.try_parameter(each->name).message());
+            if (held->shape != each->shape)
                 return detail::file_complaint(path_, "it is not this model's file: its '", each->name, "' is ",
-                                              each->shape, "; the model expects ", detail::importing::worded(extents));
+                                              each->shape, "; the model expects ", held->shape);
         }
-        return {};
+        return model_.files.unchanged();
     }
 
     std::string path_;

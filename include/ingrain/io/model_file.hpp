@@ -11,9 +11,9 @@ namespace ingrain {
 namespace detail::importing {
 
 /// Tells the format by content.
-inline void read_any(importer& in, const std::string& path, const std::shared_ptr<const file_bytes>& bytes) {
-    require(!bytes->empty(), "it is empty");
-    if (lite::is_lite(*bytes)) return lite::read_lite(in, bytes);
+inline void read_any(importer& in, const std::string& path, const file_content& bytes) {
+    require(!bytes.bytes().empty(), "it is empty");
+    if (lite::is_lite(bytes.bytes())) return lite::read_lite(in, bytes);
     try {
         from_onnx::read_onnx(in, path, bytes);
     } catch (refusal& problem) {
@@ -24,8 +24,8 @@ inline void read_any(importer& in, const std::string& path, const std::shared_pt
 }
 
 /// The model in a file. If it lacks something, `lacking` says what, and the rest is incomplete.
-inline result<description> describe_model(const std::string& path, file_bytes content, const import_options& options) {
-    const auto bytes = std::make_shared<const file_bytes>(std::move(content));
+inline result<description> describe_model(const std::string& path, const file_content& bytes,
+                                          const import_options& options) {
     return described(path, options, [&](importer& in) { read_any(in, path, bytes); });
 }
 
@@ -40,9 +40,9 @@ inline result<description> describe_model(std::string& path, const import_option
     } catch (const refusal& problem) {
         return file_complaint(path, problem.cause);
     }
-    result<file_bytes> content = read_file(path, most_file_bytes);
+    result<file_content> content = file_content::open(path, most_file_bytes);
     if (!content) return status(content);
-    result<description> model = describe_model(path, std::move(content).value(), options);
+    result<description> model = describe_model(path, content.value(), options);
     if (model) model.value().files.package = std::move(members);
     return model;
 }
@@ -53,7 +53,8 @@ inline result<description> describe_model(std::string& path, const import_option
 inline result<model_file> try_read_model(const std::string& path, std::vector<unsigned char> content,
                                          const import_options& options = {}) {
     using namespace detail::importing;
-    return file_access::make(path, describe_model(path, std::move(content), options));
+    const auto bytes = std::make_shared<const detail::file_bytes>(std::move(content));
+    return file_access::make(path, describe_model(path, bytes, options));
 }
 
 inline result<model_file> try_read_model(std::string path, const import_options& options = {}) {

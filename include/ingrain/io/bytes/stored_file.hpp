@@ -92,6 +92,14 @@ public:
 
     const std::string& path() const { return path_; }
     std::uint64_t size() const { return size_; }
+    int number() const { return file_.number(); }
+
+    /// As it is now, or all zeros.
+    struct stat about() const {
+        struct stat now = {};
+        ::fstat(file_.number(), &now);
+        return now;
+    }
     template <text_part... Parts> status complaint(const Parts&... cause) const {
         return file_complaint(path_, cause...);
     }

@@ -2,9 +2,10 @@
 /// that would be different at another.
 #pragma once
 
-#include <ingrain/io/models/import/dims.hpp>
+#include <ingrain/io/models/import/places.hpp>
 
 #include <limits>
+#include <map>
 
 namespace ingrain::detail::importing {
 
@@ -29,24 +30,28 @@ struct other_batches {
 
 class batch_numbers {
 public:
-    bool empty() const { return entries_.empty(); }
-
     void note(dtype element, std::uint32_t origin, const other_batches& others) {
-        std::vector<std::uint32_t>& slots = slots_[element == dtype::real ? 0 : 1];
-        if (slots.size() <= origin) slots.resize(origin + 1);
-        entries_.push_back(others);
-        slots[origin] = static_cast<std::uint32_t>(entries_.size());
+        entries_[element == dtype::real ? 0 : 1][origin] = others;
     }
 
     /// Null for a number that is the same at any batch.
     const other_batches* find(dtype element, std::uint32_t origin) const {
-        const std::vector<std::uint32_t>& slots = slots_[element == dtype::real ? 0 : 1];
-        return origin < slots.size() && slots[origin] != 0 ? &entries_[slots[origin] - 1] : nullptr;
+        const auto found = of(element).find(origin);
+        return found == of(element).end() ? nullptr : &found->second;
+    }
+
+    bool has_any(dtype element, const places& origins) const {
+        return !of(element).empty() && std::ranges::any_of(origins.ranges(), [&](place_range each) {
+            return of(element).lower_bound(each.first) != of(element).lower_bound(each.end);
+        });
     }
 
 private:
-    std::vector<other_batches> entries_;
-    std::vector<std::uint32_t> slots_[2]; ///< For each real and each integer: its entry, counted from 1, or 0.
+    using by_origin = std::map<std::uint32_t, other_batches>;
+
+    const by_origin& of(dtype element) const { return entries_[element == dtype::real ? 0 : 1]; }
+
+    by_origin entries_[2]; ///< Of reals, and of integers.
 };
 
 [[noreturn]] inline void refuse_batch_size() { unsupported("it depends on the size of the dynamic first axis"); }

@@ -1,5 +1,4 @@
-/// Moving the elements of constants, and widening those that a file stores narrow. Loops over all the weights use plain
-/// pointers, here and elsewhere, so that the importer is quick enough without optimisation, which triples its build.
+/// Moving the elements of constants, and widening those that a file stores narrow.
 #pragma once
 
 #include <ingrain/io/models/import/importer.hpp>
@@ -16,21 +15,9 @@ inline dims strides_of(const dims& extents) {
 /// y[i, j, ...] = x[first + i * strides[0] + j * strides[1] + ...], counting the elements of x in row-major order.
 inline value strided(const value& x, const dims& extents, const dims& strides, std::int64_t first = 0) {
     x.in().spend(count_of(extents));
-    places origins(at(count_of(extents)));
-    std::int64_t index[max_rank]{};
-    const std::int64_t *const ends = extents.data(), *const steps = strides.data();
-    const std::uint32_t* const from = x.origins->data();
-    const int rank = static_cast<int>(extents.size());
-    for (std::uint32_t *to = origins.data(), *const end = to + origins.size(); to != end; ++to) {
-        *to = from[first];
-        for (int axis = rank - 1; axis >= 0; --axis) {
-            first += steps[axis];
-            if (++index[axis] < ends[axis]) break;
-            first -= ends[axis] * steps[axis];
-            index[axis] = 0;
-        }
-    }
-    return {x.owner, extents, x.element, std::make_shared<places>(std::move(origins))};
+    std::vector<places::axis> indices;
+    for (std::size_t axis = 0; axis < extents.size(); ++axis) indices.push_back({extents[axis], strides[axis]});
+    return {x.owner, extents, x.element, std::make_shared<places>(x.origins->picked({first, indices}))};
 }
 
 /// The constant x at these indices of an axis.
@@ -39,15 +26,27 @@ inline value taken(const value& x, int axis, const dims& indices) {
     y.shape[at(axis)] = std::ssize(indices);
     x.in().spend(y.size());
     const std::int64_t inner = product_from(x.shape, axis + 1), block = inner * x.extent(axis);
-    places origins;
-    for (std::int64_t start = 0; std::ssize(origins) < y.size(); start += block) {
-        for (const std::int64_t index : indices) {
-            require(0 <= index && index < x.extent(axis), "axis ", axis, " of ", x.shape, " has no index ", index);
-            const auto from = x.origins->begin() + start + index * inner;
-            origins.insert(origins.end(), from, from + inner);
-        }
+    if (y.size() == 0) {
+        y.origins = std::make_shared<places>();
+        return y;
     }
-    y.origins = std::make_shared<places>(std::move(origins));
+    const std::int64_t step = indices.size() > 1 ? indices[1] - indices[0] : 0;
+    bool even = true;
+    for (std::int64_t count = 0; const std::int64_t index : indices) {
+        require(0 <= index && index < x.extent(axis), "axis ", axis, " of ", x.shape, " has no index ", index);
+        even = even && index == indices[0] + count++ * step;
+    }
+    places chosen(indices[0] * inner, {{x.size() / block, block}, {std::ssize(indices), step * inner}, {inner, 1}});
+    if (!even) {
+        std::vector<std::uint32_t> listed;
+        listed.reserve(at(y.size()));
+        for (std::int64_t start = 0, end = x.size(); start < end; start += block)
+            for (const std::int64_t index : indices)
+                for (std::int64_t within = 0; within < inner; ++within)
+                    listed.push_back(static_cast<std::uint32_t>(start + index * inner + within));
+        chosen = places(std::move(listed));
+    }
+    y.origins = std::make_shared<places>(x.origins->picked(chosen));
     return y;
 }
 
@@ -75,12 +74,10 @@ inline value spread(const value& x, const dims& extents) {
 /// Undoes `spread`: each axis along which the constant x repeats itself gets extent 1.
 inline value compacted(value x) {
     for (int axis = 0; axis < x.rank() && x.size() > 0; ++axis) {
-        const std::size_t inner = at(product_from(x.shape, axis + 1)), block = inner * at(x.extent(axis));
-        const places& origins = *x.origins;
-        bool repeats = x.extent(axis) > 1;
-        for (std::size_t index = 0; repeats && index < origins.size(); ++index)
-            repeats = index % block < inner || origins[index] == origins[index - inner];
-        if (repeats) x = taken(x, axis, {0});
+        const std::int64_t inner = product_from(x.shape, axis + 1), extent = x.extent(axis), block = inner * extent;
+        if (extent == 1 || (*x.origins)[at(inner)] != x.origins->front()) continue;
+        if (x.origins->picked({0, {{x.size() / block, block}, {extent, 0}, {inner, 1}}}) == *x.origins)
+            x = taken(x, axis, {0});
     }
     return x;
 }
@@ -96,9 +93,12 @@ inline bool is_uniform(const value& x) {
     const description& model = x.in().model;
     const std::uint32_t first = x.origins->front();
     x.in().spend(x.size());
-    return std::ranges::all_of(*x.origins, [&](std::uint32_t origin) {
-        return origin == first || (x.element == dtype::real ? model.reals[origin] == model.reals[first]
-                                                            : model.integers[origin] == model.integers[first]);
+    const std::vector<place_range> all = x.origins->ranges();
+    if (all.size() == 1 && all[0].end - all[0].first == 1) return true;
+    if (x.element == dtype::real) return model.reals.all_are(*x.origins, model.reals[first]);
+    return std::ranges::all_of(all, [&](place_range each) {
+        const std::span part = std::span(model.integers).subspan(each.first, each.end - each.first);
+        return std::ranges::count(part, model.integers[first]) == std::ssize(part);
     });
 }
 
@@ -116,12 +116,14 @@ inline value one_sample(const value& x, batch_place batch) {
     if (x.counts_samples()) refuse_batch_size();
     description& model = x.in().model;
     const bool real = x.element == dtype::real;
-    for (std::size_t index = 0; index < x.origins->size(); ++index) {
-        const auto [copy, original] = repetition{(*x.origins)[index], (*alike.origins)[index]};
+    if (*x.origins == *alike.origins) return taken(x, batch.axis, kept);
+    const std::vector<std::uint32_t> own = x.origins->list(), originals = alike.origins->list();
+    for (std::size_t index = 0; index < own.size(); ++index) {
+        const auto [copy, original] = repetition{own[index], originals[index]};
         if (copy == original) continue;
         if (real ? model.reals[copy] != model.reals[original] : model.integers[copy] != model.integers[original])
             unsupported("a constant that differs between the samples of a batch");
-        if (real) model.repetitions.push_back({copy, original});
+        if (real) model.repeated.push_back({copy, original});
     }
     return taken(x, batch.axis, kept);
 }

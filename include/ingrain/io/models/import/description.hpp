@@ -3,8 +3,8 @@
 #pragma once
 
 #include <ingrain/io/model_settings.hpp>
-#include <ingrain/io/models/import/dims.hpp>
 #include <ingrain/io/models/import/provenance.hpp>
+#include <ingrain/io/models/import/real_store.hpp>
 #include <ingrain/io/models/import/source_files.hpp>
 #include <ingrain/ir/graph.hpp>
 
@@ -105,13 +105,16 @@ inline std::vector<tensor> bindings::run(const body& part, std::span<const tenso
     return results;
 }
 
-/// Places in description::reals or description::integers.
-using places = std::vector<std::uint32_t>;
-
 /// A real that must stay equal to another.
 struct repetition {
     std::uint32_t copy = 0;
     std::uint32_t original = 0;
+};
+
+/// The same of many.
+struct repetitions {
+    places copies;
+    places originals;
 };
 
 struct parameter : model_parameter {
@@ -122,8 +125,8 @@ struct parameter : model_parameter {
     std::string suffix;
     std::vector<int> operators; ///< The file's that use it.
     bool made_by_layer = false;
-    std::vector<repetition> copies{}; ///< Other places in the file that must keep its values.
-    std::set<std::string> aliases{};  ///< The other names of a tied weight.
+    std::vector<repetitions> copies{}; ///< Other places in the file that must keep its values.
+    std::set<std::string> aliases{};   ///< The other names of a tied weight.
 
     /// Whether it would train unless told not to.
     bool needs_freezing() const { return frozen && (made_by_layer || kind != parameter_kind::constant); }
@@ -137,6 +140,8 @@ struct stored_tensor {
     std::size_t offset = 0; ///< In description::reals.
     bool resized = false;   ///< It belongs to a fresh head, and has another shape than in the file.
     provenance record{};
+
+    places origins() const { return places::consecutive(offset, at(count_of(shape))); }
 };
 
 struct layer {
@@ -161,9 +166,9 @@ struct description {
     bool mixes_samples = false; ///< Whether a sample's outputs depend on the others in its batch.
 
     std::vector<stored_tensor> stored;
-    std::vector<float> reals; ///< Those in the file and those computed from them.
+    real_store reals; ///< Those in the file and those computed from them.
     dims integers;
-    std::vector<repetition> repetitions; ///< Of constants that the file writes out for each sample of its batch.
+    std::vector<repetition> repeated; ///< Of constants that the file writes out for each sample of its batch.
 
     source_files files;
     std::optional<training_settings> training;
@@ -197,15 +202,13 @@ struct description {
         return results;
     }
 
-    std::span<const float> values_of(const stored_tensor& each) const {
-        return std::span(reals).subspan(each.offset, at(count_of(each.shape)));
-    }
+    std::vector<float> values_of(const stored_tensor& each) const { return reals.read(each.origins()); }
 
     /// The stored tensor that a real lies in, or null if it was computed.
     const stored_tensor* stored_at(std::uint32_t origin) const {
         const auto after = std::ranges::upper_bound(stored, origin, {}, &stored_tensor::offset);
-        return after != stored.begin() && origin - after[-1].offset < values_of(after[-1]).size() ? &after[-1]
-                                                                                                  : nullptr;
+        return after != stored.begin() && origin - after[-1].offset < at(count_of(after[-1].shape)) ? &after[-1]
+                                                                                                    : nullptr;
     }
 
     const provenance& provenance_at(std::uint32_t origin) const {
@@ -218,7 +221,7 @@ struct description {
     std::string name_at(std::uint32_t origin) const {
         const stored_tensor* const whole = stored_at(origin);
         if (whole == nullptr || whole->record.names.empty()) return {};
-        return whole->record.names[(origin - whole->offset) * whole->record.names.size() / values_of(*whole).size()];
+        return whole->record.names[(origin - whole->offset) * whole->record.names.size() / at(count_of(whole->shape))];
     }
 };
 

@@ -6,27 +6,27 @@
 
 namespace ingrain::detail::importing {
 
-inline bool is_pinned(const importer& in, const places& origins) {
-    const char* const pinned = in.pinned.data();
-    for (const std::uint32_t *origin = origins.data(), *const end = origin + origins.size(); origin != end; ++origin)
-        if (pinned[*origin] != 0) return true;
-    return false;
-}
-
 /// Gives each parameter the reals that repeat its own. One whose copies serve something else too cannot change.
 inline void hand_out_repetitions(importer& in) {
-    std::vector<char> fixed(in.model.repetitions.empty() ? 0 : in.claims.size());
+    if (in.model.repeated.empty()) return;
+    place_marks fixed = in.pinned;
     for (const parameter& own : in.model.parameters)
-        if (own.kind == parameter_kind::constant && !fixed.empty())
-            for (const std::uint32_t origin : own.origins) fixed[origin] = 1;
-    for (const repetition each : std::exchange(in.model.repetitions, {})) {
-        const int owner = in.claims[each.original];
-        if (owner >= 0 && in.claims[each.copy] == importer::unclaimed && in.pinned[each.copy] + fixed[each.copy] == 0 &&
-            in.options.rules_version > 1)
-            in.model.parameters[at(owner)].copies.push_back(each);
-        else
-            in.pinned[each.copy] = in.pinned[each.original] = 1;
+        if (own.kind == parameter_kind::constant) fixed.set(own.origins);
+    std::map<int, std::pair<std::vector<std::uint32_t>, std::vector<std::uint32_t>>> by_owner;
+    for (const auto [copy, original] : std::exchange(in.model.repeated, {})) {
+        const int owner = in.claims[original];
+        if (owner >= 0 && in.claims[copy] == importer::unclaimed && fixed[copy] == 0 && in.options.rules_version > 1) {
+            by_owner[owner].first.push_back(copy);
+            by_owner[owner].second.push_back(original);
+            continue;
+        }
+        const places both(std::vector{copy, original});
+        in.pinned.set(both);
+        fixed.set(both);
     }
+    for (auto& [owner, lists] : by_owner)
+        in.model.parameters[at(owner)].copies.push_back(
+            {places(std::move(lists.first)), places(std::move(lists.second))});
 }
 
 inline bool stays_weight(const description& model, const parameter& own, const weight_finder& found) {
@@ -41,15 +41,13 @@ inline bool stays_weight(const description& model, const parameter& own, const w
 inline void hold_constants(importer& in) {
     description& model = in.model;
     const weight_finder found(model);
-    const auto is_zero = [&model](std::uint32_t origin) { return model.reals[origin] == 0; };
     for (parameter& own : model.parameters) {
         if (own.kind == parameter_kind::weight) {
             const bool new_head = own.fresh && own.family == "dense";
-            own.held = !new_head && (is_pinned(in, own.origins) || !stays_weight(model, own, found));
+            own.held = !new_head && (in.pinned.touches(own.origins) || !stays_weight(model, own, found));
         } else if (own.kind == parameter_kind::constant) {
             const bool stored = model.stored_at(own.origins.front()) != nullptr;
-            own.held =
-                own.family == "constant" ? stored && own.shape.size() > 1 : !std::ranges::all_of(own.origins, is_zero);
+            own.held = own.family == "constant" ? stored && own.shape.size() > 1 : !model.reals.all_are(own.origins, 0);
         }
         if (!own.held) continue;
         own.kind = parameter_kind::constant;

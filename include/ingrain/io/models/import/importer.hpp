@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ingrain/base/random.hpp>
+#include <ingrain/io/models/import/place_marks.hpp>
 #include <ingrain/io/models/import/value.hpp>
 
 #include <set>
@@ -49,22 +50,25 @@ public:
     bool could_hold_batch(std::int64_t extent) const { return extent > 0 && extent % batch == 0; }
 
     /// A real tensor in the file, which may train and which write-back then replaces.
-    value stored(std::string_view label, dims extents, std::vector<float> numbers, int place) {
-        require(std::ssize(numbers) == count_of(extents), "tensor ", in_quotes(label), " is ", extents, " but has ",
-                numbers.size(), " values");
-        allowance_ += 16 * std::ssize(numbers);
+    value stored(std::string_view label, dims extents, real_block numbers, int place) {
+        require(std::cmp_equal(numbers.count, count_of(extents)), "tensor ", in_quotes(label), " is ", extents,
+                " but has ", numbers.count, " values");
+        allowance_ += 16 * count_of(extents);
         const auto fresh = replaced_.axes.find(static_cast<int>(model.stored.size()));
         if (fresh != replaced_.axes.end()) {
             extents[at(fresh->second)] = options.classes;
             const random_stream stream(model.stored.size());
-            numbers.resize(at(count_of(extents)));
-            allowance_ += 16 * std::ssize(numbers);
-            for (std::size_t index = 0; index < numbers.size(); ++index)
-                numbers[index] = static_cast<float>((2 * stream.uniform(index) - 1) / std::sqrt(replaced_.inputs));
-            if (replaced_.fills.contains(fresh->first)) std::ranges::fill(numbers, replaced_.fills[fresh->first]);
+            std::vector<float> drawn(at(count_of(extents)));
+            allowance_ += 16 * std::ssize(drawn);
+            for (std::size_t index = 0; index < drawn.size(); ++index)
+                drawn[index] = static_cast<float>((2 * stream.uniform(index) - 1) / std::sqrt(replaced_.inputs));
+            if (replaced_.fills.contains(fresh->first)) std::ranges::fill(drawn, replaced_.fills[fresh->first]);
+            numbers = real_block::of(std::move(drawn));
         }
         model.stored.push_back({std::string(label), extents, place, model.reals.size(), fresh != replaced_.axes.end()});
-        return add_reals(std::move(extents), numbers, unclaimed);
+        value made = add_reals(std::move(extents), std::move(numbers));
+        claims.set(*made.origins, unclaimed);
+        return made;
     }
 
     value integers(dims extents, const dims& numbers, dtype element = dtype::integer) {
@@ -77,7 +81,7 @@ public:
     /// Constants that never train. Reals are rounded to floats, and others are cut towards zero.
     value reals(dims extents, const std::vector<double>& numbers, dtype element = dtype::real) {
         if (element == dtype::real)
-            return add_reals(std::move(extents), std::vector<float>(numbers.begin(), numbers.end()), computed_here);
+            return add_reals(std::move(extents), real_block::of(std::vector<float>(numbers.begin(), numbers.end())));
         dims whole;
         for (const double number : numbers) whole.push_back(element == dtype::boolean ? number != 0 : cut(number));
         allowance_ -= std::ssize(whole);
@@ -189,8 +193,8 @@ public:
     int depth = 0;   ///< Of the branches and loops around the scope.
     int current = 0; ///< The operator of the main graph that is being read.
 
-    std::vector<int> claims;  ///< For each real: the parameter that holds it, `unclaimed` or `computed_here`.
-    std::vector<char> pinned; ///< For each real: whether something relies on its value, so that it must not train.
+    place_marks claims{computed_here}; ///< For each real: the parameter that holds it, `unclaimed` or `computed_here`.
+    place_marks pinned; ///< For each real: whether something relies on its value, so that it must not train.
     std::multimap<std::uint32_t, variable> constants; ///< By the origin of their first element.
 
     /// By result: the call of a layer that makes its own parameters, which stands in where nothing shares them.
@@ -205,16 +209,12 @@ private:
         require(std::cmp_equal(count, count_of(extents)), "a constant is ", extents, " but has ", count, " values");
         require(first + count <= at(most_file_bytes), "its constants have over ", most_file_bytes, " elements");
         spend(static_cast<std::int64_t>(count));
-        places origins(count);
-        std::iota(origins.data(), origins.data() + count, static_cast<std::uint32_t>(first));
-        return {this, std::move(extents), element, std::make_shared<places>(std::move(origins))};
+        return {this, std::move(extents), element, std::make_shared<places>(places::consecutive(first, count))};
     }
 
-    value add_reals(dims extents, const std::vector<float>& numbers, int claim) {
-        value made = consecutive(std::move(extents), dtype::real, model.reals.size(), numbers.size());
-        model.reals.insert(model.reals.end(), numbers.begin(), numbers.end());
-        claims.resize(model.reals.size(), claim);
-        pinned.resize(model.reals.size());
+    value add_reals(dims extents, real_block numbers) {
+        value made = consecutive(std::move(extents), dtype::real, model.reals.size(), numbers.count);
+        model.reals.add(std::move(numbers));
         return made;
     }
 
@@ -224,10 +224,7 @@ private:
     int calls_ = 0;
 };
 
-inline bool value::counts_samples() const {
-    if (!is_constant() || in().by_batch.empty()) return false;
-    return std::ranges::any_of(*origins, [this](auto origin) { return in().by_batch.find(element, origin); });
-}
+inline bool value::counts_samples() const { return is_constant() && in().by_batch.has_any(element, *origins); }
 
 inline bool value::follows_batch(std::int64_t along) const {
     return sized_by_batch && in().could_hold_batch(extent(along));
@@ -238,13 +235,21 @@ inline std::vector<double> value::numbers_at(double other_batches::* which) cons
     if (!is_constant()) unsupported("an operand that must be constant is computed from the inputs");
     from.spend(size());
     std::vector<double> all;
-    for (const std::uint32_t origin : *origins) {
-        if (element == dtype::real) from.pinned[origin] = 1;
-        const other_batches* const others = which == nullptr ? nullptr : from.by_batch.find(element, origin);
-        all.push_back(others != nullptr        ? others->*which
-                      : element == dtype::real ? from.model.reals[origin]
-                                               : static_cast<double>(from.model.integers[origin]));
+    all.reserve(origins->size());
+    if (element == dtype::real) {
+        from.pinned.set(*origins);
+        const std::vector<float> own = from.model.reals.read(*origins);
+        all.assign(own.begin(), own.end());
+    } else {
+        origins->for_each_line([&](std::int64_t first, std::int64_t count, std::int64_t stride) {
+            for (; count > 0; --count, first += stride)
+                all.push_back(static_cast<double>(from.model.integers[at(first)]));
+        });
     }
+    if (which == nullptr || !counts_samples()) return all;
+    for (std::size_t index = 0; index < all.size(); ++index)
+        if (const other_batches* const others = from.by_batch.find(element, (*origins)[index]))
+            all[index] = others->*which;
     return all;
 }
 

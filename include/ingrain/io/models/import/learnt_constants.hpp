@@ -9,8 +9,7 @@ namespace ingrain::detail::importing {
 inline bool could_train(const value& x) {
     constexpr float masking = 1e4F;
     return x.is_constant() && x.element == dtype::real && x.rank() > 0 &&
-           std::ranges::all_of(*x.origins,
-                               [&x](std::uint32_t origin) { return std::abs(x.in().model.reals[origin]) < masking; });
+           x.in().model.reals.all_of(*x.origins, [](float each) { return std::abs(each) < masking; });
 }
 
 /// A constant trains as the slopes of a PReLU, or where it scales or shifts something that is itself learnt.

@@ -25,7 +25,7 @@ inline value size_along(const value& x, const dims& along) {
 }
 
 inline value shape_of(const value& x) {
-    places origins;
+    std::vector<std::uint32_t> origins;
     for (const std::int64_t axis : counting(x.rank())) origins.push_back(size_along(x, {axis}).origins->front());
     return {x.owner, {x.rank()}, dtype::integer, std::make_shared<places>(std::move(origins))};
 }
@@ -92,11 +92,13 @@ inline value expanded(const value& x, const value& list) { return shaped_by(list
 
 inline value joined_constants(const values& parts, int axis, const dims& extents) {
     parts.front().in().spend(count_of(extents));
-    places origins;
+    std::vector<std::uint32_t> origins;
+    std::vector<std::vector<std::uint32_t>> lists;
+    for (const value& part : parts) lists.push_back(part.origins->list());
     for (std::int64_t block = 0; std::ssize(origins) < count_of(extents); ++block) {
-        for (const value& part : parts) {
-            const std::int64_t length = product_from(part.shape, axis);
-            const auto from = part.origins->begin() + block * length;
+        for (std::size_t index = 0; index < parts.size(); ++index) {
+            const std::int64_t length = product_from(parts[index].shape, axis);
+            const auto from = lists[index].begin() + block * length;
             origins.insert(origins.end(), from, from + length);
         }
     }
@@ -136,9 +138,8 @@ inline value concat(values parts, std::int64_t along) {
         dims sample = sample_shape(whole);
         sample[at(axis)] = part.extent(axis);
         // Such as the class token of a vision transformer.
-        const bool token =
-            learnt && could_train(part) && compacted(part).size() > 1 &&
-            std::ranges::any_of(*part.origins, [&](auto origin) { return whole.in().model.reals[origin] != 0; });
+        const bool token = learnt && could_train(part) && compacted(part).size() > 1 &&
+                           !whole.in().model.reals.all_are(*part.origins, 0);
         made.inputs.push_back(
             axes.whole_operand(part, sample, token ? usage{parameter_kind::weight, "token", "weight"} : usage{}));
     }

@@ -25,8 +25,8 @@ inline std::string name_in_file(const description& model, const parameter& own, 
     if (has_records) return {};
     if (!own.held) return is_plain_name(whole->name) && whole->name.ends_with("." + own.suffix) ? whole->name : "";
     // One repeated number may be a copy of another tensor, which write-back will name anew.
-    const auto differs = [&](std::uint32_t origin) { return model.reals[origin] != model.reals[own.origins.front()]; };
-    return is_usable_name(whole->name) && std::ranges::any_of(own.origins, differs) ? whole->name : "";
+    const bool differs = own.origins.size() > 1 && !model.reals.all_are(own.origins, model.reals[own.origins.front()]);
+    return is_usable_name(whole->name) && differs ? whole->name : "";
 }
 
 /// Gives parameters the file's names. The parts of one that the exporter cut up are NAME.1, NAME.2 and so on.

@@ -62,8 +62,8 @@ inline variable add_parameter(const value& x, const usage& use) {
 inline variable fixed(const value& x, usage use = {}) {
     use.kind = parameter_kind::constant;
     importer& in = x.in();
-    const std::vector<double> numbers = x.numbers();
     if (x.element != dtype::real) {
+        const std::vector<double> numbers = x.numbers();
         if (std::ranges::all_of(numbers, [](double number) { return std::abs(number) <= 0x1p24; }))
             return in.emit(INGRAIN_CALL(cast, fixed(in.reals(x.shape, numbers)), x.element));
         // A float holds either half of 32 bits exactly.
@@ -77,6 +77,9 @@ inline variable fixed(const value& x, usage use = {}) {
                        lower = fixed(in.reals(x.shape, low, x.element));
         return in.emit(INGRAIN_CALL(add, in.emit(INGRAIN_CALL(mul, upper, 0x10000)), lower));
     }
+    if (x.counts_samples()) refuse_batch_size();
+    in.spend(x.size());
+    in.pinned.set(*x.origins);
     const shape extents = shape_from(x.shape);
     const auto [first, last] = in.constants.equal_range(x.origins->front());
     for (auto known = first; known != last; ++known) {
@@ -98,16 +101,14 @@ inline variable tied(const value& x, int whole) {
     importer& in = x.in();
     const parameter owner = in.model.parameters[at(whole)];
     if (owner.origins == *x.origins) return reshaped(in, owner.id, x.shape);
-    const value held{&in, {owner.shape[0], owner.shape.size(1)}, dtype::real, std::make_shared<places>(owner.origins)};
-    if (*strided(held, {held.shape[1], held.shape[0]}, {1, held.shape[1]}).origins == *x.origins)
-        return reshaped(in, in.emit(INGRAIN_CALL(transpose, reshaped(in, owner.id, held.shape), axes{1, 0})), x.shape);
-
-    dims sorted = counting(held.size()), indices;
-    const auto origin_of = [&owner](std::int64_t index) { return owner.origins[at(index)]; };
-    std::ranges::sort(sorted, {}, origin_of);
-    for (const std::uint32_t origin : *x.origins)
-        indices.push_back(*std::ranges::lower_bound(sorted, origin, {}, origin_of));
-    return in.emit(INGRAIN_CALL(gather, reshaped(in, owner.id, {held.size()}), fixed(in.integers(x.shape, indices))));
+    const dims matrix{owner.shape[0], owner.shape.size(1)};
+    if (owner.origins.transposed(matrix[0]) == *x.origins)
+        return reshaped(in, in.emit(INGRAIN_CALL(transpose, reshaped(in, owner.id, matrix), axes{1, 0})), x.shape);
+    in.spend(owner.shape.size());
+    const std::vector<std::uint32_t> found = owner.origins.indices_of(*x.origins).list();
+    const dims indices(found.begin(), found.end());
+    return in.emit(
+        INGRAIN_CALL(gather, reshaped(in, owner.id, {owner.shape.size()}), fixed(in.integers(x.shape, indices))));
 }
 
 /// A constant as a tensor of its own shape. It can train only if write-back can put each element in a place of its own.
@@ -116,24 +117,17 @@ inline variable parameter_for(const value& x, usage use) {
     if (use.kind == parameter_kind::constant && is_recorded_parameter(x)) use = {parameter_kind::weight, "parameter"};
     if (use.kind == parameter_kind::constant || x.element != dtype::real || x.size() == 0) return fixed(x, use);
     in.spend(x.size());
-    const std::uint32_t *const first = x.origins->data(), *const last = first + x.size();
-    int* const claims = in.claims.data();
-    const int claim = claims[*first];
-    bool alike = claim != importer::computed_here;
-    for (const std::uint32_t* origin = first; alike && origin != last; ++origin) alike = claims[*origin] == claim;
-    if (!alike) return fixed(x, use);
+    const int claim = in.claims[x.origins->front()];
+    if (claim == importer::computed_here || !in.claims.all_are(*x.origins, claim)) return fixed(x, use);
     if (claim != importer::unclaimed) {
         parameter& owner = in.model.parameters[at(claim)];
         if (owner.kind != use.kind) return fixed(x, use);
         if (owner.operators.back() != in.current) owner.operators.push_back(in.current);
         return tied(x, claim);
     }
-    const int index = static_cast<int>(in.model.parameters.size());
-    const std::uint32_t* origin = first;
-    while (origin != last && claims[*origin] != index) claims[*origin++] = index;
-    if (origin == last) return add_parameter(x, use);
-    while (origin != first) claims[*--origin] = importer::unclaimed;
-    return fixed(x, use);
+    if (x.origins->has_repeats()) return fixed(x, use);
+    in.claims.set(*x.origins, static_cast<int>(in.model.parameters.size()));
+    return add_parameter(x, use);
 }
 
 } // namespace ingrain::detail::importing

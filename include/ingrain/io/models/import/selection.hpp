@@ -18,7 +18,7 @@ public:
             bool counts = false;
             for (const int index : each->parameters) {
                 parameter& own = model_.parameters[at(index)];
-                const bool free = own.kind != parameter_kind::constant && !is_pinned(in_, own.origins);
+                const bool free = own.kind != parameter_kind::constant && !in_.pinned.touches(own.origins);
                 own.frozen = !free || is_named(asked_.freeze, own) || !is_chosen(own, left > 0);
                 require(!own.fresh || own.shape.rank < 2 || !is_named(asked_.freeze, own), "--freeze takes in ",
                         in_quotes(own.name), ", which --classes makes anew and which must therefore train");
@@ -91,14 +91,15 @@ private:
     }
 
     bool has_places_of_its_own(const parameter& own) const {
-        std::vector<char> ours(model_.reals.size());
-        for (const std::uint32_t origin : own.origins)
-            if (std::exchange(ours[origin], char{1}) != 0 || in_.claims[origin] == importer::computed_here)
-                return false;
-        const auto overlaps = [&](const parameter* other) {
-            return other != &own && std::ranges::any_of(other->origins, [&](auto origin) { return ours[origin] != 0; });
-        };
-        return !is_pinned(in_, own.origins) && std::ranges::none_of(model_.used_parameters(), overlaps);
+        if (own.origins.has_repeats() || in_.pinned.touches(own.origins) ||
+            std::ranges::any_of(own.origins,
+                                [this](auto origin) { return in_.claims[origin] == importer::computed_here; }))
+            return false;
+        place_marks ours;
+        ours.set(own.origins);
+        return std::ranges::none_of(model_.used_parameters(), [&](const parameter* other) {
+            return other != &own && ours.touches(other->origins);
+        });
     }
 
     importer& in_;

@@ -1,6 +1,7 @@
 /// The files that a model was read from, and those that saving it writes.
 #pragma once
 
+#include <ingrain/io/bytes/file_content.hpp>
 #include <ingrain/io/bytes/output_file.hpp>
 
 namespace ingrain::detail::importing {
@@ -8,8 +9,29 @@ namespace ingrain::detail::importing {
 /// By absolute paths, in which links are not followed.
 struct source_files {
     std::string model;
-    std::vector<std::string> data;    ///< ONNX's external data.
-    std::vector<std::string> package; ///< The members of the nnpackage that it lies in.
+    std::vector<std::string> data;                       ///< ONNX's external data.
+    std::vector<std::string> package;                    ///< The members of the nnpackage that it lies in.
+    std::vector<std::shared_ptr<file_mapping>> mappings; ///< Of those that are large.
+
+    void note(const file_content& content) {
+        if (content.mapping()) mappings.push_back(content.mapping());
+    }
+
+    /// Call it before reading anything that may lie in a mapping.
+    status unchanged() const {
+        for (const auto& each : mappings)
+            if (status intact = each->unchanged(); !intact) return intact;
+        return {};
+    }
+
+    /// Copies the mapped files into memory: all, or those that saving to `target` may write into.
+    status detach(const std::optional<std::string>& target = {}) const {
+        const std::vector<std::string> written = target ? saved_as(*target) : std::vector<std::string>{};
+        for (const auto& each : mappings)
+            if (!target || std::ranges::any_of(written, [&each](const std::string& path) { return each->is_at(path); }))
+                if (status copied = each->detach(); !copied) return copied;
+        return unchanged();
+    }
 
     std::vector<std::string> all() const {
         std::vector<std::string> files{model};

@@ -37,19 +37,16 @@ private:
         return own.shape.rank == 2 && own.shape[1] > 1 && own.origins[1] != own.origins[0] + 1;
     }
 
-    /// Where element `index` of a lies in a copy of it.
-    static std::uint32_t counterpart(const parameter& a, const parameter& copy, std::size_t index, bool transposed) {
-        if (!transposed) return copy.origins[index];
-        const std::size_t rows = at(a.shape[0]), columns = at(a.shape[1]);
-        return copy.origins[index % columns * rows + index / columns];
+    /// Where the elements of a matrix or of its transpose lie in a copy.
+    static places counterparts(const parameter& copy, bool transposed) {
+        return transposed ? copy.origins.transposed(copy.shape[0]) : copy.origins;
     }
 
     bool repeats(const parameter& a, const parameter& b, bool transposed) const {
         if (transposed ? a.shape.rank != 2 || b.shape != shape{a.shape[1], a.shape[0]} : a.shape != b.shape)
             return false;
-        for (std::size_t index = 0; index < a.origins.size(); ++index)
-            if (bits(a.origins[index]) != bits(counterpart(a, b, index, transposed))) return false;
-        return true;
+        return model_.reals.same_bits(a.origins, counterparts(b, transposed),
+                                      at(a.shape.size(a.shape.rank > 1 ? 1 : 0)));
     }
 
     /// Equal weights that play the same part are clones, as the layers of a new transformer are, and train apart. So do
@@ -64,8 +61,7 @@ private:
         const bool transposed = !((same_name || other_part) && repeats(a, b, false));
         if (transposed && !repeats(a, b, true)) return false;
 
-        for (std::size_t index = 0; index < a.origins.size(); ++index)
-            a.copies.push_back({counterpart(a, b, index, transposed), a.origins[index]});
+        a.copies.push_back({counterparts(b, transposed), a.origins});
         a.copies.insert(a.copies.end(), b.copies.begin(), b.copies.end());
         a.operators.insert(a.operators.end(), b.operators.begin(), b.operators.end());
         if (!name_of(b).empty() && !same_name) a.aliases.insert(name_of(b));

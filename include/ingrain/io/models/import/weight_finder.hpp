@@ -55,12 +55,9 @@ private:
     }
 
     bool is_mask(const parameter& own) const {
-        std::size_t zeros = 0, ones = 0;
-        for (const std::uint32_t origin : own.origins) {
-            zeros += model_.reals[origin] == 0 ? 1U : 0U;
-            ones += model_.reals[origin] == 1 ? 1U : 0U;
-        }
-        return zeros > 0 && ones > 0 && zeros + ones == own.origins.size();
+        const real_store& reals = model_.reals;
+        return reals.all_of(own.origins, [](float each) { return each == 0 || each == 1; }) &&
+               !reals.all_are(own.origins, 0) && !reals.all_are(own.origins, 1);
     }
 
     bool has_layer(const call& each) const {

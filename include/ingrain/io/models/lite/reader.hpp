@@ -11,7 +11,7 @@ namespace ingrain::detail::lite {
 class reader {
 public:
     reader(importer& in, source_file& file)
-        : in_(in), file_(file), elements_left_(folding_allowance + 16 * std::ssize(*file.bytes)) {}
+        : in_(in), file_(file), elements_left_(folding_allowance + 16 * std::ssize(file.bytes)) {}
 
     void read() {
         const table main = file_.subgraph(0);
@@ -75,7 +75,7 @@ private:
         }
         require((elements_left_ -= count_of(extents)) >= 0, "its tensors share far more data than it holds");
         if (!holds_reals(tensor)) return in_.integers(extents, integers_of(tensor, data), element_of(tensor));
-        std::vector<float> numbers = reals_of(tensor, data);
+        real_block numbers = block_of(file_, tensor);
         file_.places.push_back(place);
         return in_.stored(label.substr(0, most_text), extents, std::move(numbers),
                           static_cast<int>(file_.places.size()) - 1);
@@ -252,9 +252,10 @@ private:
 
 inline bool is_lite(byte_span bytes) { return has_identifier(bytes, "TFL3") || has_identifier(bytes, "CIR0"); }
 
-inline void read_once(importer& in, const std::shared_ptr<const file_bytes>& bytes) {
+inline void read_once(importer& in, const file_content& bytes) {
     const auto file = std::make_shared<source_file>(source_file{bytes});
     file->verify();
+    in.model.files.note(bytes);
     in.model.format = file->is_circle() ? "circle" : "tflite";
     in.model.training = file->training();
     reader(in, *file).read();
@@ -267,7 +268,7 @@ inline void read_once(importer& in, const std::shared_ptr<const file_bytes>& byt
     };
 }
 
-inline void read_lite(importer& in, const std::shared_ptr<const file_bytes>& bytes) {
+inline void read_lite(importer& in, const file_content& bytes) {
     read_at_any_batch(in, [&] { read_once(in, bytes); });
 }
 

@@ -22,8 +22,9 @@ struct destination {
 };
 
 struct source_file {
-    std::shared_ptr<const file_bytes> bytes;
-    table root = table::root(*bytes);
+    file_content content;
+    byte_span bytes = content.bytes();
+    table root = table::root(bytes);
 
     std::vector<destination> places{};
     std::set<int> subgraphs_read{};
@@ -31,13 +32,13 @@ struct source_file {
     std::map<address, std::pair<int, int>> widenings{};
     std::map<address, dims> shapes{}; ///< Of the operators' results.
 
-    bool is_circle() const { return has_identifier(*bytes, "CIR0"); }
+    bool is_circle() const { return has_identifier(bytes, "CIR0"); }
     table subgraph(std::int64_t index) const { return root.item(slot::model::subgraphs, index, "subgraph"); }
     table tensor(address where) const {
         return subgraph(where.first).item(slot::subgraph::tensors, where.second, "tensor");
     }
     byte_span buffer(std::uint32_t index) const {
-        return contents(root.item(slot::model::buffers, index, "buffer"), *bytes);
+        return contents(root.item(slot::model::buffers, index, "buffer"), bytes);
     }
 
     std::string type_of(const table& op) const {
@@ -66,7 +67,7 @@ struct source_file {
     /// Walks the parts that no operator leads to, since write-back passes them on.
     void verify() const {
         static_cast<void>(root.text(slot::model::description));
-        for (const table& each : root.items(slot::model::buffers)) contents(each, *bytes);
+        for (const table& each : root.items(slot::model::buffers)) contents(each, bytes);
         for (const table& each : root.items(slot::model::codes)) operator_name(each);
         for (const table& each : root.items(slot::model::metadata)) {
             static_cast<void>(each.text(slot::named::name));
@@ -77,7 +78,7 @@ struct source_file {
             parts += 1 + each.count(slot::subgraph::tensors) + each.count(slot::subgraph::operators);
         for (const table& each : root.items(slot::model::signatures))
             parts += 1 + each.count(slot::signature::inputs) + each.count(slot::signature::outputs);
-        require(parts <= bytes->size() / 4, "it is corrupt: it lists more tensors and operators than it can hold");
+        require(parts <= bytes.size() / 4, "it is corrupt: it lists more tensors and operators than it can hold");
     }
 
     std::optional<training_settings> training() const {
@@ -108,10 +109,14 @@ inline dtype element_of(const table& tensor) {
     }
 }
 
-template <wire_number Number, wire_number Wide> std::vector<Wide> elements_of(const table& tensor, byte_span data) {
+inline void require_elements(const table& tensor, byte_span data, std::size_t width) {
     const dims extents = tensor.list(slot::tensor::shape);
-    require(data.size() == sizeof(Number) * at(count_of(extents)), "tensor ",
-            in_quotes(tensor.text(slot::tensor::name)), " is ", extents, " but has ", data.size(), " bytes");
+    require(data.size() == width * at(count_of(extents)), "tensor ", in_quotes(tensor.text(slot::tensor::name)), " is ",
+            extents, " but has ", data.size(), " bytes");
+}
+
+template <wire_number Number, wire_number Wide> std::vector<Wide> elements_of(const table& tensor, byte_span data) {
+    require_elements(tensor, data, sizeof(Number));
     return numbers_in<Number, Wide>(data);
 }
 
@@ -146,6 +151,15 @@ inline std::vector<float> reals_of(const table& tensor, byte_span data) {
     return dequantized(integers_of(tensor, data), tensor.list(slot::tensor::shape),
                        numbers_in<float>(rule.bytes(field::scales, 4)),
                        numbers_in<std::int64_t>(rule.bytes(field::zeros, 8)), rule.number<std::int32_t>(field::axis));
+}
+
+/// The same where they lie in the file, unless they are quantised.
+inline real_block block_of(const source_file& file, const table& tensor) {
+    const byte_span data = file.data_of(tensor);
+    if (is_quantised(tensor)) return real_block::of(reals_of(tensor, data));
+    const number_format format{type_of(tensor) == element_type::float32 ? stored_type::f32 : stored_type::f16};
+    require_elements(tensor, data, format.bytes());
+    return {file.content.owner(), data.data(), data.size() / format.bytes(), format};
 }
 
 } // namespace ingrain::detail::lite

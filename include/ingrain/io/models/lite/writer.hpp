@@ -10,7 +10,8 @@ namespace ingrain::detail::lite {
 
 class writer {
 public:
-    writer(const source_file& file, const description& model) : file_(file), model_(model), patched_(*file.bytes) {}
+    writer(const source_file& file, const description& model)
+        : file_(file), model_(model), patched_(file.bytes.begin(), file.bytes.end()) {}
 
     file_bytes bytes() {
         place_weights();
@@ -20,7 +21,7 @@ public:
         std::set<std::pair<const stored_tensor*, bool>> stored;
         for (const replacement* each : moved_)
             if (stored.emplace(each->from, each->transposed).second)
-                added += model_.values_of(*each->from).size_bytes();
+                added += sizeof(float) * each->from->origins().size();
         editor out(patched_, added);
         for (const table& each : file_.root.items(slot::model::buffers)) buffers_.push_back(out.kept(each));
         if (buffers_.empty()) buffers_.push_back(out.changed({}, "", {}));
@@ -36,15 +37,16 @@ public:
         root[slot::model::buffers] = out.tables(buffers_);
         file_bytes made =
             out.finish(out.changed(file_.root, slot::model::kinds, root), file_.is_circle() ? "CIR0" : "TFL3");
-        move_offsets(made, *file_.bytes);
+        move_offsets(made, file_.bytes);
         return made;
     }
 
 private:
     file_bytes bytes_of(const replacement& each) const {
-        const std::span<const float> numbers = model_.values_of(*each.from);
+        const places origins = each.from->origins();
         file_bytes raw;
-        append_little_endian<float>(each.transposed ? transposed(numbers, each.from->shape) : numbers, raw);
+        append_little_endian<float>(
+            model_.reals.read(each.transposed ? origins.transposed(each.from->shape[0]) : origins), raw);
         return raw;
     }
 
@@ -77,7 +79,7 @@ private:
             const file_bytes now = bytes_of(*sharers.front());
             const auto agrees = [&](const replacement* each) { return fits(*each) && bytes_of(*each) == now; };
             if (users[start] != sharers.size() || !std::ranges::all_of(sharers, agrees)) continue;
-            std::ranges::copy(now, patched_.begin() + (start - file_.bytes->data()));
+            std::ranges::copy(now, patched_.begin() + (start - file_.bytes.data()));
             overwritten.insert(start);
         }
         for (const replacement& each : replacements_) {

@@ -1,8 +1,8 @@
 /// The files that hold a model's external data. None may lie outside the model's folder.
 #pragma once
 
+#include <ingrain/io/bytes/file_content.hpp>
 #include <ingrain/io/bytes/file_paths.hpp>
-#include <ingrain/io/bytes/stored_file.hpp>
 #include <ingrain/io/models/import/paths.hpp>
 #include <ingrain/io/models/onnx/schema.hpp>
 
@@ -12,7 +12,7 @@ namespace ingrain::detail::onnx {
 
 inline constexpr std::uint64_t most_external_bytes = std::uint64_t{8} << 30U;
 
-inline shared_bytes share(const std::shared_ptr<const file_bytes>& bytes) { return {bytes, as_text(*bytes)}; }
+inline shared_bytes share(const file_content& content) { return {content.owner(), as_text(content.bytes())}; }
 
 /// Reads each file once, however its path is spelt. If the model is a link, the data lies beside that, where runtimes
 /// look, or else beside the file itself.
@@ -32,15 +32,17 @@ public:
         return resolved;
     }
 
-    const shared_bytes& read(const std::string& resolved) {
-        if (!files_.contains(resolved)) {
-            result<file_bytes> bytes = read_file((folder_ / resolved).string(), room_);
-            require(bytes.ok(), "its external data cannot be read: ", bytes.message());
-            room_ -= bytes.value().size();
-            files_[resolved] = share(std::make_shared<file_bytes>(std::move(bytes).value()));
+    shared_bytes read(const std::string& resolved) {
+        if (!contents_.contains(resolved)) {
+            result<file_content> content = file_content::open((folder_ / resolved).string(), room_);
+            require(content.ok(), "its external data cannot be read: ", content.message());
+            room_ -= content.value().bytes().size();
+            contents_.emplace(resolved, std::move(content).value());
         }
-        return files_[resolved];
+        return share(contents_.at(resolved));
     }
+
+    const std::map<std::string, file_content>& contents() const { return contents_; }
 
     /// Those that have been read, by absolute paths in which links are not followed.
     const std::set<std::filesystem::path>& files() const { return named_; }
@@ -48,7 +50,7 @@ public:
 private:
     std::filesystem::path own_, folder_;
     std::set<std::filesystem::path> named_;
-    std::map<std::string, shared_bytes> files_;
+    std::map<std::string, file_content> contents_;
     std::uint64_t room_ = most_external_bytes;
 };
 

@@ -246,7 +246,7 @@ private:
         };
         const std::uint64_t offset = number("offset", 0), length = number("length", bytes);
         stored.location = folder_.resolve(std::string(place["location"]));
-        const shared_bytes& file = folder_.read(stored.location);
+        const shared_bytes file = folder_.read(stored.location);
         require(offset <= file.view.size() && length <= file.view.size() - offset, "its external data ",
                 in_quotes(stored.location), " is truncated: it has ", file.view.size(), " bytes, and tensor ",
                 in_quotes(stored.name), " needs ", length, " at offset ", offset);

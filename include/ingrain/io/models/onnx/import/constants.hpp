@@ -31,6 +31,14 @@ struct source {
     std::map<const onnx::value_info*, dims> shapes{}; ///< As the importer found them.
 };
 
+/// Of a real tensor: where they lie in the file, unless they are doubles.
+inline real_block numbers_in(const tensor_proto& tensor) {
+    if (tensor.type == data_type::float64) return real_block::of(tensor.values<float>());
+    const number_format format = *onnx::format_of(tensor.type);
+    return {tensor.data.owner, reinterpret_cast<const unsigned char*>(tensor.data.view.data()),
+            tensor.data.view.size() / format.bytes(), format};
+}
+
 /// Makes each value once, so that a tensor that is used twice stays one parameter.
 class constants {
 public:
@@ -47,8 +55,7 @@ public:
     /// Unknown if its element type is not supported.
     value of(const tensor_proto& tensor) {
         return once({&tensor}, [&] {
-            if (onnx::is_real(tensor.type))
-                return add({&tensor}, tensor.name, tensor.values<float>(), records_.of(tensor));
+            if (onnx::is_real(tensor.type)) return add({&tensor}, tensor.name, numbers_in(tensor), records_.of(tensor));
             if (onnx::width_of(tensor.type) > 0) return fixed(tensor);
             in_.lacks("tensors of element type " + std::to_string(static_cast<int>(tensor.type)));
             return in_.unknown(1).front();
@@ -69,7 +76,7 @@ public:
         const bool owns = meant && !own.names.empty() && meant->role == own.role && meant->names == own.names;
         if (!owns && (meant || (whole.rank() > 0 && (copies || is_taken(tensor, own, copy))))) {
             return once(copy, [&] {
-                return add(copy, copies ? node.outputs.front() : tensor.name, tensor.values<float>(),
+                return add(copy, copies ? node.outputs.front() : tensor.name, numbers_in(tensor),
                            meant.value_or(provenance{}));
             });
         }
@@ -89,8 +96,8 @@ public:
             const std::int64_t axis = scales.size() == 1 ? 0 : n[0].axis(n.integer("axis", 1));
             const std::string label = tensor.name.substr(0, tensor.name.rfind("_quantized"));
             return add(result, label,
-                       dequantized(n[0].integers(), tensor.dims, {scales.begin(), scales.end()},
-                                   n.optional(2) ? n[2].integers() : dims{}, axis));
+                       real_block::of(dequantized(n[0].integers(), tensor.dims, {scales.begin(), scales.end()},
+                                                  n.optional(2) ? n[2].integers() : dims{}, axis)));
         });
     }
 
@@ -107,7 +114,7 @@ private:
     value pruned(const value& weight, bool turned) const {
         if (turned && weight.rank() == 2) return transpose(pruned(transpose(weight, {1, 0}), false), {1, 0});
         std::vector<double> mask;
-        for (const std::uint32_t origin : *weight.origins) mask.push_back(in_.model.reals[origin] == 0 ? 0 : 1);
+        for (const float each : in_.model.reals.read(*weight.origins)) mask.push_back(each == 0 ? 0 : 1);
         return weight * in_.reals(weight.shape, mask);
     }
 
@@ -123,7 +130,7 @@ private:
         return made_.at(where);
     }
 
-    value add(const place& where, std::string_view label, std::vector<float> numbers, provenance record = {}) {
+    value add(const place& where, std::string_view label, real_block numbers, provenance record = {}) {
         from_.places.push_back(where);
         stored_[where] = in_.model.stored.size();
         value made =

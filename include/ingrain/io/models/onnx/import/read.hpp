@@ -68,7 +68,7 @@ inline void read_inputs(importer& in, const graph_proto& graph, scope& names) {
     }
 }
 
-inline void read_once(importer& in, const std::string& path, const std::shared_ptr<const file_bytes>& bytes) {
+inline void read_once(importer& in, const std::string& path, const file_content& bytes) {
     onnx::decoder decoding(path, onnx::share(bytes));
     const auto from = std::make_shared<source>(source{decoding.model()});
     const graph_proto& graph = from->file.graph;
@@ -77,6 +77,8 @@ inline void read_once(importer& in, const std::string& path, const std::shared_p
         return write_back(*from, model, target);
     };
     for (const auto& file : decoding.folder().files()) in.model.files.data.push_back(file);
+    in.model.files.note(bytes);
+    for (const auto& [location, content] : decoding.folder().contents()) in.model.files.note(content);
     for (const node_proto& node : graph.nodes)
         if (node.type.ends_with("QuantizeLinear") || node.type.starts_with("QLinear") || node.type.ends_with("Integer"))
             refuse_quantised();
@@ -89,7 +91,7 @@ inline void read_once(importer& in, const std::string& path, const std::shared_p
     for (std::size_t index = 0; const value& y : names.run()) declare_output(graph.outputs[index++].name, as_output(y));
 }
 
-inline void read_onnx(importer& in, const std::string& path, const std::shared_ptr<const file_bytes>& bytes) {
+inline void read_onnx(importer& in, const std::string& path, const file_content& bytes) {
     read_at_any_batch(in, [&] { read_once(in, path, bytes); });
 }
 

@@ -27,12 +27,7 @@ public:
         for_each_part([this](const graph_proto& graph) { take_stock(graph); });
         for (const stored_tensor& each : model.stored) {
             const place& where = from.places[at(each.place)];
-            const data_type type = where.tensor->type == data_type::float64 ? data_type::float64 : data_type::float32;
-            tensor_proto& now = present_[where] =
-                onnx::make_tensor(where.tensor->name, type, each.shape, model.values_of(each));
-            if (type == data_type::float64 && !each.resized &&
-                std::ranges::equal(where.tensor->values<float>(), model.values_of(each)))
-                now.data = where.tensor->data;
+            present_[where] = with_values(*where.tensor, each, model.values_of(each));
             resized_ = resized_ || each.resized;
         }
         for (const stored_tensor& each : model.stored) give_place(from.places[at(each.place)]);
@@ -51,6 +46,20 @@ public:
     }
 
 private:
+    /// One that has not changed stays a view of the file.
+    static tensor_proto with_values(const tensor_proto& old, const stored_tensor& now,
+                                    const std::vector<float>& numbers) {
+        if (old.type == data_type::float64) {
+            tensor_proto made = onnx::make_tensor(old.name, old.type, now.shape, numbers);
+            if (!now.resized && old.values<float>() == numbers) made.data = old.data;
+            return made;
+        }
+        const auto raw = std::make_shared<file_bytes>();
+        append_little_endian<float>(numbers, *raw);
+        const bool kept = old.type == data_type::float32 && as_text(*raw) == old.data.view;
+        return {old.name, data_type::float32, now.shape, kept ? old.data : onnx::shared_bytes{raw, as_text(*raw)}};
+    }
+
     void for_each_part(const std::function<void(const graph_proto&)>& visit) const {
         for_each_graph(from_.file.graph, visit);
         for (const onnx::function_proto& function : from_.file.functions) for_each_graph(function.body, visit);
