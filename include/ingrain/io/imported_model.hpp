@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ingrain/base/finite.hpp>
+#include <ingrain/io/models/import/given_shapes.hpp>
 #include <ingrain/io/models/import/header.hpp>
 #include <ingrain/io/models/import/reading.hpp>
 #include <ingrain/train/weight_front.hpp>
@@ -54,11 +55,26 @@ public:
     /// Builds the model as its header would, for make_plan.
     void build(graph& g) const { model_.build(g); }
 
-    /// A header that defines the struct `type`, with `build` and with `forward`, which takes and returns tensors.
+    /// The same for inputs of these shapes, which may differ from those of `inputs()` along the dynamic axes; none
+    /// means those. The parameters are the same for all. Shapes that the file does not allow fail the graph.
+    void build(graph& g, std::span<const shape> shapes) const {
+        if (const std::string cause = detail::importing::mistake_in(shapes, model_.inputs); !cause.empty())
+            g.require(false, cause);
+        else if (detail::importing::are_own(shapes, model_.inputs))
+            build(g);
+        else
+            model_.build_variant(g, shapes);
+    }
+
+    /// A header that defines the struct `type`, with `build` and with `forward`, which takes and returns tensors. It
+    /// has
+    /// one shape for each input, so all dynamic axes must have been fixed.
     std::string header(std::string_view type = "model") const { return try_header(type).value(); }
     result<std::string> try_header(std::string_view type = "model") const {
         if (!detail::importing::is_type_name(type))
             return status(failure::invalid_argument, detail::importing::in_quotes(type), " cannot name a model in C++");
+        if (const model_port* const port = model_.varying_input())
+            return detail::file_complaint(path_, detail::importing::needs_fixing(*port));
         return detail::importing::header_writer(model_).write(type, std::filesystem::path(path_).filename().string());
     }
 

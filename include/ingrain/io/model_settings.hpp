@@ -37,6 +37,14 @@ struct import_options {
 
 enum class final_activation : std::uint8_t { none, softmax, log_softmax, sigmoid };
 
+/// An axis of an input, other than the first, whose extent may vary from call to call.
+struct dynamic_axis {
+    int axis = 0;
+    std::string name{}; ///< If the file gives it one.
+
+    friend bool operator==(const dynamic_axis&, const dynamic_axis&) = default;
+};
+
 struct model_port {
     std::string name;
     ingrain::shape shape; ///< The first extent of a batched one is ingrain::batch.
@@ -45,6 +53,9 @@ struct model_port {
     int class_axis = -1;                                  ///< Of an output.
     /// Whether an output is probabilities, whatever it ends in: over the classes, or each by itself as a sigmoid's.
     bool holds_probabilities = false;
+    /// Of an input: those that the file leaves open and import_options::shapes does not fix. `shape` has extents of
+    /// the importer's choosing for them, and the outputs' shapes follow from those.
+    std::vector<dynamic_axis> dynamic_axes{};
 };
 
 struct model_parameter {

@@ -55,6 +55,7 @@ struct bindings {
         return all;
     }
 
+    void run(const call& each);
     /// Makes the calls of a body, and returns its results.
     std::vector<tensor> run(const body& part, std::span<const tensor> arguments);
 };
@@ -93,13 +94,15 @@ template <std::invocable<variable> Visit> void for_each_use(const call& each, co
     }
 }
 
+inline void bindings::run(const call& each) {
+    const tensor_list made = each.apply(*this, each);
+    for (int index = 0; const variable result : each.results) tensors[result] = {g, made[index++].id()};
+}
+
 inline std::vector<tensor> bindings::run(const body& part, std::span<const tensor> arguments) {
     for (std::size_t index = 0; index < part.arguments.size(); ++index)
         tensors[part.arguments[index]] = arguments[index];
-    for (const call& each : part.calls) {
-        const tensor_list made = each.apply(*this, each);
-        for (int index = 0; const variable result : each.results) tensors[result] = {g, made[index++].id()};
-    }
+    for (const call& each : part.calls) run(each);
     std::vector<tensor> results;
     for (const variable result : part.results) results.push_back((*this)[result]);
     return results;
@@ -153,6 +156,8 @@ struct layer {
 /// Why the model cannot be built: for each operator and cause, how often it occurs.
 using shortfalls = std::map<std::string, int>;
 
+class importer;
+
 struct description {
     std::string_view format;
     std::vector<variable_record> records{1};
@@ -176,6 +181,10 @@ struct description {
     std::function<void(const description&, const std::set<const stored_tensor*>& training)> require_writable;
     /// Writes the file again with the present values of its stored tensors.
     std::function<status(const description&, const std::string& path)> write;
+    /// Reads the same file into an importer that starts from this model's stored tensors.
+    std::function<void(importer&)> read_again;
+    /// Builds the model for other extents of its dynamic axes, if it has any.
+    std::function<void(graph&, std::span<const shape>)> build_variant;
 
     const variable_record& operator[](variable which) const { return records[at(static_cast<int>(which))]; }
 
@@ -193,13 +202,31 @@ struct description {
 
     /// Declares the inputs, makes the calls and declares the outputs, which it returns.
     std::vector<tensor> build(graph& g) const {
+        std::vector<tensor> results = bindings{g, records}.run(main, declare_inputs(g));
+        freeze(g);
+        declare_outputs(g, results);
+        return results;
+    }
+
+    std::vector<tensor> declare_inputs(graph& g) const {
         std::vector<tensor> given;
         for (const model_port& port : inputs) given.push_back(g.input(port.name, port.shape, port.element));
-        std::vector<tensor> results = bindings{g, records}.run(main, given);
+        return given;
+    }
+
+    void freeze(graph& g) const {
         for (const parameter* each : used_parameters())
             if (each->needs_freezing()) g.freeze(g.find_parameter(each->name));
+    }
+
+    void declare_outputs(graph& g, std::span<const tensor> results) const {
         for (std::size_t index = 0; index < outputs.size(); ++index) g.output(outputs[index].name, results[index]);
-        return results;
+    }
+
+    /// The first that has a dynamic axis, or null.
+    const model_port* varying_input() const {
+        const auto found = std::ranges::find_if(inputs, [](const auto& port) { return !port.dynamic_axes.empty(); });
+        return found == inputs.end() ? nullptr : &*found;
     }
 
     std::vector<float> values_of(const stored_tensor& each) const { return reals.read(each.origins()); }

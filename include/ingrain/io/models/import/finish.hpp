@@ -6,6 +6,7 @@
 #include <ingrain/io/models/import/parameters.hpp>
 #include <ingrain/io/models/import/selection.hpp>
 #include <ingrain/io/models/import/ties.hpp>
+#include <ingrain/io/models/import/whole_tables.hpp>
 
 namespace ingrain::detail::importing {
 
@@ -22,6 +23,10 @@ public:
             own.fresh = whole != nullptr && whole->resized;
         }
         hand_out_repetitions(in_);
+        if (model_.varying_input() != nullptr) {
+            keep_tables_whole(in_, in_order_of_use());
+            prune();
+        }
         if (in_.options.rules_version > 1) {
             hold_constants(in_);
             if (ties) tie_finder(in_).run(in_order_of_use());
@@ -57,23 +62,7 @@ private:
 
     void prune() {
         uses_.clear();
-        prune(model_.main);
-    }
-
-    /// Counts the uses of each variable, from the results backwards, and removes the calls that have none.
-    void prune(body& part) {
-        for (const variable result : part.results) ++uses_[result];
-        std::vector<call> kept;
-        for (; !part.calls.empty(); part.calls.pop_back()) {
-            call& each = part.calls.back();
-            if (std::ranges::none_of(each.results, [this](variable result) { return uses_.contains(result); }))
-                continue;
-            for (const variables* used : {&each.inputs, &each.makes})
-                for (const variable input : *used) ++uses_[input];
-            for (body& inner : each.bodies) prune(inner);
-            kept.push_back(std::move(each));
-        }
-        part.calls.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+        remove_unused_calls(model_.main, uses_);
     }
 
     bool is_exclusive(const variables& parameters) {
@@ -169,7 +158,7 @@ private:
 
     importer& in_;
     description& model_;
-    std::map<variable, int> uses_;
+    use_counts uses_;
 };
 
 /// The stored tensors of the last dense layer, and of any norm after it. Call it once the model is finished.

@@ -32,18 +32,35 @@ struct activation_call {
     std::int64_t inner = 0;  ///< and of those after it.
 };
 
+/// Extents for the dynamic axes of a file that is read without any, in order of preference. The first is large enough
+/// for a backbone's strides and within most tables of positions; the others suit files that take only one after all.
+inline constexpr std::int64_t stand_in_extents[] = {64, 32, 16, 128, 224, 256, 96, 28, 8, 4, 2, 1};
+
+/// What sets one reading of a file apart from another.
+struct reading_plan {
+    std::size_t attempt = 0; ///< In stand_in_extents.
+    head_tensors head{};     ///< What a fresh head replaces.
+    /// For a variant: the model at its own shapes, and the shapes of the inputs now.
+    const description* own = nullptr;
+    std::span<const shape> inputs{};
+};
+
 class importer {
 public:
     static constexpr int computed_here = -2, unclaimed = -1;
 
-    explicit importer(import_options chosen, head_tensors replaced = {})
-        : options(std::move(chosen)), replaced_(std::move(replaced)) {}
+    explicit importer(import_options chosen, reading_plan planned = {})
+        : options(std::move(chosen)), plan(std::move(planned)) {
+        if (plan.own == nullptr) return;
+        model.stored = plan.own->stored;
+        model.reals = plan.own->reals;
+    }
     importer(const importer&) = delete;
     importer& operator=(const importer&) = delete;
 
     /// Forgets all that has been read. A dynamic first axis will have this extent.
     void restart(std::int64_t extent) {
-        *this = importer(options, replaced_);
+        *this = importer(options, plan);
         batch = extent;
     }
 
@@ -54,21 +71,29 @@ public:
         require(std::cmp_equal(numbers.count, count_of(extents)), "tensor ", in_quotes(label), " is ", extents,
                 " but has ", numbers.count, " values");
         allowance_ += 16 * count_of(extents);
-        const auto fresh = replaced_.axes.find(static_cast<int>(model.stored.size()));
-        if (fresh != replaced_.axes.end()) {
+        const auto fresh = plan.head.axes.find(static_cast<int>(model.stored.size()));
+        if (fresh != plan.head.axes.end()) {
             extents[at(fresh->second)] = options.classes;
             const random_stream stream(model.stored.size());
             std::vector<float> drawn(at(count_of(extents)));
             allowance_ += 16 * std::ssize(drawn);
             for (std::size_t index = 0; index < drawn.size(); ++index)
-                drawn[index] = static_cast<float>((2 * stream.uniform(index) - 1) / std::sqrt(replaced_.inputs));
-            if (replaced_.fills.contains(fresh->first)) std::ranges::fill(drawn, replaced_.fills[fresh->first]);
+                drawn[index] = static_cast<float>((2 * stream.uniform(index) - 1) / std::sqrt(plan.head.inputs));
+            if (plan.head.fills.contains(fresh->first)) std::ranges::fill(drawn, plan.head.fills[fresh->first]);
             numbers = real_block::of(std::move(drawn));
         }
-        model.stored.push_back({std::string(label), extents, place, model.reals.size(), fresh != replaced_.axes.end()});
+        model.stored.push_back({std::string(label), extents, place, model.reals.size(), fresh != plan.head.axes.end()});
         value made = add_reals(std::move(extents), std::move(numbers));
         claims.set(*made.origins, unclaimed);
         return made;
+    }
+
+    /// One of model.stored that a variant starts with.
+    value stored_before(std::size_t index) {
+        const stored_tensor& whole = model.stored[index];
+        allowance_ += 15 * count_of(whole.shape);
+        claims.set(whole.origins(), unclaimed);
+        return {this, whole.shape, dtype::real, std::make_shared<places>(whole.origins())};
     }
 
     value integers(dims extents, const dims& numbers, dtype element = dtype::integer) {
@@ -179,6 +204,7 @@ public:
     };
 
     import_options options;
+    reading_plan plan;
     description model;
     std::int64_t batch = 1;
     bool dynamic_batch = false; ///< Whether `batch` stands in for any.
@@ -195,6 +221,7 @@ public:
 
     place_marks claims{computed_here}; ///< For each real: the parameter that holds it, `unclaimed` or `computed_here`.
     place_marks pinned; ///< For each real: whether something relies on its value, so that it must not train.
+    place_marks folded; ///< Likewise: whether its value has gone into another constant or into a call.
     std::multimap<std::uint32_t, variable> constants; ///< By the origin of their first element.
 
     /// By result: the call of a layer that makes its own parameters, which stands in where nothing shares them.
@@ -218,7 +245,6 @@ private:
         return made;
     }
 
-    head_tensors replaced_;
     std::int64_t allowance_ = folding_allowance;
     int operations_ = 0;
     int calls_ = 0;
@@ -238,6 +264,7 @@ inline std::vector<double> value::numbers_at(double other_batches::* which) cons
     all.reserve(origins->size());
     if (element == dtype::real) {
         from.pinned.set(*origins);
+        from.folded.set(*origins);
         const std::vector<float> own = from.model.reals.read(*origins);
         all.assign(own.begin(), own.end());
     } else {

@@ -10,6 +10,7 @@ struct input_declaration {
     dims shape; ///< Negative where the file leaves an extent open.
     dtype element = dtype::real;
     std::vector<std::string> axis_names{};
+    dims usual{}; ///< The extents that the file suggests, if any.
 };
 
 /// As near to `wanted` as a port's name can be.
@@ -37,15 +38,22 @@ inline bool fix_extents(input_declaration& input, const input_shape& given, bool
     return true;
 }
 
-inline void require_fixed(const input_declaration& input) {
+/// Gives each axis that is still open an extent for this reading, and lists those.
+inline std::vector<dynamic_axis> fill_open_axes(importer& in, input_declaration& input) {
+    const reading_plan& plan = in.plan;
+    std::vector<dynamic_axis> open;
     for (std::size_t axis = 1; axis < input.shape.size(); ++axis) {
-        const bool named = axis < input.axis_names.size() && !input.axis_names[axis].empty();
-        require(input.shape[axis] != 0, "input ", in_quotes(input.name), " has no elements: its axis ", axis,
-                " is empty");
-        require(input.shape[axis] > 0, "input ", in_quotes(input.name), " has a dynamic dimension, ",
-                named ? in_quotes(input.axis_names[axis]) + " on " : "", "axis ", axis,
-                "; only the batch may vary, so fix it with --shape or import_options::shapes");
+        std::int64_t& extent = input.shape[axis];
+        require(extent != 0, "input ", in_quotes(input.name), " has no elements: its axis ", axis, " is empty");
+        if (extent > 0) continue;
+        open.push_back({static_cast<int>(axis), axis < input.axis_names.size() ? input.axis_names[axis] : ""});
+        const bool suggested = plan.attempt == 0 && axis < input.usual.size() && input.usual[axis] > 1;
+        extent = plan.own != nullptr ? plan.inputs[in.model.inputs.size()][open.back().axis]
+                 : suggested         ? input.usual[axis]
+                                     : stand_in_extents[plan.attempt];
+        in.fixed_extents.insert(extent);
     }
+    return open;
 }
 
 /// The first axis of each input is the batch, unless it has none, or one that differs from the first input's.
@@ -67,7 +75,7 @@ inline values declare_inputs(importer& in, std::vector<input_declaration> inputs
 
     values made;
     for (input_declaration& input : inputs) {
-        require_fixed(input);
+        std::vector<dynamic_axis> open_axes = fill_open_axes(in, input);
         const bool varies = is_open(input);
         if (varies) input.shape[0] = in.batch;
         value x{&in, input.shape, input.element, nullptr, {}, counting(std::ssize(input.shape))};
@@ -78,6 +86,7 @@ inline values declare_inputs(importer& in, std::vector<input_declaration> inputs
         x.source = in.add_variable({{extents.for_samples(1), x.element}});
         in.model.main.arguments.push_back(x.source);
         in.model.inputs.push_back({port_name(input.name, in.model.inputs, "input"), extents, x.element});
+        in.model.inputs.back().dynamic_axes = std::move(open_axes);
         made.push_back(x);
     }
     return made;

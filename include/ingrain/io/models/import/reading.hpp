@@ -3,6 +3,7 @@
 
 #include <ingrain/io/bytes/stored_file.hpp>
 #include <ingrain/io/models/import/finish.hpp>
+#include <ingrain/io/models/import/variants.hpp>
 #include <ingrain/ops/output_range.hpp>
 
 namespace ingrain::detail::importing {
@@ -52,24 +53,60 @@ inline bool read_into(importer& in, const front_end& read, bool ties = true) {
     const std::vector<tensor> results = in.model.build(g);
     require(!tables.failed(), tables.error);
     note_probabilities(in.model, results);
+    in.model.integers = dims();
+    if (in.model.varying_input() == nullptr)
+        in.model.read_again = nullptr;
+    else
+        allow_variants(in, tables);
     return true;
 }
 
 /// For a fresh head the file is read twice: once to find the head, and once with the new one in its place, so that
 /// every shape after it follows.
+inline description read_with_head(importer& first, const front_end& read) {
+    const import_options& options = first.options;
+    if (!read_into(first, read, options.classes == 0) || options.classes == 0) return std::move(first.model);
+    importer second(options, {first.plan.attempt, find_head(first)});
+    try {
+        read_into(second, read);
+    } catch (refusal& problem) {
+        problem.cause.insert(0, "what follows its last dense layer does not suit the new classes: ");
+        throw;
+    }
+    return std::move(second.model);
+}
+
+/// A file with dynamic axes is read at one stand-in extent after another until one suits it. If none does, what
+/// stopped the first is reported, and what the file lacks before all else.
+inline description read_at_own_shapes(const import_options& options, const front_end& read) {
+    std::optional<description> incomplete;
+    std::vector<std::string> causes;
+    for (std::size_t attempt = 0; attempt < std::size(stand_in_extents); ++attempt) {
+        importer in(options, {attempt});
+        try {
+            description model = read_with_head(in, read);
+            if (model.lacking.empty() || model.varying_input() == nullptr) return model;
+            if (!incomplete) incomplete = std::move(model);
+        } catch (const refusal& problem) {
+            if (attempt == 0 && in.model.varying_input() == nullptr) throw;
+            causes.push_back(problem.cause);
+        }
+    }
+    if (incomplete) return std::move(*incomplete);
+    const bool whatever_extents = std::ranges::count(causes, causes.front()) == std::ssize(causes);
+    refuse(whatever_extents ? ""
+                            : "no usual extent suits its dynamic dimensions, so fix them with --shape or "
+                              "import_options::shapes; with the first that was tried, ",
+           causes.front());
+}
+
 inline result<description> described(const std::string& path, const import_options& options, const front_end& read) {
-    std::string_view context;
     try {
         require(options.classes >= 0 && options.max_trips > 0, "classes and max_trips must be positive");
         require(options.rules_version == 1 || options.rules_version == 2, "rules_version must be 1 or 2");
-        importer first(options);
-        if (!read_into(first, read, options.classes == 0) || options.classes == 0) return std::move(first.model);
-        importer second(options, find_head(first));
-        context = "what follows its last dense layer does not suit the new classes: ";
-        read_into(second, read);
-        return std::move(second.model);
+        return read_at_own_shapes(options, read);
     } catch (const refusal& problem) {
-        return file_complaint(path, context, problem.cause);
+        return file_complaint(path, problem.cause);
     } catch (const std::bad_alloc&) {
         return status(failure::out_of_resources,
                       file_complaint(path, "there is too little memory to read it").message());

@@ -1,6 +1,7 @@
 /// Makes one parameter of a tied weight that an exporter stored twice, once of them transposed.
 #pragma once
 
+#include <ingrain/io/models/import/call_edits.hpp>
 #include <ingrain/io/models/import/held.hpp>
 #include <ingrain/io/models/import/spelling.hpp>
 
@@ -65,7 +66,8 @@ private:
         a.copies.insert(a.copies.end(), b.copies.begin(), b.copies.end());
         a.operators.insert(a.operators.end(), b.operators.begin(), b.operators.end());
         if (!name_of(b).empty() && !same_name) a.aliases.insert(name_of(b));
-        compute(b.id, transposed ? INGRAIN_CALL(transpose, a.id, axes{1, 0}) : call{"$0", pass_on, {a.id}});
+        compute_parameter(in_, b.id,
+                          transposed ? INGRAIN_CALL(transpose, a.id, axes{1, 0}) : call{"$0", pass_on, {a.id}});
         return true;
     }
 
@@ -78,20 +80,6 @@ private:
     }
 
     static tensor_list pass_on(bindings& known, const call& self) { return known[self.inputs.front()]; }
-
-    /// Turns a parameter into the result of a call, which goes before the first that uses it.
-    void compute(variable result, call made) {
-        made.results = {result};
-        model_.records[at(static_cast<int>(result))].parameter = -1;
-        const auto uses_it = [result](const call& each) {
-            bool found = false;
-            for_each_use(each, [&](variable used) { found = found || used == result; });
-            return found;
-        };
-        std::vector<call>& calls = model_.main.calls;
-        in_.spend(std::ssize(calls));
-        calls.insert(std::ranges::find_if(calls, uses_it), std::move(made));
-    }
 
     importer& in_;
     description& model_;

@@ -9,8 +9,6 @@
 
 namespace ingrain::detail::importing {
 
-class importer;
-
 /// Where the samples lie in a tensor of the file: along `axis`, at a distance of `step`.
 struct batch_place {
     int axis = -1; ///< With one sample, a reshape can leave it open.

@@ -52,7 +52,11 @@ private:
     input_declaration declaration(int index) const {
         const table tensor = file_.tensor({0, index});
         const dims open = tensor.list(slot::tensor::signature);
-        return {input_name(index), open.empty() ? tensor.list(slot::tensor::shape) : open, element_of(tensor)};
+        return {input_name(index),
+                open.empty() ? tensor.list(slot::tensor::shape) : open,
+                element_of(tensor),
+                {},
+                tensor.list(slot::tensor::shape)};
     }
 
     /// The tensor that a widening operator reads, if `where` is what it makes.
@@ -61,7 +65,10 @@ private:
         return found == narrow_tensors_.end() ? where : address{where.first, found->second};
     }
 
-    value load(address where, const destination& place) {
+    /// The tensor itself, or a partner's copy of it.
+    value load(address where, std::optional<int> partner = {}) {
+        if (const auto known = file_.place_of.find({where, partner}); known != file_.place_of.end())
+            return in_.stored_before(known->second);
         const table tensor = file_.tensor(where);
         const byte_span data = file_.data_of(tensor);
         const dims extents = tensor.list(slot::tensor::shape);
@@ -76,14 +83,15 @@ private:
         require((elements_left_ -= count_of(extents)) >= 0, "its tensors share far more data than it holds");
         if (!holds_reals(tensor)) return in_.integers(extents, integers_of(tensor, data), element_of(tensor));
         real_block numbers = block_of(file_, tensor);
-        file_.places.push_back(place);
+        file_.place_of[{where, partner}] = file_.places.size();
+        file_.places.push_back({where});
         return in_.stored(label.substr(0, most_text), extents, std::move(numbers),
                           static_cast<int>(file_.places.size()) - 1);
     }
 
     /// Loaded once, so that a tensor that is used twice stays tied.
     const value& constant(address where) {
-        if (!constants_.contains(where)) constants_[where] = load(where, {where});
+        if (!constants_.contains(where)) constants_[where] = load(where);
         return constants_[where];
     }
 
@@ -95,13 +103,10 @@ private:
         if (whole.rank() == 0 || !is_uniform(whole) || !holds_reals(file_.tensor(where)) ||
             file_.data_of(file_.tensor(where)).empty())
             return whole;
-        if (first_partners_.emplace(where, partner).first->second == partner) return whole;
-        auto& [copy, place] = copies_[{where, partner}];
-        if (!copy) {
-            copy = load(where, {where});
-            place = file_.places.size() - 1;
-        }
-        file_.places[place].operands.insert(use);
+        if (file_.first_partners.emplace(where, partner).first->second == partner) return whole;
+        value& copy = copies_[{where, partner}];
+        if (!copy) copy = load(where, partner);
+        file_.places[file_.place_of.at({where, partner})].operands.insert(use);
         return copy;
     }
 
@@ -245,9 +250,8 @@ private:
     std::set<int> active_;
     std::map<address, value> constants_;
     std::map<address, int> narrow_tensors_;
-    std::map<address, int> first_partners_;
     std::map<address, bool> in_place_;
-    std::map<std::pair<address, int>, std::pair<value, std::size_t>> copies_;
+    std::map<std::pair<address, int>, value> copies_;
 };
 
 inline bool is_lite(byte_span bytes) { return has_identifier(bytes, "TFL3") || has_identifier(bytes, "CIR0"); }
@@ -262,6 +266,13 @@ inline void read_once(importer& in, const file_content& bytes) {
     if (in.model.lacking.empty()) check_new_head(*file, in.model);
     in.model.require_writable = [file](const description& model, const std::set<const stored_tensor*>& training) {
         twin_finder(*file, model).require_followed(training);
+    };
+    in.model.read_again = [file](importer& other) {
+        read_at_any_batch(other, [&] {
+            source_file again{file->content, file->bytes,          file->root,
+                              file->places,  file->first_partners, file->place_of};
+            reader(other, again).read();
+        });
     };
     in.model.write = [file](const description& model, const std::string& path) {
         return write_file(path, writer(*file, model).bytes(), model.files.rights());

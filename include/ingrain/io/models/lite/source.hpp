@@ -27,6 +27,10 @@ struct source_file {
     table root = table::root(bytes);
 
     std::vector<destination> places{};
+    /// For a tensor of one repeated number: the partner that keeps it. Each other one gets a copy.
+    std::map<address, int> first_partners{};
+    /// In `places`, by tensor and, for a copy, by partner.
+    std::map<std::pair<address, std::optional<int>>, std::size_t> place_of{};
     std::set<int> subgraphs_read{};
     /// The operators that only widen a constant, with the tensors that they read and make.
     std::map<address, std::pair<int, int>> widenings{};

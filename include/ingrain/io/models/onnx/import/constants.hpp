@@ -24,11 +24,12 @@ struct place {
 
 /// What write-back needs to know of a file that was imported.
 struct source {
-    onnx::model_proto file;
+    std::shared_ptr<const onnx::model_proto> decoded;
     std::vector<place> places{};
     /// Of each tensor that may be several parameters: the readers that get the tensor itself.
     std::map<const tensor_proto*, std::set<place>> keepers{};
     std::map<const onnx::value_info*, dims> shapes{}; ///< As the importer found them.
+    const onnx::model_proto& file = *decoded;
 };
 
 /// Of a real tensor: where they lie in the file, unless they are doubles.
@@ -43,7 +44,9 @@ inline real_block numbers_in(const tensor_proto& tensor) {
 class constants {
 public:
     constants(importer& in, source& from)
-        : in_(in), from_(from), records_(in.options.rules_version > 1 ? torch::records(from.file) : torch::records()) {}
+        : in_(in), from_(from), records_(in.options.rules_version > 1 ? torch::records(from.file) : torch::records()) {
+        for (const place& each : from.places) stored_.emplace(each, stored_.size());
+    }
 
     /// For a tensor that cannot be written back.
     value fixed(const tensor_proto& tensor) const {
@@ -126,7 +129,8 @@ private:
     }
 
     value once(const place& where, const std::function<value()>& make) {
-        if (!made_.contains(where)) made_.emplace(where, make());
+        if (!made_.contains(where))
+            made_.emplace(where, stored_.contains(where) ? in_.stored_before(stored_[where]) : make());
         return made_.at(where);
     }
 

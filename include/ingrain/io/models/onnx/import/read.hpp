@@ -68,31 +68,38 @@ inline void read_inputs(importer& in, const graph_proto& graph, scope& names) {
     }
 }
 
-inline void read_once(importer& in, const std::string& path, const file_content& bytes) {
-    onnx::decoder decoding(path, onnx::share(bytes));
-    const auto from = std::make_shared<source>(source{decoding.model()});
+/// `start` has the places that the importer's stored tensors have so far.
+inline std::shared_ptr<source> read_once(importer& in, const source& start) {
+    auto from = std::make_shared<source>(start);
     const graph_proto& graph = from->file.graph;
     in.model.format = "onnx";
-    in.model.write = [from](const description& model, const std::string& target) {
-        return write_back(*from, model, target);
-    };
-    for (const auto& file : decoding.folder().files()) in.model.files.data.push_back(file);
-    in.model.files.note(bytes);
-    for (const auto& [location, content] : decoding.folder().contents()) in.model.files.note(content);
-    for (const node_proto& node : graph.nodes)
-        if (node.type.ends_with("QuantizeLinear") || node.type.starts_with("QLinear") || node.type.ends_with("Integer"))
-            refuse_quantised();
-
     reading all{in, *from, all_rules()};
     for (const onnx::function_proto& each : from->file.functions)
         all.functions[{each.signature.domain, each.signature.type, each.signature.overload}] = &each;
     scope names(all);
     read_inputs(in, graph, names);
     for (std::size_t index = 0; const value& y : names.run()) declare_output(graph.outputs[index++].name, as_output(y));
+    return from;
 }
 
 inline void read_onnx(importer& in, const std::string& path, const file_content& bytes) {
-    read_at_any_batch(in, [&] { read_once(in, path, bytes); });
+    onnx::decoder decoding(path, onnx::share(bytes));
+    const source unread{std::make_shared<const onnx::model_proto>(decoding.model())};
+    for (const node_proto& node : unread.file.graph.nodes)
+        if (node.type.ends_with("QuantizeLinear") || node.type.starts_with("QLinear") || node.type.ends_with("Integer"))
+            refuse_quantised();
+    std::shared_ptr<const source> from;
+    read_at_any_batch(in, [&] { from = read_once(in, unread); });
+
+    for (const auto& file : decoding.folder().files()) in.model.files.data.push_back(file);
+    in.model.files.note(bytes);
+    for (const auto& [location, content] : decoding.folder().contents()) in.model.files.note(content);
+    in.model.write = [from](const description& model, const std::string& target) {
+        return write_back(*from, model, target);
+    };
+    in.model.read_again = [from](importer& other) {
+        read_at_any_batch(other, [&] { read_once(other, {from->decoded, from->places, from->keepers}); });
+    };
 }
 
 } // namespace ingrain::detail::importing::from_onnx

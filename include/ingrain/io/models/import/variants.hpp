@@ -1,0 +1,149 @@
+/// A variant is a model at other extents of its dynamic axes. The file is read again at those, so all that follows from
+/// the shapes is folded anew, and each constant of that reading is then traced to the model's own parameters.
+#pragma once
+
+#include <ingrain/io/models/import/own_parameters.hpp>
+
+namespace ingrain::detail::importing {
+
+/// Puts the parameters that the graph has from `first` on into the order of these names.
+inline void sort_parameters(program& p, int first, const std::vector<std::string>& order) {
+    std::vector<parameter_record> sorted;
+    for (const std::string& label : order) sorted.push_back(p.parameters[p.names[p.intern(label)].parameter]);
+    for (int index = first; const parameter_record& each : sorted) {
+        p.parameters[index] = each;
+        p.names[each.name].parameter = p.tensors[each.tensor].parameter = index++;
+    }
+}
+
+class variant_builder {
+public:
+    variant_builder(const own_parameters& own, const import_options& options, std::span<const shape> inputs)
+        : own_(own), in_(options, {.own = &own.model, .inputs = inputs}) {
+        const status intact = own.model.files.unchanged();
+        require(intact.ok(), intact.message());
+        own.model.read_again(in_);
+        if (!model_.lacking.empty()) unsupported(model_.lacking.begin()->first);
+        require_same_outputs();
+        own.require_none_in(in_.folded);
+        model_.main.calls = std::move(in_.scope.calls);
+        remove_unused_calls(model_.main, uses_);
+        find_sources();
+        adopt_layer_calls(model_.main);
+        use_counts left;
+        remove_unused_calls(model_.main, left);
+    }
+
+    void build(graph& g) const {
+        program& tables = internals::tables(g);
+        const int first = tables.parameters.size();
+        for (const parameter* const own : own_.model.used_parameters())
+            if (!made_by_layers_.contains(own)) g.parameter(own->name, own->shape, init::zeros, own->kind);
+
+        bindings known{g, model_.records};
+        for (std::size_t index = 0; const tensor input : model_.declare_inputs(g))
+            known.tensors[model_.main.arguments[index++]] = input;
+        const auto supply = [&](variable used) {
+            const auto found = sources_.find(used);
+            if (found == sources_.end() || known.tensors.contains(used)) return;
+            const auto& [own, take, compute] = found->second;
+            if (made_by_layers_.contains(own)) return;
+            const tensor whole = own == nullptr ? compute(g) : g.find_parameter(own->name);
+            known.tensors[used] = take ? take(whole) : whole;
+        };
+        for (const call& each : model_.main.calls) {
+            for_each_use(each, supply);
+            known.run(each);
+        }
+        std::vector<tensor> results;
+        for (const variable result : model_.main.results) {
+            supply(result);
+            results.push_back(known[result]);
+        }
+        own_.model.freeze(g);
+        model_.declare_outputs(g, results);
+        if (!tables.failed()) sort_parameters(tables, first, own_.order);
+    }
+
+private:
+    void require_same_outputs() const {
+        for (std::size_t index = 0; const model_port& own : own_.model.outputs) {
+            const model_port& now = model_.outputs[index++];
+            require(now.shape.rank == own.shape.rank && now.shape.batched == own.shape.batched &&
+                        now.activation == own.activation,
+                    "its output ", in_quotes(own.name), " would be ", now.shape, ", and of another kind than ",
+                    own.shape);
+        }
+    }
+
+    void find_sources() {
+        std::set<const parameter*> taken;
+        for (const parameter& wanted : model_.parameters) {
+            if (!uses_.contains(wanted.id)) continue;
+            const parameter* const own = (sources_[wanted.id] = own_.find(model_, wanted, taken)).own;
+            taken.insert(own);
+            readers_[own] += uses_[wanted.id];
+        }
+    }
+
+    const parameter* own_behind(variable which) const {
+        return sources_.contains(which) ? sources_.at(which).own : nullptr;
+    }
+
+    /// Whether these are all that one of the model's own layers makes, and nothing else reads them.
+    bool are_own_layer(const variables& makes) {
+        std::vector<const parameter*> found;
+        for (const variable each : makes) {
+            if (!sources_.contains(each) || sources_[each].take || readers_[sources_[each].own] != 1) return false;
+            found.push_back(sources_[each].own);
+        }
+        return std::ranges::equal(found, own_.layer_from(found.front()));
+    }
+
+    /// Any other layer is written out on its parameters, which serves for all but a recurrent one and a batch norm.
+    void adopt_layer_calls(body& part) {
+        for (call& each : part.calls) {
+            for (body& inner : each.bodies) adopt_layer_calls(inner);
+            const auto found = in_.layer_calls.find(each.results.front());
+            const bool has_layer = found != in_.layer_calls.end();
+            if (has_layer && are_own_layer(found->second.makes)) {
+                found->second.results = each.results;
+                each = std::move(found->second);
+            } else if (has_layer && found->second.function() == "batch_norm") {
+                const parameter* const own = own_behind(found->second.makes.front());
+                require(!in_.options.update_statistics || own == nullptr || !own->made_by_layer,
+                        "its batch norms are not those of its own shapes");
+            }
+            if (each.makes.empty()) continue;
+            require(are_own_layer(each.makes), "its ", each.function(), " layers are not those of its own shapes");
+            each.label = stem_of(sources_[each.makes.front()].own->name);
+            for (const variable own : each.makes) made_by_layers_.insert(sources_[own].own);
+        }
+    }
+
+    const own_parameters& own_;
+    importer in_;
+    description& model_ = in_.model;
+    use_counts uses_;
+    std::map<variable, own_parameters::source> sources_;
+    std::map<const parameter*, int> readers_;
+    std::set<const parameter*> made_by_layers_;
+};
+
+/// For a model with dynamic axes that has been read, and whose graph is `built`.
+inline void allow_variants(importer& in, const program& built) {
+    in.model.build_variant = [own = std::make_shared<const own_parameters>(in, built),
+                              options = in.options](graph& g, std::span<const shape> inputs) {
+        try {
+            variant_builder(*own, options, inputs).build(g);
+        } catch (const refusal& problem) {
+            g.require(false, problem.cause);
+        } catch (const shortfall& problem) {
+            g.require(false, "ingrain does not support ", problem.cause);
+        } catch (const std::bad_alloc&) {
+            g.require(false, "there is too little memory to read the file again");
+        }
+    };
+}
+
+} // namespace ingrain::detail::importing
