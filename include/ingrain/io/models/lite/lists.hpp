@@ -2,6 +2,7 @@
 /// first i items, the new item, and a slice of the rest.
 #pragma once
 
+#include <ingrain/io/models/lite/options.hpp>
 #include <ingrain/io/models/lite/source.hpp>
 
 namespace ingrain::detail::lite {
@@ -26,7 +27,7 @@ inline list_updates find_list_updates(const source_file& file, const std::vector
         for (const std::int64_t input : inputs) ++readers[input];
         const std::string type = inputs.size() == 3 && outputs.size() == 1 ? file.type_of(each) : "";
         if (type == "SLICE") slices[outputs[0]] = op;
-        if (type == "CONCATENATION" && each.child(slot::node::options).number<std::int32_t>(0) == 0)
+        if (type == "CONCATENATION" && each.child(slot::node::options).get(option::concatenation::axis) == 0)
             joins.push_back(op);
         ++op;
     }

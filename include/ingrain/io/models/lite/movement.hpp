@@ -8,17 +8,19 @@ namespace ingrain::detail::lite::rules {
 inline value reshaped(const node& n) {
     const bool in_operand = n.optional(1) && n[1].rank() == 1 && n[1].element == dtype::integer;
     if (in_operand) return shaped_by(n[1], reshape(n[0], n[1].extents()));
-    return reshape(n[0], n.options.list(0) == dims{0} ? dims{} : n.options.list(0));
+    const dims extents = n.options.get(option::reshape::new_shape);
+    return reshape(n[0], extents == dims{0} ? dims{} : extents);
 }
 
 inline value packed(const node& n) {
+    const int axis = n.options.get(option::pack::axis);
     values parts;
-    for (const value& part : n.inputs) parts.push_back(unsqueeze(part, {n.integer(1)}));
-    return concat(parts, n.integer(1));
+    for (const value& part : n.inputs) parts.push_back(unsqueeze(part, {axis}));
+    return concat(parts, axis);
 }
 
 inline values unpacked(const node& n) {
-    const int axis = n[0].axis(n.integer(1));
+    const int axis = n[0].axis(n.options.get(option::pack::axis));
     values parts = split(n[0], axis, dims(n.outputs.size(), 1));
     for (value& part : parts) part = squeeze(part, {axis});
     return parts;
@@ -74,26 +76,28 @@ inline value sliced(const node& n) {
 
 /// NumPy's indexing, with a bit in a mask for each entry that is open, an ellipsis, a new axis or a single index.
 inline value strided_slice(const node& n) {
-    enum mask { open_start, open_stop, ellipsis, new_axis, single, offset };
+    using slots = option::strided_slice;
     const std::int64_t count = n[1].size();
     require(count <= std::int64_t{2} * max_rank, "it has ", count, " indices");
     const dims steps = integers_in(n[3], count);
-    const auto has = [&n](mask which, std::int64_t entry) { return (n.integer(which) >> entry & 1) != 0; };
+    const auto has = [&n](option::integer mask, std::int64_t entry) { return (n.options.get(mask) >> entry & 1) != 0; };
     value x = n[0];
     for (std::int64_t entry = 0, axis = 0; entry < count; ++entry) {
-        if (has(ellipsis, entry)) {
+        if (has(slots::ellipsis_mask, entry)) {
             axis = x.rank();
-            for (std::int64_t later = entry + 1; later < count; ++later) axis -= has(new_axis, later) ? 0 : 1;
-        } else if (has(new_axis, entry)) {
+            for (std::int64_t later = entry + 1; later < count; ++later)
+                axis -= has(slots::new_axis_mask, later) ? 0 : 1;
+        } else if (has(slots::new_axis_mask, entry)) {
             x = unsqueeze(x, {axis++});
-        } else if (has(single, entry)) {
-            x = gather(x, has(open_start, entry) ? n.in.scalar(0, dtype::integer) : entry_of(n[1], entry), axis);
+        } else if (has(slots::shrink_axis_mask, entry)) {
+            x = gather(x, has(slots::begin_mask, entry) ? n.in.scalar(0, dtype::integer) : entry_of(n[1], entry), axis);
         } else {
             const std::int64_t step = steps[at(entry)], far = step > 0 ? most_elements : -most_elements - 1;
-            const std::int64_t start = has(open_start, entry) ? (step > 0 ? 0 : -1) : integer_in(entry_of(n[1], entry));
-            const std::int64_t stop =
-                has(open_stop, entry) ? far
-                                      : bound_in(n[2], count, entry, x, axis) + (n.options.flag(offset) ? start : 0);
+            const std::int64_t start =
+                has(slots::begin_mask, entry) ? (step > 0 ? 0 : -1) : integer_in(entry_of(n[1], entry));
+            const std::int64_t stop = has(slots::end_mask, entry) ? far
+                                                                  : bound_in(n[2], count, entry, x, axis) +
+                                                                        (n.options.get(slots::offset) ? start : 0);
             x = slice(x, axis++, start, stop, step);
         }
     }
@@ -123,12 +127,13 @@ inline value gather_from_start(const value& x, const value& indices, std::int64_
 /// axis, with zeros in place of all but one.
 inline value gathered(const node& n) {
     const value &x = n[0], &indices = n[1];
-    const std::int64_t shared = n.integer(1) < 0 ? n.integer(1) + indices.rank() : n.integer(1);
-    if (shared == 0) return gather_from_start(x, indices, n.integer(0));
-    const int axis = x.axis(n.integer(0));
+    const int along = n.options.get(option::gather::axis), batch_dims = n.options.get(option::gather::batch_dims);
+    const std::int64_t shared = batch_dims < 0 ? batch_dims + indices.rank() : batch_dims;
+    if (shared == 0) return gather_from_start(x, indices, along);
+    const int axis = x.axis(along);
     require(0 < shared && shared <= std::min(axis, indices.rank()) &&
                 std::equal(x.shape.begin(), x.shape.begin() + shared, indices.shape.begin()),
-            "its batch_dims of ", n.integer(1), " do not fit indices ", indices.shape, " into axis ", axis, " of ",
+            "its batch_dims of ", batch_dims, " do not fit indices ", indices.shape, " into axis ", axis, " of ",
             x.shape);
     require_own_sample(x, axis);
     const std::int64_t groups = count_of(dims(x.shape.begin(), x.shape.begin() + shared));
@@ -142,8 +147,9 @@ inline value gathered(const node& n) {
 }
 
 inline value one_hot(const node& n) {
-    const value indices = unsqueeze(n[0], {n.integer(0)});
-    const value all = indices_along(indices, indices.axis(n.integer(0)), integer_in(n[1]));
+    const int axis = n.options.get(option::one_hot::axis);
+    const value indices = unsqueeze(n[0], {axis});
+    const value all = indices_along(indices, indices.axis(axis), integer_in(n[1]));
     return elementwise("where", {binary("equal", indices, all), n[2], n[3]});
 }
 
@@ -156,12 +162,13 @@ inline value reversed(const node& n) {
 inline value padded(const node& n) {
     const auto [before, after] = margins_in(n[1], n[0].rank());
     if (n.function.empty()) return pad(n[0], before, after, n.optional(2) ? n[2].number() : 0);
-    return mirror_pad(n[0], before, after, n.options.flag(0) ? border::symmetric : border::reflect);
+    return mirror_pad(n[0], before, after,
+                      n.options.get(option::mirror_pad::symmetric) ? border::symmetric : border::reflect);
 }
 
 /// Between square blocks of pixels and channels.
 inline value blocks_moved(const node& n) {
-    const std::int64_t block = n.integer(0);
+    const std::int64_t block = n.options.get(option::blocks::block_size);
     require(n[0].rank() == 4 && block > 0 && block <= most_window, "it cannot cut ", n[0].shape, " into blocks of ",
             block);
     const std::int64_t samples = n[0].extent(0), height = n[0].extent(1), width = n[0].extent(2);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/io/models/import/front_end.hpp>
+#include <ingrain/io/models/lite/options.hpp>
 #include <ingrain/io/models/lite/source.hpp>
 
 namespace ingrain::detail::lite {
@@ -21,29 +22,25 @@ struct node {
     }
     value optional(std::size_t index) const { return index < inputs.size() ? inputs[index] : value{}; }
 
-    int integer(int slot, int fallback = 0) const { return options.number<std::int32_t>(slot, fallback); }
-    double real(int slot) const { return options.number<float>(slot); }
-
     /// y after the activation that the slot names.
-    value activated(const value& y, int slot) const {
-        switch (const auto which = options.number<std::uint8_t>(slot)) {
-        case 0: return y;
-        case 1: return elementwise("relu", {y});
-        case 2: return elementwise("clip", {y, in.scalar(-1, y.element), in.scalar(1, y.element)});
-        case 3: return elementwise("relu6", {y});
-        case 4: return elementwise("tanh", {y});
-        default: unsupported("fused activation ", which);
+    value activated(const value& y, option::fused slot) const {
+        switch (const fused_activation which = options.get(slot)) {
+        case fused_activation::none: return y;
+        case fused_activation::relu: return elementwise("relu", {y});
+        case fused_activation::relu_n1_to_1:
+            return elementwise("clip", {y, in.scalar(-1, y.element), in.scalar(1, y.element)});
+        case fused_activation::relu6: return elementwise("relu6", {y});
+        case fused_activation::tanh: return elementwise("tanh", {y});
+        default: unsupported("fused activation ", static_cast<int>(which));
         }
     }
 
-    /// The rule in slot 0.
-    padding border() const { return options.flag(0) ? valid : same; }
+    padding border(option::border slot) const { return options.get(slot) == padding_rule::same ? same : valid; }
 
-    /// Options give a width and then a height.
-    size2d size_at(int slot, int fallback = 0) const {
-        const size2d size{integer(slot + 1, fallback), integer(slot, fallback)};
-        require(size.height > 0 && size.width > 0, "its window, stride and dilation must be positive");
-        return size;
+    size2d size(option::integer height, option::integer width) const {
+        const size2d both{options.get(height), options.get(width)};
+        require(both.height > 0 && both.width > 0, "its window, stride and dilation must be positive");
+        return both;
     }
 };
 

@@ -8,7 +8,7 @@ namespace ingrain::detail::lite {
 namespace rules {
 
 inline value mapped(const node& n) { return elementwise(n.function, n.inputs); }
-inline value arithmetic(const node& n) { return n.activated(mapped(n), 0); }
+inline value arithmetic(const node& n) { return n.activated(mapped(n), option::arithmetic::activation); }
 
 inline std::optional<stored_type> narrow_type_of(element_type type) {
     switch (type) {
@@ -24,6 +24,15 @@ inline value converted(const node& n) {
     value x = n[0];
     x.narrow_type.reset();
     return importing::converted(x, element_of(n.outputs[0]), narrow_type_of(type_of(n.outputs[0])));
+}
+
+inline value concatenated(const node& n) {
+    return n.activated(concat(n.inputs, n.options.get(option::concatenation::axis)), option::concatenation::activation);
+}
+
+inline value scaled_softmax(const node& n) {
+    const double beta = n.options.get(option::softmax::beta);
+    return softmax(beta == 1 ? n[0] : n[0] * beta, -1);
 }
 
 inline value summed(const node& n) {
@@ -43,7 +52,9 @@ inline value selected(const node& n) {
     return elementwise("where", {reshape(n[0], extents), n[1], n[2]});
 }
 
-inline value reduced(const node& n) { return reduce(n.function, n[0], n[1].integers(), n.options.flag(0)); }
+inline value reduced(const node& n) {
+    return reduce(n.function, n[0], n[1].integers(), n.options.get(option::reducer::keep_dims));
+}
 
 /// LiteRT starts from the first element only along the last axis.
 inline value extreme(const node& n) {
@@ -58,16 +69,18 @@ inline values branched(const node& n) {
     const value& condition = n[0];
     const values arguments(n.inputs.begin() + 1, n.inputs.end());
     return branch(
-        condition, [&] { return n.run(n.integer(0), arguments); }, [&] { return n.run(n.integer(1), arguments); });
+        condition, [&] { return n.run(n.options.get(option::if_else::then_subgraph), arguments); },
+        [&] { return n.run(n.options.get(option::if_else::else_subgraph), arguments); });
 }
 
 inline values looped(const node& n) {
     const auto test = [&n](const values& state) {
-        const values verdict = n.run(n.integer(0), state);
+        const values verdict = n.run(n.options.get(option::while_loop::cond_subgraph), state);
         require(verdict.size() == 1, "its condition has ", verdict.size(), " results");
         return verdict.front();
     };
-    return loop(n.inputs, test, [&n](const values& state) { return n.run(n.integer(1), state); });
+    return loop(n.inputs, test,
+                [&n](const values& state) { return n.run(n.options.get(option::while_loop::body_subgraph), state); });
 }
 
 } // namespace rules
@@ -96,7 +109,7 @@ inline std::span<const operator_rule> operator_rules() {
         {"BROADCAST_TO", INGRAIN_RULE(expanded(n[0], n[1]))},
         {"CAST", rules::converted},
         {"CEIL", mapped, "ceil"},
-        {"CONCATENATION", INGRAIN_RULE(n.activated(concat(n.inputs, n.integer(0)), 1))},
+        {"CONCATENATION", concatenated},
         {"CONV_2D", conv},
         {"COS", mapped, "cos"},
         {"DEPTHWISE_CONV_2D", depthwise_conv},
@@ -115,7 +128,7 @@ inline std::span<const operator_rule> operator_rules() {
         {"FLOOR_MOD", mapped, "floor_mod"},
         {"FULLY_CONNECTED", fully_connected},
         {"GATHER", gathered},
-        {"GELU", INGRAIN_RULE(elementwise(n.options.flag(0) ? "gelu_tanh" : "gelu", n.inputs))},
+        {"GELU", INGRAIN_RULE(elementwise(n.options.get(option::gelu::approximate) ? "gelu_tanh" : "gelu", n.inputs))},
         {"GREATER", mapped, "greater"},
         {"GREATER_EQUAL", mapped, "greater_equal"},
         {"HARD_SWISH", mapped, "hard_swish"},
@@ -123,7 +136,7 @@ inline std::span<const operator_rule> operator_rules() {
         {"INSTANCE_NORM", instance_norm},
         {"L2_NORMALIZATION", l2_normalization},
         {"L2_POOL_2D", rules::pool, "l2"},
-        {"LEAKY_RELU", INGRAIN_RULE(binary("prelu", n[0], n.real(0)))},
+        {"LEAKY_RELU", INGRAIN_RULE(binary("prelu", n[0], double{n.options.get(option::leaky_relu::alpha)}))},
         {"LESS", mapped, "less"},
         {"LESS_EQUAL", mapped, "less_equal"},
         {"LOG", mapped, "log"},
@@ -170,7 +183,7 @@ inline std::span<const operator_rule> operator_rules() {
         {"SIGN", mapped, "sign"},
         {"SIN", mapped, "sin"},
         {"SLICE", sliced},
-        {"SOFTMAX", INGRAIN_RULE(softmax(n.real(0) == 1 ? n[0] : n[0] * n.real(0), -1))},
+        {"SOFTMAX", scaled_softmax},
         {"SPACE_TO_BATCH_ND", space_to_batch},
         {"SPACE_TO_DEPTH", blocks_moved},
         {"SPLIT", nullptr, {}, split_evenly},
@@ -178,7 +191,7 @@ inline std::span<const operator_rule> operator_rules() {
         {"SQRT", mapped, "sqrt"},
         {"SQUARE", mapped, "square"},
         {"SQUARED_DIFFERENCE", INGRAIN_RULE(elementwise("square", {n[0] - n[1]}))},
-        {"SQUEEZE", INGRAIN_RULE(squeeze(n[0], n.options.list(0)))},
+        {"SQUEEZE", INGRAIN_RULE(squeeze(n[0], n.options.get(option::squeeze::squeeze_dims)))},
         {"STRIDED_SLICE", strided_slice},
         {"SUB", rules::arithmetic, "sub"},
         {"SUM", rules::reduced, "sum"},

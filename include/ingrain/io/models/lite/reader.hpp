@@ -206,8 +206,11 @@ private:
 
     /// Bodies that cannot be followed still have their unsupported operators listed, each once.
     void list_lacking_in_bodies(std::string_view type, const node& n) {
-        for (int slot = 0; slot < 2 && (type == "IF" || type == "WHILE") && std::ssize(active_) <= most_nesting; ++slot)
-            if (const int graph = n.integer(slot); !file_.subgraphs_read.contains(graph)) {
+        if ((type != "IF" && type != "WHILE") || std::ssize(active_) > most_nesting) return;
+        for (const option::integer part :
+             type == "IF" ? std::array{option::if_else::then_subgraph, option::if_else::else_subgraph}
+                          : std::array{option::while_loop::cond_subgraph, option::while_loop::body_subgraph})
+            if (const int graph = n.options.get(part); !file_.subgraphs_read.contains(graph)) {
                 ++in_.depth;
                 run(graph, in_.unknown(file_.subgraph(graph).list(slot::subgraph::inputs).size()));
                 --in_.depth;

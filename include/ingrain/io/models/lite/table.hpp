@@ -36,6 +36,15 @@ inline bool has_identifier(byte_span file, std::string_view identifier) {
     return file.size() >= 8 && std::memcmp(&file[4], identifier.data(), 4) == 0;
 }
 
+template <class Value>
+concept slot_value = std::is_arithmetic_v<Value> || std::is_enum_v<Value> || std::same_as<Value, dims>;
+
+/// A field of a table in the schema.
+template <slot_value Value> struct typed_slot {
+    int slot = 0;
+    int fallback = 0; ///< Where a file leaves it out.
+};
+
 /// The default one is absent, and all its fields have their defaults.
 class table {
 public:
@@ -86,6 +95,15 @@ public:
         constexpr std::size_t most = 4096;
         require(count(slot) <= most, "it has a list of ", count(slot), " indices or extents; the limit is ", most);
         return numbers_in<std::int32_t, std::int64_t>(bytes(slot, 4));
+    }
+
+    template <slot_value Value> Value get(typed_slot<Value> field) const {
+        if constexpr (std::same_as<Value, dims>)
+            return list(field.slot);
+        else if constexpr (wire_number<Value>)
+            return number(field.slot, static_cast<Value>(field.fallback));
+        else
+            return static_cast<Value>(number(field.slot, static_cast<std::uint8_t>(field.fallback)));
     }
 
     /// Of a vector of tables.

@@ -30,6 +30,9 @@ struct optimizer {
     enum { learning_rate, beta1, beta2, epsilon };
 };
 
+struct loss {
+    enum { from_logits };
+};
 } // namespace slot
 
 inline training_settings read_training(byte_span stored) {
@@ -52,7 +55,7 @@ inline training_settings read_training(byte_span stored) {
     or_default(slot::optimizer::beta2, settings.beta2);
     or_default(slot::optimizer::epsilon, settings.epsilon);
     settings.loss = static_cast<training_settings::objective>(choice(field::loss, 3, "loss"));
-    settings.from_logits = root.child(field::loss_options).flag(0);
+    settings.from_logits = root.child(field::loss_options).flag(slot::loss::from_logits);
     settings.sum_over_batch = choice(field::reduction, 2, "reduction") == 1;
     settings.epochs = root.number<std::int32_t>(field::epochs);
     settings.batch_size = root.number<std::int32_t>(field::batch_size);
@@ -79,7 +82,7 @@ inline file_bytes training_bytes(const training_settings& settings) {
 
     start = out.StartTable();
     if (settings.loss != training_settings::objective::mse)
-        out.AddElement<std::uint8_t>(field_at(0), settings.from_logits);
+        out.AddElement<std::uint8_t>(field_at(slot::loss::from_logits), settings.from_logits);
     const reference objective = out.EndTable(start);
 
     start = out.StartTable();

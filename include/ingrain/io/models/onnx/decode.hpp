@@ -1,4 +1,4 @@
-/// The bytes of a file, as the structs of a model. Numbers are the fields' tags in onnx.proto.
+/// The bytes of a file, as the structs of a model.
 #pragma once
 
 #include <ingrain/io/models/onnx/data_files.hpp>
@@ -23,13 +23,13 @@ public:
         model_proto whole{0, 0, {}, {}};
         bool has_graph = false, has_opsets = false;
         for_each_field(file_.view, [&](const field& each) {
-            if (each.tag == 1) whole.ir_version = each.integer();
-            if (each.tag == 2) whole.producer = each.bytes();
-            if (each.tag == 7) read_graph(each, whole.graph);
-            if (each.tag == 8) read_opset(each, whole.opset);
-            if (each.tag == 25) read_function(each, add(whole.functions));
-            has_graph = has_graph || each.tag == 7;
-            has_opsets = has_opsets || each.tag == 8;
+            if (each.tag == tags::model::ir_version) whole.ir_version = each.integer();
+            if (each.tag == tags::model::producer_name) whole.producer = each.bytes();
+            if (each.tag == tags::model::graph) read_graph(each, whole.graph);
+            if (each.tag == tags::model::opset_import) read_opset(each, whole.opset);
+            if (each.tag == tags::model::functions) read_function(each, add(whole.functions));
+            has_graph = has_graph || each.tag == tags::model::graph;
+            has_opsets = has_opsets || each.tag == tags::model::opset_import;
         });
         require(has_graph, "it is truncated, or no ONNX file: it has no graph");
         require(has_opsets, "it does not say which opset it uses; it may be truncated");
@@ -58,8 +58,8 @@ private:
         std::string_view domain;
         std::int64_t version = 0;
         for_each_field(from.bytes(), [&](const field& each) {
-            if (each.tag == 1) domain = domain_of(each);
-            if (each.tag == 2) version = each.integer();
+            if (each.tag == tags::opset::domain) domain = domain_of(each);
+            if (each.tag == tags::opset::version) version = each.integer();
         });
         if (domain.empty()) standard = version;
     }
@@ -68,14 +68,14 @@ private:
         require(++depth_ <= deepest_nesting, "its graphs are nested more than ", deepest_nesting, " deep");
         for_each_field(from.bytes(), [&](const field& each) {
             switch (each.tag) {
-            case 1: return read_node(each, add(body.nodes));
-            case 2: body.name = each.bytes(); return;
-            case 5: return read_tensor(each, add(body.initializers));
-            case 11: return read_value(each, add(body.inputs));
-            case 12: return read_value(each, add(body.outputs));
-            case 13: return read_value(each, add(body.hints));
-            case 15: refuse("it has sparse weights, which are not supported");
-            case 16: return read_property(each, body.metadata);
+            case tags::graph::node: return read_node(each, add(body.nodes));
+            case tags::graph::name: body.name = each.bytes(); return;
+            case tags::graph::initializer: return read_tensor(each, add(body.initializers));
+            case tags::graph::input: return read_value(each, add(body.inputs));
+            case tags::graph::output: return read_value(each, add(body.outputs));
+            case tags::graph::value_info: return read_value(each, add(body.hints));
+            case tags::graph::sparse_initializer: refuse("it has sparse weights, which are not supported");
+            case tags::graph::metadata_props: return read_property(each, body.metadata);
             default: return;
             }
         });
@@ -86,15 +86,15 @@ private:
         node_proto& signature = function.signature;
         for_each_field(from.bytes(), [&](const field& each) {
             switch (each.tag) {
-            case 1: signature.type = each.bytes(); return;
-            case 4: add(function.body.inputs).name = each.bytes(); return;
-            case 5: add(function.body.outputs).name = each.bytes(); return;
-            case 7: return read_node(each, add(function.body.nodes));
-            case 9: return read_opset(each, function.opset);
-            case 10: signature.domain = domain_of(each); return;
-            case 11: return read_attribute(each, add(signature.attributes));
-            case 12: return read_value(each, add(function.body.hints));
-            case 13: signature.overload = each.bytes(); return;
+            case tags::function::name: signature.type = each.bytes(); return;
+            case tags::function::input: add(function.body.inputs).name = each.bytes(); return;
+            case tags::function::output: add(function.body.outputs).name = each.bytes(); return;
+            case tags::function::node: return read_node(each, add(function.body.nodes));
+            case tags::function::opset_import: return read_opset(each, function.opset);
+            case tags::function::domain: signature.domain = domain_of(each); return;
+            case tags::function::attribute_proto: return read_attribute(each, add(signature.attributes));
+            case tags::function::value_info: return read_value(each, add(function.body.hints));
+            case tags::function::overload: signature.overload = each.bytes(); return;
             default: return;
             }
         });
@@ -104,14 +104,14 @@ private:
         step.origin = from.whole;
         for_each_field(from.bytes(), [&](const field& each) {
             switch (each.tag) {
-            case 1: add(step.inputs) = each.bytes(); return step.input_origins.push_back(each.whole);
-            case 2: add(step.outputs) = each.bytes(); return;
-            case 3: step.name = each.bytes(); return;
-            case 4: step.type = each.bytes(); return;
-            case 5: return read_attribute(each, add(step.attributes));
-            case 7: step.domain = domain_of(each); return;
-            case 8: step.overload = each.bytes(); return;
-            case 9: return read_property(each, step.metadata);
+            case tags::node::input: add(step.inputs) = each.bytes(); return step.input_origins.push_back(each.whole);
+            case tags::node::output: add(step.outputs) = each.bytes(); return;
+            case tags::node::name: step.name = each.bytes(); return;
+            case tags::node::op_type: step.type = each.bytes(); return;
+            case tags::node::attribute: return read_attribute(each, add(step.attributes));
+            case tags::node::domain: step.domain = domain_of(each); return;
+            case tags::node::overload: step.overload = each.bytes(); return;
+            case tags::node::metadata_props: return read_property(each, step.metadata);
             default: return;
             }
         });
@@ -123,22 +123,24 @@ private:
             add(option.reals) = std::bit_cast<float>(static_cast<std::uint32_t>(bits));
         };
         for_each_field(from.bytes(), [&](const field& each) {
-            if (each.tag == 1) option.name = each.bytes();
-            if (each.tag == 2 || each.tag == 7) each.for_each_number(wire::fixed32, add_real);
-            if (each.tag == 3 || each.tag == 8) add_integers(each, option.numbers);
-            if (each.tag == 4 || each.tag == 9) add(option.texts) = each.bytes();
-            if (each.tag == 5) {
+            if (each.tag == tags::attribute::name) option.name = each.bytes();
+            if (each.tag == tags::attribute::f || each.tag == tags::attribute::floats)
+                each.for_each_number(wire::fixed32, add_real);
+            if (each.tag == tags::attribute::i || each.tag == tags::attribute::ints) add_integers(each, option.numbers);
+            if (each.tag == tags::attribute::s || each.tag == tags::attribute::strings)
+                add(option.texts) = each.bytes();
+            if (each.tag == tags::attribute::t) {
                 const auto stored = std::make_shared<tensor_proto>();
                 read_tensor(each, *stored);
                 option.tensor = stored;
             }
-            if (each.tag == 6) {
+            if (each.tag == tags::attribute::g) {
                 const auto body = std::make_shared<graph_proto>();
                 read_graph(each, *body);
                 option.graph = body;
             }
-            if (each.tag == 20) option.type = static_cast<attribute_type>(each.integer());
-            if (each.tag == 21) option.reference = each.bytes();
+            if (each.tag == tags::attribute::type) option.type = static_cast<attribute_type>(each.integer());
+            if (each.tag == tags::attribute::ref_attr_name) option.reference = each.bytes();
         });
         // A writer may leave out a value of 0.
         if (option.type == attribute_type::real) option.reals.resize(1);
@@ -149,25 +151,25 @@ private:
     void read_value(const field& from, value_info& value) {
         value.origin = from.whole;
         for_each_field(from.bytes(), [&](const field& each) {
-            if (each.tag == 1) value.name = each.bytes();
-            if (each.tag == 4) read_property(each, value.metadata);
-            if (each.tag != 2) return;
+            if (each.tag == tags::value_info::name) value.name = each.bytes();
+            if (each.tag == tags::value_info::metadata_props) read_property(each, value.metadata);
+            if (each.tag != tags::value_info::type) return;
             for_each_field(each.bytes(), [&](const field& kind) {
-                if (kind.tag == 1) read_tensor_type(kind, value);
+                if (kind.tag == tags::type::tensor_type) read_tensor_type(kind, value);
             });
         });
     }
 
     void read_tensor_type(const field& from, value_info& value) {
         for_each_field(from.bytes(), [&](const field& each) {
-            if (each.tag == 1) {
+            if (each.tag == tags::tensor_type::elem_type) {
                 value.type = static_cast<data_type>(each.integer());
                 value.type_origin = each.whole;
             }
-            if (each.tag != 2) return;
+            if (each.tag != tags::tensor_type::shape) return;
             value.has_shape = true;
             for_each_field(each.bytes(), [&](const field& axis) {
-                if (axis.tag == 1) read_dimension(axis, add(value.dims));
+                if (axis.tag == tags::shape::dim) read_dimension(axis, add(value.dims));
             });
         });
     }
@@ -175,8 +177,8 @@ private:
     static void read_dimension(const field& from, dimension& axis) {
         axis.origin = from.whole;
         for_each_field(from.bytes(), [&](const field& each) {
-            if (each.tag == 1) axis.extent = each.integer();
-            if (each.tag == 2) axis.symbol = each.bytes();
+            if (each.tag == tags::dimension::dim_value) axis.extent = each.integer();
+            if (each.tag == tags::dimension::dim_param) axis.symbol = each.bytes();
         });
     }
 
@@ -185,13 +187,13 @@ private:
         std::map<std::string_view, std::string_view> place;
         bool external = false;
         for_each_field(from.bytes(), [&](const field& each) {
-            if (each.tag == 1) add_integers(each, stored.dims);
-            if (each.tag == 2) stored.type = static_cast<data_type>(each.integer());
-            if (each.tag == 8) stored.name = each.bytes();
-            if (each.tag == 9) stored.data = {file_.owner, each.bytes()};
+            if (each.tag == tags::tensor::dims) add_integers(each, stored.dims);
+            if (each.tag == tags::tensor::data_type) stored.type = static_cast<data_type>(each.integer());
+            if (each.tag == tags::tensor::name) stored.name = each.bytes();
+            if (each.tag == tags::tensor::raw_data) stored.data = {file_.owner, each.bytes()};
             if (holds_data(each.tag)) stored.data_tag = each.tag;
-            if (each.tag == 13) place.insert(key_and_value(each));
-            if (each.tag == 14) external = each.integer() == 1;
+            if (each.tag == tags::tensor::external_data) place.insert(key_and_value(each));
+            if (each.tag == tags::tensor::data_location) external = each.integer() == 1;
         });
         const std::size_t width = width_of(stored.type);
         std::uint64_t bytes = width;
@@ -211,7 +213,8 @@ private:
     static std::pair<std::string_view, std::string_view> key_and_value(const field& from) {
         std::pair<std::string_view, std::string_view> entry;
         for_each_field(from.bytes(), [&](const field& each) {
-            if (each.tag <= 2) (each.tag == 1 ? entry.first : entry.second) = each.bytes();
+            if (each.tag == tags::entry::key) entry.first = each.bytes();
+            if (each.tag == tags::entry::value) entry.second = each.bytes();
         });
         return entry;
     }
@@ -228,9 +231,11 @@ private:
         std::string bytes;
         const auto append = [&](std::uint64_t bits) { append_bits(bytes, bits, width); };
         for_each_field(from.bytes(), [&](const field& each) {
-            if (each.tag == 4) each.for_each_number(wire::fixed32, append);
-            if (each.tag == 10) each.for_each_number(wire::fixed64, append);
-            if (each.tag == 5 || each.tag == 7 || each.tag == 11) each.for_each_number(wire::varint, append);
+            if (each.tag == tags::tensor::float_data) each.for_each_number(wire::fixed32, append);
+            if (each.tag == tags::tensor::double_data) each.for_each_number(wire::fixed64, append);
+            if (each.tag == tags::tensor::int32_data || each.tag == tags::tensor::int64_data ||
+                each.tag == tags::tensor::uint64_data)
+                each.for_each_number(wire::varint, append);
         });
         return shared_bytes::of(std::move(bytes));
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ingrain/io/bytes/stored_numbers.hpp>
+#include <ingrain/io/models/onnx/tags.hpp>
 #include <ingrain/io/models/onnx/wire.hpp>
 
 #include <map>
@@ -59,7 +60,12 @@ struct shared_bytes {
 };
 
 /// Whether a field of a tensor holds its elements, or tells where they are.
-constexpr bool holds_data(std::uint32_t tag) { return (4 <= tag && tag <= 7) || (9 <= tag && tag <= 11) || tag == 13; }
+constexpr bool holds_data(std::uint32_t tag) {
+    using of = tags::tensor;
+    constexpr std::uint32_t all[] = {of::float_data, of::int32_data,  of::string_data, of::int64_data,
+                                     of::raw_data,   of::double_data, of::uint64_data, of::external_data};
+    return std::ranges::count(all, tag) > 0;
+}
 
 struct tensor_proto {
     std::string name;

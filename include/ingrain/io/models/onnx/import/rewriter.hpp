@@ -77,7 +77,7 @@ private:
 
     static std::string initializer(tensor_proto tensor, const std::string& label) {
         tensor.name = label;
-        return onnx::encoder().bytes(5, onnx::encode(tensor)).take();
+        return onnx::encoder().bytes(onnx::tags::graph::initializer, onnx::encode(tensor)).take();
     }
 
     /// A widened weight, or a copy that has come to differ from its original, becomes an initializer.
@@ -92,7 +92,8 @@ private:
             std::string label = now.name;
             for (int copy = 1; !taken_.insert(label).second; ++copy) label = now.name + "_" + std::to_string(copy);
             copies_[where.tensor] += initializer(now, label);
-            edits_.push_back({where.node->input_origins[where.input], onnx::encoder().bytes(1, label).take()});
+            edits_.push_back(
+                {where.node->input_origins[where.input], onnx::encoder().bytes(onnx::tags::node::input, label).take()});
             return;
         }
         edits_.push_back({where.node->origin, initializer(now, where.node->outputs.front())});
@@ -142,8 +143,10 @@ private:
                 if (option.tensor) revise(*option.tensor);
                 if (node.type == "Cast" && option.name == "to" && option.numbers.size() == 1 &&
                     is_narrow(static_cast<data_type>(option.numbers[0])))
-                    edits_.push_back(
-                        {option.origin, onnx::encoder().bytes(5, onnx::encode(onnx::integer_named("to", 1))).take()});
+                    edits_.push_back({option.origin, onnx::encoder()
+                                                         .bytes(onnx::tags::node::attribute,
+                                                                onnx::encode(onnx::integer_named("to", 1)))
+                                                         .take()});
             }
         }
         for (const auto* const listed : {&graph.inputs, &graph.outputs, &graph.hints})
@@ -152,17 +155,19 @@ private:
     }
 
     void revise(const onnx::value_info& info) {
-        if (is_narrow(info.type)) edits_.push_back({info.type_origin, onnx::encoder().integer(1, 1).take()});
+        if (is_narrow(info.type))
+            edits_.push_back({info.type_origin, onnx::encoder().integer(onnx::tags::tensor_type::elem_type, 1).take()});
         const auto found = from_.shapes.find(&info);
         if (found == from_.shapes.end() && after_head_.contains(info.name))
             for (const onnx::dimension& axis : info.dims)
-                edits_.push_back({axis.origin, onnx::encoder().bytes(1, "").take()});
+                edits_.push_back({axis.origin, onnx::encoder().bytes(onnx::tags::shape::dim, "").take()});
         if (!resized_ || found == from_.shapes.end() || found->second.size() != info.dims.size()) return;
         for (std::size_t axis = 0; axis < info.dims.size(); ++axis)
             if (const std::int64_t extent = found->second[axis];
                 info.dims[axis].extent > 0 && info.dims[axis].extent != extent)
                 edits_.push_back(
-                    {info.dims[axis].origin, onnx::encoder().bytes(1, onnx::encode(onnx::dimension{extent})).take()});
+                    {info.dims[axis].origin,
+                     onnx::encoder().bytes(onnx::tags::shape::dim, onnx::encode(onnx::dimension{extent})).take()});
     }
 
     void revise(const tensor_proto& tensor) {
@@ -180,7 +185,10 @@ private:
                    copies_.contains(&tensor) || !tensor.location.empty()) {
             edits_.push_back(rewritten(
                 tensor, onnx::encoder()
-                            .bytes(tensor.data_tag == 4 && now.type == data_type::float32 ? 4 : 9, now.data.view)
+                            .bytes(tensor.data_tag == onnx::tags::tensor::float_data && now.type == data_type::float32
+                                       ? onnx::tags::tensor::float_data
+                                       : onnx::tags::tensor::raw_data,
+                                   now.data.view)
                             .take()));
         }
     }
@@ -195,7 +203,9 @@ private:
         for (const auto& [key, text] : {std::pair{"location", data_name},
                                         {"offset", std::to_string(offset)},
                                         {"length", std::to_string(present(tensor).data.view.size())}})
-            entries.bytes(13, onnx::encoder().bytes(1, key).bytes(2, text).take());
+            entries.bytes(
+                onnx::tags::tensor::external_data,
+                onnx::encoder().bytes(onnx::tags::entry::key, key).bytes(onnx::tags::entry::value, text).take());
         return rewritten(tensor, entries.take());
     }
 
@@ -203,16 +213,17 @@ private:
     onnx::edit rewritten(const tensor_proto& tensor, std::string contents) const {
         const tensor_proto& now = present(tensor);
         onnx::encoder inside, outside;
-        for (const std::int64_t extent : now.dims != tensor.dims ? now.dims : dims{}) inside.integer(1, extent);
+        for (const std::int64_t extent : now.dims != tensor.dims ? now.dims : dims{})
+            inside.integer(onnx::tags::tensor::dims, extent);
         onnx::for_each_field(tensor.origin, [&](const onnx::field& whole) {
             onnx::for_each_field(whole.bytes(), [&](const onnx::field& each) {
-                if (each.tag == 2)
-                    inside.integer(2, static_cast<int>(now.type));
+                if (each.tag == onnx::tags::tensor::data_type)
+                    inside.integer(onnx::tags::tensor::data_type, static_cast<int>(now.type));
                 else if (onnx::holds_data(each.tag))
                     inside.fields(std::exchange(contents, {}));
-                else if (each.tag == 14 && embeds_)
-                    inside.integer(14, 0);
-                else if (each.tag != 1 || now.dims == tensor.dims)
+                else if (each.tag == onnx::tags::tensor::data_location && embeds_)
+                    inside.integer(onnx::tags::tensor::data_location, 0);
+                else if (each.tag != onnx::tags::tensor::dims || now.dims == tensor.dims)
                     inside.fields(each.whole);
             });
             outside.bytes(whole.tag, inside.fields(contents).take());
