@@ -11,7 +11,7 @@ namespace ingrain::detail::lite {
 class reader {
 public:
     reader(importer& in, source_file& file)
-        : in_(in), file_(file), elements_left_(folding_allowance + 16 * std::ssize(*file.bytes)) {}
+        : in_(in), file_(file), elements_left_(folding_allowance + 16 * std::ssize(file.bytes)) {}
 
     void read() {
         const table main = file_.subgraph(0);
@@ -52,7 +52,11 @@ private:
     input_declaration declaration(int index) const {
         const table tensor = file_.tensor({0, index});
         const dims open = tensor.list(slot::tensor::signature);
-        return {input_name(index), open.empty() ? tensor.list(slot::tensor::shape) : open, element_of(tensor)};
+        return {input_name(index),
+                open.empty() ? tensor.list(slot::tensor::shape) : open,
+                element_of(tensor),
+                {},
+                tensor.list(slot::tensor::shape)};
     }
 
     /// The tensor that a widening operator reads, if `where` is what it makes.
@@ -61,7 +65,10 @@ private:
         return found == narrow_tensors_.end() ? where : address{where.first, found->second};
     }
 
-    value load(address where, const destination& place) {
+    /// The tensor itself, or a partner's copy of it.
+    value load(address where, std::optional<int> partner = {}) {
+        if (const auto known = file_.place_of.find({where, partner}); known != file_.place_of.end())
+            return in_.stored_before(known->second);
         const table tensor = file_.tensor(where);
         const byte_span data = file_.data_of(tensor);
         const dims extents = tensor.list(slot::tensor::shape);
@@ -75,15 +82,16 @@ private:
         }
         require((elements_left_ -= count_of(extents)) >= 0, "its tensors share far more data than it holds");
         if (!holds_reals(tensor)) return in_.integers(extents, integers_of(tensor, data), element_of(tensor));
-        std::vector<float> numbers = reals_of(tensor, data);
-        file_.places.push_back(place);
+        real_block numbers = block_of(file_, tensor);
+        file_.place_of[{where, partner}] = file_.places.size();
+        file_.places.push_back({where});
         return in_.stored(label.substr(0, most_text), extents, std::move(numbers),
                           static_cast<int>(file_.places.size()) - 1);
     }
 
     /// Loaded once, so that a tensor that is used twice stays tied.
     const value& constant(address where) {
-        if (!constants_.contains(where)) constants_[where] = load(where, {where});
+        if (!constants_.contains(where)) constants_[where] = load(where);
         return constants_[where];
     }
 
@@ -95,13 +103,10 @@ private:
         if (whole.rank() == 0 || !is_uniform(whole) || !holds_reals(file_.tensor(where)) ||
             file_.data_of(file_.tensor(where)).empty())
             return whole;
-        if (first_partners_.emplace(where, partner).first->second == partner) return whole;
-        auto& [copy, place] = copies_[{where, partner}];
-        if (!copy) {
-            copy = load(where, {where});
-            place = file_.places.size() - 1;
-        }
-        file_.places[place].operands.insert(use);
+        if (file_.first_partners.emplace(where, partner).first->second == partner) return whole;
+        value& copy = copies_[{where, partner}];
+        if (!copy) copy = load(where, partner);
+        file_.places[file_.place_of.at({where, partner})].operands.insert(use);
         return copy;
     }
 
@@ -201,8 +206,11 @@ private:
 
     /// Bodies that cannot be followed still have their unsupported operators listed, each once.
     void list_lacking_in_bodies(std::string_view type, const node& n) {
-        for (int slot = 0; slot < 2 && (type == "IF" || type == "WHILE") && std::ssize(active_) <= most_nesting; ++slot)
-            if (const int graph = n.integer(slot); !file_.subgraphs_read.contains(graph)) {
+        if ((type != "IF" && type != "WHILE") || std::ssize(active_) > most_nesting) return;
+        for (const option::integer part :
+             type == "IF" ? std::array{option::if_else::then_subgraph, option::if_else::else_subgraph}
+                          : std::array{option::while_loop::cond_subgraph, option::while_loop::body_subgraph})
+            if (const int graph = n.options.get(part); !file_.subgraphs_read.contains(graph)) {
                 ++in_.depth;
                 run(graph, in_.unknown(file_.subgraph(graph).list(slot::subgraph::inputs).size()));
                 --in_.depth;
@@ -245,16 +253,16 @@ private:
     std::set<int> active_;
     std::map<address, value> constants_;
     std::map<address, int> narrow_tensors_;
-    std::map<address, int> first_partners_;
     std::map<address, bool> in_place_;
-    std::map<std::pair<address, int>, std::pair<value, std::size_t>> copies_;
+    std::map<std::pair<address, int>, value> copies_;
 };
 
 inline bool is_lite(byte_span bytes) { return has_identifier(bytes, "TFL3") || has_identifier(bytes, "CIR0"); }
 
-inline void read_once(importer& in, const std::shared_ptr<const file_bytes>& bytes) {
+inline void read_once(importer& in, const file_content& bytes) {
     const auto file = std::make_shared<source_file>(source_file{bytes});
     file->verify();
+    in.model.files.note(bytes);
     in.model.format = file->is_circle() ? "circle" : "tflite";
     in.model.training = file->training();
     reader(in, *file).read();
@@ -262,12 +270,19 @@ inline void read_once(importer& in, const std::shared_ptr<const file_bytes>& byt
     in.model.require_writable = [file](const description& model, const std::set<const stored_tensor*>& training) {
         twin_finder(*file, model).require_followed(training);
     };
+    in.model.read_again = [file](importer& other) {
+        read_at_any_batch(other, [&] {
+            source_file again{file->content, file->bytes,          file->root,
+                              file->places,  file->first_partners, file->place_of};
+            reader(other, again).read();
+        });
+    };
     in.model.write = [file](const description& model, const std::string& path) {
         return write_file(path, writer(*file, model).bytes(), model.files.rights());
     };
 }
 
-inline void read_lite(importer& in, const std::shared_ptr<const file_bytes>& bytes) {
+inline void read_lite(importer& in, const file_content& bytes) {
     read_at_any_batch(in, [&] { read_once(in, bytes); });
 }
 
