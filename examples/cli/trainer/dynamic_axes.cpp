@@ -48,7 +48,10 @@ extent_list extents_in(const array_file& file, const model_port& port) {
 
     std::erase(pattern, open_extent);
     const bool flat = without_ones(found).size() <= 1 && product_of(found) % product_of(pattern) == 0;
-    if (!flat && without_ones(found) != without_ones(pattern))
+    // With several dynamic axes, it may have left out any that is 1.
+    const bool lacks_some = port.dynamic_axes.size() > 1 && found.size() < pattern.size() + port.dynamic_axes.size() &&
+                            product_of(found) % product_of(pattern) == 0;
+    if (!flat && !lacks_some && without_ones(found) != without_ones(pattern))
         refuse(file.path(), ": ", described, ", and input ", in_quotes(port.name), " of the model is ",
                declared_shape(port));
     const std::size_t rest = product_of(found) / product_of(pattern);

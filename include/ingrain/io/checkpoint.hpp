@@ -71,7 +71,7 @@ fit_options load_checkpoint(Trainer& trainer, const std::string& path, early_sto
 /// any record of that kind of optimizer.
 template <any_trainer Trainer>
 status try_save_run(const Trainer& trainer, const std::string& path, const run_record& run) {
-    if (status same = detail::check_kind(trainer, run.optimizer); !same) return same;
+    if (status fits = detail::check_kind(trainer, run.optimizer); !fits) return fits;
     const auto& best = run.fit.start.best_weights;
     return detail::write_run(trainer, path, run, best ? *best : std::span<const std::byte>{});
 }

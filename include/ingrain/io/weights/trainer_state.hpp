@@ -40,7 +40,7 @@ template <any_trainer Trainer> trainer_state trainer_state_of(const Trainer& tra
 /// Also discards accumulated gradients. What `state` leaves unset stays as it is, and a failure changes nothing.
 template <any_trainer Trainer> status try_restore_state(Trainer& trainer, const trainer_state& state) {
     auto& executors = detail::trainer_access::executors(trainer);
-    if (status same = detail::check_kind(trainer, state.optimizer); !same) return same;
+    if (status fits = detail::check_kind(trainer, state.optimizer); !fits) return fits;
     if (state.max_gradient_norm > 0 && !executors.deferred)
         return status(failure::invalid_argument, "max_gradient_norm needs options{.updates = updates::deferred}");
     state.optimizer.apply_to(trainer.optimizer());
