@@ -47,6 +47,7 @@ FILES = {
     "text.dat": table(X, " "),
     "text.npy": table(X),
     "x.npz": b"PK\3\4" + bytes(40),
+    "empty.csv": b"",
     "pandas.csv": table([[0, 1], *X]),
     "gap.csv": table([*X[:2], ["", ""], *X[2:]]),
     "hole.csv": table([*X[:2], ["", ""], *X[3:]]),
@@ -62,12 +63,11 @@ class DataFilesTest(unittest.TestCase):
         folder = tempfile.TemporaryDirectory()
         cls.addClassCleanup(folder.cleanup)
         os.chdir(folder.name)
-        os.environ["INGRAIN_CACHE"] = folder.name + "/cache"
         for name, content in FILES.items():
             Path(name).write_bytes(content)
 
     def run_program(self, words: str, status: int = 0) -> str:
-        done = subprocess.run([PROGRAM, *words.split(), "--cxxflags=-O0"], capture_output=True, text=True, check=False)
+        done = subprocess.run([PROGRAM, *words.split()], capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, status, done.stderr)
         return done.stderr if status else done.stdout
 
@@ -132,6 +132,7 @@ class DataFilesTest(unittest.TestCase):
             f"{PREDICT} --input pandas.csv": "line 1 may be a header or a sample; give --header yes or --header no",
             f"{PREDICT} --input gap.csv": "line 3 is an empty row or a sample whose values are missing",
             f"{PREDICT} --input x.npz": "zip archive",
+            f"{PREDICT} --input empty.csv": "empty.csv: it",
             f"{PREDICT} --input x.f32": "end its name in .raw",
             f"{PREDICT} --input x.npy --input-columns a,b": "no names",
             f"{PREDICT} --input cube.npy --input-columns 1,0": "[samples, columns]",

@@ -23,10 +23,19 @@ test('no_exceptions', no_exceptions, suite: 'integration')
 compare = [files('compare_test.py'), checkout / 'benchmarks/compare']
 test('compare', python, args: compare, depends: nothing, suite: 'integration', timeout: timeout)
 
-test('program', python, args: [files('program_test.py'), ingrain_program], suite: 'integration', timeout: timeout)
-data_files = [files('data_files_test.py'), ingrain_program]
-test('data_files', python, args: data_files, suite: 'further', timeout: timeout)
-test('outputs', python, args: [files('outputs_test.py'), ingrain_program], suite: 'integration', timeout: timeout)
+foreach name : ['program', 'data_files', 'dynamic_axes', 'outputs']
+  test(name, python, args: [files(name + '_test.py'), ingrain_program], suite: 'integration', timeout: timeout)
+endforeach
+# It compiles a trainer.
+test('standalone', python, args: [files('standalone_test.py'), ingrain_program], suite: 'further', timeout: 600)
+
+run_state = executable(
+  'run_state',
+  'run_state.cpp',
+  dependencies: [executor_dep, doctest_dep, json_dep],
+  override_options: ['optimization=0'],
+)
+test('run_state', run_state, suite: 'integration')
 
 foreach name : ['copied_headers', 'subproject']
   test(name, bash, args: [files(name + '.sh'), checkout], depends: nothing, suite: 'integration', timeout: timeout)

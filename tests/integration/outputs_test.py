@@ -11,7 +11,7 @@ from typing import Any
 
 from program_test import LABELS, PROGRAM, X, floats, message, npy, onnx_model
 
-TRAIN = "train m.onnx --input x.npy --expected y.npy --learning-rate 0.01 --threads 1 --cxxflags=-O0"
+TRAIN = "train m.onnx --input x.npy --expected y.npy --learning-rate 0.01 --threads 1"
 # It prints more than a pipe of 4 KiB holds, so it cannot end before its reader lets it.
 LONG = f"{TRAIN} --epochs 100 --json"
 DATA = floats([[1, 0], [0, 1]])
@@ -26,9 +26,6 @@ def with_external_data() -> bytes:
 class OutputsTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls) -> None:
-        cache = tempfile.TemporaryDirectory()
-        cls.addClassCleanup(cache.cleanup)
-        os.environ["INGRAIN_CACHE"] = cache.name
         os.umask(0o022)
 
     def setUp(self) -> None:

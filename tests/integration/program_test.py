@@ -4,6 +4,8 @@ import itertools
 import json
 import math
 import os
+import platform
+import shutil
 import signal
 import struct
 import subprocess
@@ -11,9 +13,11 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 PROGRAM = Path(sys.argv.pop(1)).resolve()
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
+QEMU = platform.machine() == "x86_64" and shutil.which("qemu-x86_64")
 WEIGHTS = [[0.5, -0.25], [-1, 0.75], [0.125, 0.25]]
 X = [[1, 0.5], [-1, 2], [0.25, -0.5], [2, 1], [-0.5, -1], [0, 1], [1.5, -2]]
 LABELS = [0, 1, 2, 0, 2, 1, 2]
@@ -104,23 +108,23 @@ class ProgramTest(unittest.TestCase):
         folder = tempfile.TemporaryDirectory(prefix="ingrain $(x) '")
         cls.addClassCleanup(folder.cleanup)
         os.chdir(folder.name)
-        os.environ["INGRAIN_CACHE"] = folder.name + "/cache"
+        # No compiler can be found, and a cache has nowhere to go.
+        cls.enterClassContext(mock.patch.dict(os.environ, {"PATH": ""}, clear=True))
         Path("m.onnx").write_bytes(onnx_model())
         Path("x.npy").write_bytes(npy(X))
         Path("y.npy").write_bytes(npy([LABELS], (7,)))
 
     def command(self, words):
-        return [PROGRAM, *words.split(), "--cxxflags=-O0"]
+        return [PROGRAM, *words.split()]
 
-    def run_program(self, words):
-        done = subprocess.run(self.command(words), capture_output=True, text=True, check=False)
+    def run_program(self, words, runner=()):
+        done = subprocess.run([*runner, *self.command(words)], capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, 0, done.stderr)
         self.said = done.stderr
         return [json.loads(line) for line in done.stdout.splitlines()]
 
     def assert_refused(self, words, cause):
-        """Without a compiler that works."""
-        done = subprocess.run(self.command(words), capture_output=True, text=True, env={**os.environ, "CXX": "false"})
+        done = subprocess.run(self.command(words), capture_output=True, text=True, check=False)
         self.assertIn(cause, done.stderr)
         self.assertNotEqual(done.returncode, 0)
 
@@ -128,8 +132,8 @@ class ProgramTest(unittest.TestCase):
         for a, b in zip(found, wanted, strict=True):
             self.assertAlmostEqual(a, b, delta=1e-5)
 
-    def assert_predicts(self, model, weights):
-        self.run_program(f"predict {model} --input x.npy --output p.npy --batch-size 4")
+    def assert_predicts(self, model, weights, runner=()):
+        self.run_program(f"predict {model} --input x.npy --output p.npy --batch-size 4", runner)
         content = Path("p.npy").read_bytes()
         self.assertIn(b"'shape': (7, 3)", content)
         self.assert_near(struct.unpack("<21f", content[-84:]), [each for x in X for each in scores(weights, x)])
@@ -146,11 +150,20 @@ class ProgramTest(unittest.TestCase):
             epochs = self.run_program(f"train m.onnx {data} {flags}")
             self.assert_near([each["loss"] for each in epochs], losses)
             self.assert_near([epochs[-1]["validation_loss"], epochs[-1]["validation_accuracy"]], [held_out, 1])
-        self.assertNotIn("compiling", self.said)
 
         self.assert_predicts("m.onnx", WEIGHTS)
         self.assert_predicts("out.onnx", weights)
-        self.assertNotIn("compiling", self.said)
+
+    @unittest.skipUnless(QEMU, "it needs qemu-x86_64")
+    def test_the_program_runs_on_any_x86_64(self):
+        """QEMU stops at any instruction that the emulated processor lacks."""
+        words = f"train m.onnx {DATA} {CLASSIFY} --learning-rate 0.3 --epochs 3 --no-shuffle --json --export out.onnx"
+        losses, weights = descend([[0, 1], [2, 3], [4]], 3, 0.3, 0.5, lambda batch: 1 / len(batch))
+        for processor in "qemu64", "max,-avx512f":
+            with self.subTest(processor):
+                runner = [QEMU, "-cpu", processor]
+                self.assert_near([each["loss"] for each in self.run_program(words, runner)], losses)
+                self.assert_predicts("out.onnx", weights, runner)
 
     def test_a_run_that_ctrl_c_stops_goes_on_to_the_same_bits(self):
         Path("many.npy").write_bytes(npy(X * 300))
@@ -236,6 +249,22 @@ class ProgramTest(unittest.TestCase):
         self.assertIn("training 6 weights, in 1 of 1 tensors", self.said)
         self.assertIn("by default: loss cross-entropy, batch size 32\n", self.said)
 
+    def test_a_checkpoint_that_clips_goes_on_without_if_that_is_asked(self):
+        words = f"train m.onnx {DATA} --optimizer sgd --json --checkpoint clipped"
+        self.run_program(f"{words} --max-gradient-norm 0.125 --learning-rate 0")
+        epochs = self.run_program(f"{words} --max-gradient-norm 0 --learning-rate 0.3 --epochs 3")
+        self.assert_near([each["loss"] for each in epochs], descend([range(7)], 2, 0.3, 0, lambda _: 1 / 7)[0])
+        self.assert_refused(f"train m.onnx {DATA} --optimizer adam --checkpoint clipped --epochs 4", "trained with sgd")
+
+    def test_each_output_has_its_own_accuracy(self):
+        Path("both.onnx").write_bytes(onnx_model(with_logits=True))
+        Path("zeros.npy").write_bytes(npy([[0] * 7], (7,)))
+        words = "train both.onnx --input x.npy --expected zeros.npy --expected y.npy --loss cross-entropy --json"
+        (epoch,) = self.run_program(words)
+        best = [max(range(3), key=scores(WEIGHTS, x).__getitem__) for x in X]
+        right = [best.count(0), sum(a == b for a, b in zip(best, LABELS, strict=True))]
+        self.assert_near([epoch["logits.accuracy"], epoch['y"\n.accuracy']], [count / 7 for count in right])
+
     def test_the_default_rate_spares_a_trained_body_and_a_given_rate_is_kept(self):
         """The body's rows differ in size, and are far smaller than a step of 0.001."""
         sizes = [1e-4 if at % 16 < 2 else 1e-6 for at in range(64)]
@@ -315,7 +344,7 @@ class ProgramTest(unittest.TestCase):
         self.assert_refused(f"{words} .", "without metadata/MANIFEST")
         self.assert_refused("predict package --input x.npy --output package/package.onnx", "for two purposes")
 
-    def test_a_mistake_is_named_before_anything_is_compiled_or_written(self):
+    def test_a_mistake_is_named_before_anything_is_written(self):
         files = {
             "cut.npy": npy(X)[:-1],
             "wide.npy": npy(ONE_HOT),
@@ -328,6 +357,9 @@ class ProgramTest(unittest.TestCase):
         Path("text.tflite").write_text("version https://git-lfs.github.com/spec/v1")
         self.assert_refused(f"train text.tflite {DATA}", "text.tflite: it does not start as a .tflite")
         self.assert_refused("predict m.onnx --input x.npy --output p.npy --classes 2", "--classes")
+        self.assert_refused("predict m.onnx --input x.npy --output p.npy --cxx g++", "needs no compiler")
+        self.assert_refused("build m.onnx -o trainer --cxx absent;", "there is no compiler 'absent;'")
+        self.assert_refused("build m.onnx -o trainer --memory-budget 1", "budget")
         for flags, cause in {
             "--input cut.npy --expected y.npy": "cut.npy: it is truncated",
             "--input wide.npy --expected y.npy": "wide.npy: it is [7, 3], and input 'x' of the model is [batch, 2]",
@@ -335,7 +367,7 @@ class ProgramTest(unittest.TestCase):
             "--input x.npy --expected three.npy": "three.npy: sample 3, counted from 0, has 3; a label is",
             "--input nan.npy --expected y.npy": "nan.npy: sample 6",
             "--input x.npy": "--expected is given 0 times",
-            f"{DATA} --loss mse": "y.npy: it is [7], and output 'y\"?'",
+            f"{DATA} --loss mse": "y.npy: it is [7], and output 'y\"\\x0a'",
             f"{DATA} --loss binary-cross-entropy": "ends in a softmax",
             f"{DATA} --learning-rate nan": "nan is not a finite number",
             f"{DATA} --momentum 0.9": "--momentum would do nothing",
@@ -351,8 +383,8 @@ class ProgramTest(unittest.TestCase):
             f"{DATA} --export_circle y.npy": "given for two purposes",
             f"{DATA} --export_circle o.circle": "is exported as one",
             f"{DATA} --memory-budget 1": "budget",
-            f"{DATA} --cxx absent;": "there is no compiler 'absent;'",
-            DATA: "could not compile the model",
+            f"{DATA} --cxx g++": "--cxx: `ingrain train` needs no compiler",
+            f"{DATA} --cxxflags=-O3": "--cxxflags: `ingrain train` needs no compiler",
         }.items():
             with self.subTest(flags):
                 self.assert_refused(f"train m.onnx {flags} --export no.onnx", cause)
