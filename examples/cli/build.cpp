@@ -73,15 +73,15 @@ std::string compiled_source(const training_job& job) {
         for (const model_port& port : *ports)
             elements.emplace_back(port.element == dtype::real ? "ingrain::dtype::real" : "ingrain::dtype::integer");
     std::ostringstream code;
-    code
-        << std::boolalpha << "#include <trainer/compiled_engine.hpp>\n#include <trainer/standalone.hpp>\n"
-        << job.definitions() << "constexpr ingrain::options chosen{.batch = " << chosen.batch
-        << ", .reduction = reduction, .updates = ingrain::updates::" << (job.clips() ? "deferred" : "eager")
-        << ", .keep_outputs = " << chosen.keep_outputs << ", .memory_budget = " << chosen.memory_budget
-        << ", .max_threads = " << chosen.max_threads << "};\n"
-        << "using trainer = ingrain::trainer<model, loss, optimizer, chosen>;\n"
-        << "using columns = ingrain::cli::columns_of<" << joined(elements) << ">;\n"
-        << "ingrain::cli::engine_maker* ingrain_engine() { return &ingrain::cli::compiled_engine<trainer, columns>; }\n";
+    code << std::boolalpha << "#include <trainer/compiled_engine.hpp>\n#include <trainer/standalone.hpp>\n"
+         << job.definitions() << "constexpr ingrain::options chosen{.batch = " << chosen.batch
+         << ", .reduction = reduction, .updates = ingrain::updates::" << (job.clips() ? "deferred" : "eager")
+         << ", .keep_outputs = " << chosen.keep_outputs << ", .memory_budget = " << chosen.memory_budget
+         << ", .max_threads = " << chosen.max_threads << "};\n"
+         << "using trainer = ingrain::trainer<model, loss, optimizer, chosen>;\n"
+         << "using columns = ingrain::cli::columns_of<" << joined(elements) << ">;\n"
+         << "ingrain::cli::engine_maker* ingrain_engine() {\n"
+         << "    return &ingrain::cli::compiled_engine<trainer, columns>;\n}\n";
     return code.str();
 }
 

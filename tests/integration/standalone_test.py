@@ -39,7 +39,8 @@ class StandaloneTest(unittest.TestCase):
         self.assertEqual(Path("again").read_bytes(), Path("trainer").read_bytes())
 
     def test_a_compiler_that_fails_leaves_no_trainer(self) -> None:
-        done = subprocess.run([PROGRAM, *"build m.onnx --cxx false -o no".split()], capture_output=True, check=False)
+        command = [PROGRAM, "build", "m.onnx", "--cxx", "false", "-o", "no"]
+        done = subprocess.run(command, capture_output=True, check=False)
         self.assertIn(b"could not compile the model", done.stderr)
         self.assertEqual((done.returncode, Path("no").exists()), (1, False))
 

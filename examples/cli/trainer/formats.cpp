@@ -24,7 +24,8 @@ void check_naming_flags(const status& outcome) {
         {"set the skip_empty_rows option", "give --skip-empty-rows"},
         {"unpack it, or call open_data", "unpack it"},
         {"it is not text; save it as CSV in UTF-8",
-         "it is no .npy file, no IDX file and no text in UTF-8; if it is float32 without a header, end its name in .raw, .bin or .dat"}};
+         "it is no .npy file, no IDX file and no text in UTF-8; "
+         "if it is float32 without a header, end its name in .raw, .bin or .dat"}};
     std::string said(outcome.message());
     for (const auto& [option, flag] : flags)
         if (said.ends_with(option)) said.replace(said.size() - option.size(), option.size(), flag);
