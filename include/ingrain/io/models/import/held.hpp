@@ -21,8 +21,7 @@ inline void hand_out_repetitions(importer& in) {
             continue;
         }
         const places both(std::vector{copy, original});
-        in.pinned.set(both);
-        fixed.set(both);
+        for (place_marks* const marks : {&in.pinned, &in.folded, &fixed}) marks->set(both);
     }
     for (auto& [owner, lists] : by_owner)
         in.model.parameters[at(owner)].copies.push_back(

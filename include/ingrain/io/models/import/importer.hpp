@@ -118,7 +118,9 @@ public:
     values operation(std::string_view type, std::string_view label, const values& inputs, std::size_t results,
                      const std::function<values()>& rule) {
         require(++operations_ <= most_operations, "it has over ", most_operations, " operators");
+        const auto title = [&] { return printable(type) + (label.empty() ? "" : " " + in_quotes(label)); };
         if (depth == 0) current = model.operators++;
+        if (depth == 0 && plan.own != nullptr) titles.push_back(title());
         if (std::ranges::any_of(inputs, [](const value& x) { return x && !x.is_known(); })) return unknown(results);
         try {
             const int before = batch_extents_read;
@@ -132,7 +134,7 @@ public:
             return unknown(results);
         } catch (const refusal& problem) {
             if (problem.located) throw;
-            throw refusal{printable(type) + (label.empty() ? "" : " " + in_quotes(label)) + ": " + problem.cause, true};
+            throw refusal{title() + ": " + problem.cause, true};
         }
     }
 
@@ -216,8 +218,9 @@ public:
     /// In a branch or a trip that is computed for all samples but is only some's: whether it is this sample's.
     value taken;
     open_body scope;
-    int depth = 0;   ///< Of the branches and loops around the scope.
-    int current = 0; ///< The operator of the main graph that is being read.
+    int depth = 0;                   ///< Of the branches and loops around the scope.
+    int current = 0;                 ///< The operator of the main graph that is being read.
+    std::vector<std::string> titles; ///< Of the main graph's operators, in a variant.
 
     place_marks claims{computed_here}; ///< For each real: the parameter that holds it, `unclaimed` or `computed_here`.
     place_marks pinned; ///< For each real: whether something relies on its value, so that it must not train.

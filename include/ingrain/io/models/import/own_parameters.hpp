@@ -37,7 +37,8 @@ public:
     };
 
     /// Of equal ones, it prefers one that is not in `taken`. Refuses if there is none.
-    source find(const description& variant, const parameter& wanted, const std::set<const parameter*>& taken) const {
+    source find(const importer& in, const parameter& wanted, const std::set<const parameter*>& taken) const {
+        const description& variant = in.model;
         const parameter* equal = nullptr;
         const auto [first, last] = by_size_.equal_range(wanted.origins.size());
         for (auto entry = first; entry != last; ++entry)
@@ -55,9 +56,11 @@ public:
         const bool fixed = wanted.kind == parameter_kind::constant && !changing_.touches(wanted.origins);
         if (formula compute = fixed ? formula_for(variant.reals.read(wanted.origins), wanted.shape) : formula{})
             return {nullptr, {}, std::move(compute)};
-        if (whole != nullptr) refuse("it uses ", in_quotes(whole->name), " otherwise than with its own shapes", remedy);
-        refuse("its operator ", wanted.operators.front(), " needs a constant of ", wanted.shape,
-               " that follows from the shapes and that ingrain cannot compute in each call", remedy);
+        const std::string user = in.titles.empty() ? "an output" : in.titles[at(wanted.operators.front())];
+        if (whole != nullptr)
+            refuse(user, " uses ", in_quotes(whole->name), " otherwise than with the model's own shapes", remedy);
+        refuse(user, " needs a constant of ", wanted.shape, " that is folded from the shapes and has no simple pattern",
+               remedy);
     }
 
     /// Refuses if a variant has used the present value of something that may change.

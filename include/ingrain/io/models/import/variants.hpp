@@ -80,7 +80,7 @@ private:
         std::set<const parameter*> taken;
         for (const parameter& wanted : model_.parameters) {
             if (!uses_.contains(wanted.id)) continue;
-            const parameter* const own = (sources_[wanted.id] = own_.find(model_, wanted, taken)).own;
+            const parameter* const own = (sources_[wanted.id] = own_.find(in_, wanted, taken)).own;
             taken.insert(own);
             readers_[own] += uses_[wanted.id];
         }

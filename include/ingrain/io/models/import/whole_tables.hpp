@@ -34,13 +34,19 @@ inline excerpt excerpt_at(const places& indices, const shape& from, const shape&
     };
 }
 
-/// `parts` are all the parameters that start in the tensor. They stay as they are unless all can be taken from it.
+/// `parts` are the parameters that hold some of the tensor. They stay as they are if they hold all of it once, as the
+/// parts of a fused projection do, or if one cannot be taken from it.
 inline void keep_whole(importer& in, const stored_tensor& whole, const std::vector<int>& parts) {
     const places all = whole.origins();
     const shape extents = shape_from(whole.shape);
     place_marks covered;
-    for (const int index : parts) covered.set(in.model.parameters[at(index)].origins);
-    if (covered.all_are(all, 1)) return;
+    bool repeats = false;
+    for (const int index : parts) {
+        const places& origins = in.model.parameters[at(index)].origins;
+        covered.set(origins);
+        repeats = repeats || origins.has_repeats();
+    }
+    if (covered.all_are(all, 1) && !repeats) return;
 
     std::vector<excerpt> excerpts;
     for (const int index : parts) {
@@ -53,6 +59,11 @@ inline void keep_whole(importer& in, const stored_tensor& whole, const std::vect
     }
 
     parameter table = in.model.parameters[at(parts.front())];
+    // Parts that overlap or repeat could not be written back, but the whole can.
+    if (!in.folded.touches(all)) {
+        in.pinned.set(all, 0);
+        if (table.family != "constant") table.kind = parameter_kind::weight;
+    }
     table.layer = static_cast<int>(in.model.parameters.size());
     table.id = in.add_variable({{extents}, {}, table.layer, table.kind != parameter_kind::constant});
     table.shape = extents;
@@ -72,9 +83,16 @@ inline void keep_whole(importer& in, const stored_tensor& whole, const std::vect
 
 inline void keep_tables_whole(importer& in, const std::vector<parameter*>& used) {
     std::map<const stored_tensor*, std::vector<int>> parts;
-    for (const parameter* const own : used)
-        if (const stored_tensor* const whole = in.model.stored_at(own->origins.front()))
-            parts[whole].push_back(in.model[own->id].parameter);
+    for (const parameter* const own : used) {
+        std::set<const stored_tensor*> touched;
+        for (const auto [first, end] : own->origins.ranges())
+            for (std::uint32_t place = first; place < end;) {
+                const stored_tensor* const whole = in.model.stored_at(place);
+                place = whole == nullptr ? place + 1 : whole->origins().back() + 1;
+                if (whole != nullptr && touched.insert(whole).second)
+                    parts[whole].push_back(in.model[own->id].parameter);
+            }
+    }
     for (const auto& [whole, each] : parts) keep_whole(in, *whole, each);
 }
 
