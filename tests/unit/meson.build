@@ -12,6 +12,7 @@ pytorch_model_sources = files('pytorch_sequences.cpp', 'pytorch_workloads.cpp')
 unit_sources = pytorch_layer_sources + files(
   '../support/small_cnn_variants.cpp',
   'base.cpp',
+  'dynamic_axes.cpp',
   'equivalence.cpp',
   'fit.cpp',
   'gradients.cpp',
@@ -20,8 +21,10 @@ unit_sources = pytorch_layer_sources + files(
   'known_values.cpp',
   'lite.cpp',
   'lowering.cpp',
+  'mapped_models.cpp',
   'memory.cpp',
   'onnx_files.cpp',
+  'places.cpp',
   'schedules.cpp',
   'write_back.cpp',
   'state_dicts.cpp',
