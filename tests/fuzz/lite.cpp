@@ -1,5 +1,6 @@
 /// Any bytes as a .tflite or .circle file: whatever imports also gives a header, builds, and can be written back.
-#include <ingrain/io/imported_model.hpp>
+#include "fuzzed_model.hpp"
+
 #include <ingrain/io/models/lite/reader.hpp>
 
 namespace ig = ingrain;
@@ -14,7 +15,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     auto file = file_access::make(
         "fuzzed", described("fuzzed", options, [&](importer& in) { ig::detail::lite::read_lite(in, bytes); }));
     if (!file) return 0;
-    if (file.value().header().empty()) std::abort();
+    check_builds(file.value(), size);
     if (size % 2 == 0) file.value().training() = ig::training_settings{.trainable_operators = {0, 1}};
     for (const ig::model_parameter& each : file.value().parameters())
         if (each.kind != ig::parameter_kind::constant)

@@ -1,5 +1,6 @@
 /// Any bytes as an ONNX file: whatever imports also gives a header, and can be written back.
-#include <ingrain/io/imported_model.hpp>
+#include "fuzzed_model.hpp"
+
 #include <ingrain/io/models/onnx/import/read.hpp>
 
 namespace ig = ingrain;
@@ -18,7 +19,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         values.front() = static_cast<float>(each.name.size());
         if (each.kind != ig::parameter_kind::constant) file.assign(each.name, values);
     }
-    if (file.header().empty()) std::abort();
+    check_builds(file, size);
     static_cast<void>(file.try_save("/dev/null"));
     return 0;
 }

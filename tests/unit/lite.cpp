@@ -219,11 +219,11 @@ TEST_CASE_FIXTURE(with_files, "a fixed batch is made free, even where it is merg
     check_failure(try_read(model({3, 8})), {"RESHAPE (a reshape that cuts the batch apart)"});
 }
 
-TEST_CASE_FIXTURE(with_files, "another dynamic dimension needs a shape") {
+TEST_CASE_FIXTURE(with_files, "another dynamic dimension needs a shape for a header") {
     lite_file made;
     const int x = made.tensor({1, 1, 2}, {.name = "clip", .signature = {-1, -1, 2}});
     const std::string content = made.finish({x}, {made.apply(mean, {x, made.integers({1})}, made.tensor({1, 2}))});
-    check_failure(try_read(content), {"input 'clip'", "dynamic", "axis 1", "--shape"});
+    check_failure(read(content).try_header(), {"input 'clip'", "dynamic", "axis 1", "--shape"});
     CHECK(read(content, {.shapes = {{"clip", {1, 7, 2}}}}).inputs()[0].shape == ig::shape{ig::batch, 7, 2});
     CHECK(read(content, {.shapes = {{"", {8, 5, 2}}}}).inputs()[0].shape == ig::shape{ig::batch, 5, 2});
     check_failure(try_read(content, {.shapes = {{"clip", {1, 7, 3}}}}), {"cannot have the shape [1, 7, 3]"});

@@ -213,7 +213,7 @@ TEST_CASE("a damaged or unsuitable ONNX file is refused with its cause") {
     check(whole, "opset 10");
     whole = linear();
     whole.graph.inputs = {port("x", {1, -1})};
-    check(whole, "dynamic dimension, 'open'");
+    check_failure(opened(folder, encode(whole)).try_header(), {"dynamic dimension, 'open'"});
     for (int depth = 0; depth < onnx::deepest_nesting; ++depth)
         whole = model_of({{"If", {"x"}, {"y"}, {onnx::graph_named("then_branch", whole.graph)}}});
     check(whole, "nested");

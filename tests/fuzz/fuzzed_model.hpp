@@ -1,0 +1,19 @@
+/// What the fuzzers of both model formats ask of a file that imports.
+#pragma once
+
+#include <ingrain/io/imported_model.hpp>
+
+/// It gives a header or, if it has dynamic axes, is built for another extent of those, which it may refuse.
+inline void check_builds(const ingrain::model_file& file, std::size_t seed) {
+    std::vector<ingrain::shape> shapes;
+    bool varies = false;
+    for (const ingrain::model_port& input : file.inputs()) {
+        shapes.push_back(input.shape);
+        for (const auto& each : input.dynamic_axes) shapes.back().extents[each.axis] = static_cast<int>(1 + seed % 13);
+        varies = varies || !input.dynamic_axes.empty();
+    }
+    if (!varies && file.header().empty()) std::abort();
+    ingrain::detail::program tables;
+    ingrain::graph g(tables);
+    file.build(g, shapes);
+}
