@@ -1,6 +1,8 @@
 /// The flags about how a model is run, which a standalone trainer lacks.
 #pragma once
 
+#include "trainer/request.hpp"
+
 #include <CLI/CLI.hpp>
 
 namespace ingrain::cli {
@@ -12,10 +14,10 @@ inline void add_budget_flag(CLI::App& command, std::uint64_t& bytes) {
 
 /// For a command that took these in an earlier release.
 inline void refuse_compiler_flags(CLI::App& command) {
-    const std::string remedy =
-        "`ingrain " + command.get_name() + "` needs no compiler, so leave it out; it is for `ingrain build`";
     for (const char* flag : {"--cxx", "--cxxflags"})
-        command.add_option(flag)->group("")->expected(0, 1)->check([remedy](const std::string&) { return remedy; });
+        command.add_option(flag)->group("")->each([flag, verb = command.get_name()](const std::string& /*given*/) {
+            refuse(flag, ": `ingrain ", verb, "` needs no compiler, so leave it out; it is for `ingrain build`");
+        });
 }
 
 } // namespace ingrain::cli

@@ -35,8 +35,8 @@ void predict(const predict_request& request) {
     const model_file model = read_for_data(request);
     const std::vector<model_port>& ports = model.outputs();
     require_one_each(request.outputs.size(), ports, "--output", "output");
-    for (const std::string& path : request.outputs) static_cast<void>(result_format(path));
     check_outputs(request.outputs, model, request.data.inputs);
+    for (const std::string& path : request.outputs) static_cast<void>(result_format(path));
     const file_samples data(request.data, model.inputs());
     const int batch_size = request.batch_size.value_or(32);
     const auto most = static_cast<std::size_t>(batch_size);

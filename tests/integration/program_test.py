@@ -300,9 +300,10 @@ class ProgramTest(unittest.TestCase):
         self.assertEqual(Path("good").read_bytes(), good)
 
     def test_an_ignored_label_counts_for_nothing(self):
+        """Of the two samples for validation, the model puts the last in class 0."""
         losses, _ = descend([[0], [2, 3], [4]], 2, 0.3, 0.5, lambda batch: 1 / len(batch))
         for label, flag in (-100, ""), (255, "--ignore-label 255"):
-            Path("padded.npy").write_bytes(npy([[0, label, 2, 0, 2, label, 2]], (7,)))
+            Path("padded.npy").write_bytes(npy([[0, label, 2, 0, 2, label, 0]], (7,)))
             flags = f"{CLASSIFY} --learning-rate 0.3 --epochs 2 --no-shuffle --json {flag}"
             epochs = self.run_program(f"train m.onnx --input x.npy --expected padded.npy {flags}")
             self.assert_near([each["loss"] for each in epochs], losses)
