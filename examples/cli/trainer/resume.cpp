@@ -124,7 +124,8 @@ std::uint64_t fingerprint_of(const model_file& model, const training_engine* tra
     return sum;
 }
 
-void require_own_checkpoint(const std::string& path, const earlier_run& earlier, const model_file& model) {
+void require_own_checkpoint(const train_request& request, const earlier_run& earlier, const model_file& model) {
+    const std::string& path = request.checkpoint;
     const safetensors_file checkpoint(path);
     const auto stranger = [&](const auto&... cause) {
         refuse(path, ": it is a checkpoint of another model than ", model.path(), ": ", cause...,
@@ -141,7 +142,10 @@ void require_own_checkpoint(const std::string& path, const earlier_run& earlier,
             same =
                 std::memcmp(checkpoint.read<float>(each.name).data(), ours.data(), std::span(ours).size_bytes()) == 0;
         }
-        if (!same) stranger("they differ in '", each.name, "'");
+        // Fixing a dynamic dimension cuts a table of positions, or a mask, to that extent.
+        if (!same)
+            stranger("they differ in '", each.name, "'",
+                     request.import.shapes.empty() ? "" : ", or its inputs had other extents");
     }
     if (has_fingerprints ? !earlier.notes.models.contains(fingerprint_of(model))
                          : is_out_of_reach(checkpoint, earlier.record, model))

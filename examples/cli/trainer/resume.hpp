@@ -32,6 +32,6 @@ std::string notes_as_text(const run_notes& notes, const train_request& request);
 std::uint64_t fingerprint_of(const model_file& model, const training_engine* trained = nullptr);
 
 /// Refuses a model that is neither the one that the run began with nor one that it has exported.
-void require_own_checkpoint(const std::string& path, const earlier_run& earlier, const model_file& model);
+void require_own_checkpoint(const train_request& request, const earlier_run& earlier, const model_file& model);
 
 } // namespace ingrain::cli

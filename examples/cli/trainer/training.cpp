@@ -37,7 +37,7 @@ fit_options plan_fit(const training_job& job) {
     const bool raw = !request.data.raw_inputs.empty();
     fit_options chosen{job.epochs, job.batch_size, request.shuffle.value_or(!raw), request.seed.value_or(0), raw};
     if (job.earlier) {
-        require_own_checkpoint(request.checkpoint, *job.earlier, job.model);
+        require_own_checkpoint(request, *job.earlier, job.model);
         chosen.start = job.earlier->record.fit.start;
     }
     fit_state& start = chosen.start;
