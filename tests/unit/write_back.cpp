@@ -46,6 +46,7 @@ weights weights_in(const std::string& content, int graph) {
             continue;
         }
         for (const std::int64_t input : inputs) {
+            if (input < 0) continue;
             const lite::table tensor =
                 file.tensor({graph, static_cast<int>(stored_as.contains(input) ? stored_as[input] : input)});
             if (lite::holds_reals(tensor) && !file.data_of(tensor).empty())
