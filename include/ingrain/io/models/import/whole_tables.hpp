@@ -66,6 +66,7 @@ inline void keep_whole(importer& in, const stored_tensor& whole, const std::vect
     }
     table.layer = static_cast<int>(in.model.parameters.size());
     table.id = in.add_variable({{extents}, {}, table.layer, table.kind != parameter_kind::constant});
+    if (whole.name.ends_with(".weight")) table.suffix = "weight";
     table.shape = extents;
     table.origins = all;
     table.operators.clear();
