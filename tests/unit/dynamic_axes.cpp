@@ -143,6 +143,35 @@ TEST_CASE("a branch that the length decides shares the weights, and may neither 
         {"a constant from 'dense1.weight'"});
 }
 
+TEST_CASE("every length has the same parameters in the same order, and a batch norm still tracks its statistics") {
+    const ig::model_file file =
+        sequence_model({{"MatMul", {"x", "w"}, {"product"}},
+                        {"Slice", {"table", "zero", "length"}, {"added"}},
+                        {"Add", {"product", "added"}, {"sum"}},
+                        {"Transpose", {"sum"}, {"turned"}, {onnx::integers_named("perm", {0, 2, 1})}},
+                        {"BatchNormalization", {"turned", "scale", "shift", "mean", "variance"}, {"y"}}},
+                       {reals("w", {2, 2}, {1, 2, 3, 4}), reals("table", {80, 2}, counted(160)),
+                        reals("scale", {2}, {1, 2}), reals("shift", {2}, {3, 4}), reals("mean", {2}, {5, 6}),
+                        reals("variance", {2}, {7, 8})},
+                       {.update_statistics = true})
+            .value();
+    const auto outline = [&file](int length) {
+        ig::detail::program tables;
+        tables.batch = 4;
+        ig::graph g(tables);
+        file.build(g, std::vector<ig::shape>{{ig::batch, length, 2}});
+        REQUIRE_FALSE(tables.failed());
+        std::vector<std::string> all;
+        for (const auto& each : tables.parameters)
+            all.emplace_back(tables.name(each.name)).append(each.frozen ? " frozen" : "");
+        for (const auto& step : tables.nodes)
+            if (step.op->name == ig::ops::track::name) all.emplace_back("tracked");
+        return all;
+    };
+    CHECK(outline(64).back() == "tracked");
+    for (const int length : {1, 5, 80}) CHECK(outline(length) == outline(64));
+}
+
 TEST_CASE("shapes that a file does not declare fail the graph, and a header needs fixed ones") {
     const nodes copying{{"Relu", {"x"}, {"y"}}};
     const ig::model_file file = sequence_model(copying, {}).value();

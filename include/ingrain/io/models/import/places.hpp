@@ -153,10 +153,11 @@ public:
         const auto add = [&all](std::int64_t first, std::int64_t count) {
             all.push_back({static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(first + count)});
         };
-        (list_ || size_ == 0 ? *this : rising()).for_each_line([&add](auto first, auto count, auto stride) {
-            if (stride == 1) return add(first, count);
-            for (; count > 0; --count, first += stride) add(first, 1);
-        });
+        (list_ || size_ == 0 ? *this : rising())
+            .for_each_line([&add](std::int64_t first, std::int64_t count, std::int64_t stride) {
+                if (stride == 1) return add(first, count);
+                for (; count > 0; --count, first += stride) add(first, 1);
+            });
         std::ranges::sort(all, {}, &place_range::first);
         std::vector<place_range> merged;
         for (const place_range each : all)
