@@ -11,7 +11,7 @@ namespace ig = ingrain;
 namespace {
 
 void two_layers(ig::graph& g) {
-    g.output("y", ig::dense(ig::dense(g.input("x", {ig::batch, 2}), "body", {.features = 3}), "head", {.features = 1}));
+    g.output("y", ig::dense(ig::dense(g.input("x", {ig::batch, 2}), "body", {.units = 3}), "head", {.units = 1}));
 }
 
 const ig::prebuilt::trainer::settings_type chosen{.loss = ig::mse{}, .options = {.frozen = "body"}};
