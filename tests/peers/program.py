@@ -105,7 +105,8 @@ def check_model(program, model):
     x = RANDOM.uniform(0, 1, (6, *runtime.sample)).astype(np.float32)
     ours = program.predict(model, x)
     y = np.roll(ours, 1, axis=-1) * 0.5
-    flags = "--loss mse --optimizer adam --batch-size 4 --validation-split 0.5 --learning-rate"
+    flags = "--loss mse --optimizer adam --batch-size 4 --validation_split 0.5 --learning-rate"
+    # That flag validates on the tail, which is then all of x.
     twice = np.concatenate([x, x]), np.concatenate([y, y])
     if isinstance(runtime.session, Interpreter) and any(
         each["dtype"] == np.int8 for each in runtime.session.get_tensor_details()

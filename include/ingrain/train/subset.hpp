@@ -53,8 +53,9 @@ public:
             rule = {split_method::random, split_->rule->seed};
         if (rule == split_->rule) return {};
         result<split_samples> drawn = detail::split_of(*whole_, split_->validation.size(), *rule);
-        if (drawn) *split_ = {std::move(drawn).value(), rule};
-        return status(drawn);
+        if (!drawn) return status(drawn);
+        *split_ = {std::move(drawn).value(), rule};
+        return {};
     }
 
 private:
