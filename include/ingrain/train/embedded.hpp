@@ -95,12 +95,12 @@ using aligned_vector = std::vector<std::byte, xsimd::aligned_allocator<std::byte
 
 /// The present frozen weights, for buffers::frozen_image: as they are, or saved and later mapped.
 template <weight_owner Owner> aligned_vector frozen_image(const Owner& owner) {
-    constexpr const detail::image_label& label = Owner::executors_type::label;
+    const detail::image_label& label = detail::trainer_access::executors(owner).label;
     const auto weights = detail::region_of(owner, region::frozen_weights);
     aligned_vector image(sizeof label + weights.size());
     const auto start = std::ranges::copy(std::as_bytes(std::span(&label, 1)), image.begin()).out;
     // The gaps between parameters hold whatever the memory held before.
-    for (const detail::placed_parameter& each : Owner::executors_type::placed)
+    for (const detail::placed_parameter& each : detail::table_of(owner))
         if (each.frozen)
             std::copy_n(weights.begin() + each.offset, each.stored_size * isize{sizeof(typename Owner::scalar)},
                         start + each.offset);
