@@ -1,6 +1,6 @@
-/// Compiles and runs the random graph of one seed, which the suite only plans. See random_models.sh.
+/// Compiles and runs the random graph of one seed, which the suite does for only two. See random_models.sh.
 #include "support/gradient_tester.hpp"
-#include "support/random_graph.hpp"
+#include "support/random_model.hpp"
 
 #ifndef SEED
 #define SEED 0
@@ -12,28 +12,17 @@ namespace ig = ingrain;
 using support::flat;
 using support::numbers;
 
-struct model {
-    static constexpr void build(ig::graph& g) {
-        support::dice random(SEED);
-        support::random_graph(g, random).build();
-    }
-};
-
-/// Needs no target, so the number of outputs does not matter.
-struct bounded {
-    static constexpr ig::tensor of(const ig::prediction& output) {
-        return output.reduce(ig::sqrt(ig::square(output.value + 0.5) + 1));
-    }
-};
+using model = support::random_model<SEED>;
+using support::bounded;
 
 constexpr int largest = 1 + SEED % 4, samples = std::max(largest - 1, 1);
 using exact = support::exact_trainer<model, bounded, largest, ig::layout::nchw>;
 using fast = ig::trainer<model, bounded, ig::sgd, ig::options{.batch = largest}>;
 
 /// All weights, end to end, as read(name) gives them.
-numbers joined(auto read) {
+numbers joined(const exact& owner, auto read) {
     numbers all;
-    for (const ig::parameter_info& each : exact::parameters())
+    for (const ig::parameter_info& each : owner.parameters())
         if (each.kind == ig::parameter_kind::weight) std::ranges::copy(read(each.name), std::back_inserter(all));
     return all;
 }
@@ -42,15 +31,14 @@ numbers joined(auto read) {
 
 TEST_CASE("a random model's gradient is its loss's slope, and cpu takes the same step") {
     const ig::detail::random_stream random(SEED);
-    std::uint64_t drawn = 0;
-    numbers x(static_cast<std::size_t>(exact::executors_type::input_info(0).shape.for_samples(samples).size()));
-    for (double& value : x) value = random.normal(drawn++);
+    const numbers x = support::random_input(exact(), samples, SEED);
+    std::uint64_t drawn = x.size();
 
     // A new trainer for each loss, so that dropout draws the same masks.
     const auto moved = [&](double distance, const numbers& direction) {
         exact t;
         auto next = direction.begin();
-        for (const ig::parameter_info& each : exact::parameters()) {
+        for (const ig::parameter_info& each : t.parameters()) {
             if (each.kind != ig::parameter_kind::weight) continue;
             numbers values = flat(t.parameter(each.name));
             for (double& value : values) value += distance * *next++;
@@ -60,7 +48,7 @@ TEST_CASE("a random model's gradient is its loss's slope, and cpu takes the same
     };
     exact t;
     const double loss = t.accumulate(x);
-    const numbers gradient = joined([&](std::string_view name) { return t.gradient(name); });
+    const numbers gradient = joined(t, [&](std::string_view name) { return t.gradient(name); });
     numbers direction = gradient;
     double slope = 0;
     for (double& value : direction) {
@@ -72,7 +60,7 @@ TEST_CASE("a random model's gradient is its loss's slope, and cpu takes the same
     constexpr double rate = 1024; // so that the change is not lost in the weights' rounding
     fast other({.optimizer = {.learning_rate = rate}, .threads = 2});
     support::check_close("loss", {other.train(x)}, {loss}, 1e-4);
-    support::check_close("step", joined([&](std::string_view name) {
+    support::check_close("step", joined(t, [&](std::string_view name) {
                              numbers change = flat(t.parameter(name));
                              std::ranges::transform(
                                  change, flat(other.parameter(name)), change.begin(),
@@ -81,3 +69,5 @@ TEST_CASE("a random model's gradient is its loss's slope, and cpu takes the same
                          }),
                          gradient, 1e-3);
 }
+
+TEST_CASE("the two executors take the same steps") { support::check_executors_agree<SEED, ig::options{.batch = largest}>(); }

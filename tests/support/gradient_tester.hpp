@@ -2,9 +2,7 @@
 #pragma once
 
 #include "support/cases.hpp"
-#include "support/compare.hpp"
-
-#include <ingrain/ingrain.hpp>
+#include "support/trainers.hpp"
 
 namespace support {
 
@@ -19,7 +17,7 @@ inline constexpr ig::options exact_options{.batch = Batch,
 template <class Model, class Loss, int Batch, class Layout = ig::layout::nhwc,
           ig::reduction Reduction = ig::reduction::mean>
 using exact_trainer =
-    ig::trainer<Model, Loss, ig::sgd, exact_options<Batch, Reduction>, ig::backend::reference, Layout>;
+    trainer<Model, Loss, ig::sgd, exact_options<Batch, Reduction>, ig::backend::reference, Layout>;
 
 /// The slope of `loss()` along each element of one parameter, which is left as it was.
 template <class Trainer> numbers central_differences(Trainer& trainer, std::string_view parameter, auto loss) {

@@ -1,9 +1,7 @@
 /// Replays onert's published cases. tests/unit/onert_cases.py writes the calls.
 #pragma once
 
-#include "support/compare.hpp"
-
-#include <ingrain/ingrain.hpp>
+#include "support/trainers.hpp"
 
 namespace support::onert {
 
@@ -21,7 +19,7 @@ template <std::size_t Tensors> struct training {
 /// An epoch's loss is the mean of its steps' losses.
 template <class Model, class Loss, ig::options Options, std::size_t Tensors>
 void replay(const training<Tensors>& published) {
-    ig::trainer<Model, Loss, ig::sgd, Options> trainer({.optimizer = {.learning_rate = published.learning_rate}});
+    support::trainer<Model, Loss, ig::sgd, Options> trainer({.optimizer = {.learning_rate = published.learning_rate}});
     REQUIRE(published.parameters.size() == trainer.parameters().size());
     for (const auto& [name, values] : published.parameters) trainer.set_parameter(name, values);
     for (const double expected : published.epoch_losses) {
@@ -53,7 +51,7 @@ template <int Samples, int Features, bool Softmax> struct lookup {
 
 template <int Samples, int Features, bool Softmax, class Loss, ig::reduction Reduction>
 void evaluate(const evaluation& published) {
-    ig::trainer<lookup<Samples, Features, Softmax>, Loss, ig::sgd,
+    support::trainer<lookup<Samples, Features, Softmax>, Loss, ig::sgd,
                 ig::options{.batch = Samples, .reduction = Reduction, .updates = ig::updates::deferred}>
         trainer;
     numbers scores, choices, targets;

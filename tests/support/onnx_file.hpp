@@ -1,11 +1,11 @@
 /// Small ONNX files, written node by node.
 #pragma once
 
-#include "reading.hpp"
 #include "support/scratch_folder.hpp"
 
 #include <ingrain/io/models/onnx/decode.hpp>
 #include <ingrain/io/models/onnx/encode.hpp>
+#include <ingrain/prebuilt.hpp>
 
 namespace support {
 
@@ -37,7 +37,7 @@ inline onnx::model_proto model_of(std::vector<onnx::node_proto> nodes, std::vect
 
 inline ig::model_file opened(const scratch_folder& folder, std::string_view bytes,
                              const ig::import_options& options = {}) {
-    return ig::cli::try_open_model(folder.holding(bytes, "model.onnx"), options).value();
+    return ig::prebuilt::try_read_model(folder.holding(bytes, "model.onnx"), options).value();
 }
 
 inline onnx::model_proto decoded(const std::string& path) {

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "support/fixture.hpp"
-
-#include <ingrain/ingrain.hpp>
+#include "support/trainers.hpp"
 
 namespace support {
 
@@ -27,15 +26,22 @@ inline std::string key(std::string_view folder, std::string_view name) {
     return std::string(folder).append("/").append(name);
 }
 
-/// Calls use(inputs..., targets...) with one batch of a run.
-template <class Trainer, bool WithTargets = true> auto with_batch(const fixture& batch, auto use) {
-    using ports = typename Trainer::executors_type;
-    return [&]<std::size_t... Input, std::size_t... Target>(std::index_sequence<Input...>,
-                                                            std::index_sequence<Target...>) {
-        return use(batch[key("input", ports::input_info(Input).name)]...,
-                   batch[key("target", ports::target_info(Target).name)]...);
-    }(std::make_index_sequence<ports::input_count>{},
-           std::make_index_sequence<WithTargets ? ports::target_count : 0>{});
+/// Calls use(inputs..., targets...) with one batch of a run. The run-time executor takes them as one range.
+template <bool WithTargets = true, class Trainer>
+auto with_batch(const Trainer& trainer, const fixture& batch, auto use) {
+    const auto& ports = ports_of(trainer);
+    std::vector<numbers> data;
+    for (std::size_t at = 0; at < ports.input_count; ++at) data.push_back(batch[key("input", ports.input_info(at).name)]);
+    for (std::size_t at = 0; at < ports.target_count && WithTargets; ++at)
+        data.push_back(batch[key("target", ports.target_info(at).name)]);
+    if constexpr (ig::detail::compiled_owner<Trainer>) {
+        using counts = typename Trainer::executors_type;
+        return [&]<std::size_t... At>(std::index_sequence<At...>) {
+            return use(data[At]...);
+        }(std::make_index_sequence<counts::input_count + (WithTargets ? counts::target_count : 0)>{});
+    } else {
+        return use(data);
+    }
 }
 
 /// Gives the trainer PyTorch's first values. Both must have the same parameters, in the same shapes.
@@ -62,46 +68,43 @@ void check_parameters(const auto& trainer, const fixture& expected, auto read) {
 }
 
 /// Of the trainer's last call.
-template <class Trainer> void check_outputs(const Trainer& trainer, const fixture& expected) {
-    using ports = typename Trainer::executors_type;
-    REQUIRE(expected.size() == ports::output_count);
-    [&]<std::size_t... Index>(std::index_sequence<Index...>) {
-        (expected.check_tensor(std::string(ports::output_info(Index).name), trainer.template output<Index>()), ...);
-    }(std::make_index_sequence<ports::output_count>{});
+void check_outputs(const auto& trainer, const fixture& expected) {
+    REQUIRE(expected.size() == ports_of(trainer).output_count);
+    for (std::size_t at = 0; at < expected.size(); ++at)
+        expected.check_tensor(std::string(ports_of(trainer).output_info(at).name), output_of(trainer, at));
 }
 
 /// Repeats the run: each step's loss, the first step's single losses and, as far as the options keep them, its outputs
 /// and gradients, and every parameter after the last step. The trainer is new, with the run's optimizer settings.
-template <class Model, class Loss, class Optimizer, ig::options Options, class Backend, class Layout>
-void check_training(ig::trainer<Model, Loss, Optimizer, Options, Backend, Layout>& trainer, const fixture& run) {
-    using trainer_type = std::remove_reference_t<decltype(trainer)>;
-    using ports = typename trainer_type::executors_type;
+template <class Trainer> void check_training(Trainer& trainer, const fixture& run) {
+    constexpr const ig::options& chosen = recipe_of<Trainer>::options;
+    const auto& ports = ports_of(trainer);
     start_from(trainer, run);
     for (std::size_t step = 0; step < run["losses"].size(); ++step) {
         CAPTURE(step);
-        const double loss = with_batch<trainer_type>(run.under(std::to_string(step)),
+        const double loss = with_batch(trainer, run.under(std::to_string(step)),
                                                      [&](const auto&... data) { return trainer.train(data...); });
         check_close("the total loss", {loss}, {run["losses"][step]}, 1e-4);
         if (step > 0) continue;
-        for (std::size_t at = 0; at < ports::loss_count; ++at)
-            run.check(key("loss", ports::loss_info(at).name), {trainer.loss(at)});
-        if constexpr (Options.keep_outputs) check_outputs(trainer, run.under("output"));
-        if constexpr (Options.updates == ig::updates::deferred)
+        for (std::size_t at = 0; at < ports.loss_count; ++at)
+            run.check(key("loss", ports.loss_info(at).name), {trainer.loss(at)});
+        if constexpr (chosen.keep_outputs) check_outputs(trainer, run.under("output"));
+        if constexpr (chosen.updates == ig::updates::deferred)
             check_parameters(trainer, run.under("gradient"), [&](const auto& name) { return trainer.gradient(name); });
     }
     check_parameters(trainer, run.under("trained"), [&](const auto& name) { return trainer.parameter(name); });
 }
 
-/// After check_training: the outputs in evaluation mode. This compiles the model a second time.
-template <class Trainer> void check_prediction(Trainer& trainer, const fixture& run) {
-    with_batch<Trainer, false>(run.under("last"), [&](const auto&... inputs) { trainer.predict(inputs...); });
+/// After check_training: the outputs in evaluation mode.
+void check_prediction(auto& trainer, const fixture& run) {
+    with_batch<false>(trainer, run.under("last"), [&](const auto&... inputs) { trainer.predict(inputs...); });
     check_outputs(trainer, run.under("predicted"));
 }
 
 /// For a model with its own losses, recorded with the default batches and plain SGD.
 template <class Model, class Backend, class Layout = ig::layout::nhwc>
 void check_cases(const std::string& name, double learning_rate = 0.01) {
-    ig::trainer<Model, ig::own_losses, ig::sgd, observed<>, Backend, Layout> trainer({.optimizer = {learning_rate}});
+    support::trainer<Model, ig::own_losses, ig::sgd, observed<>, Backend, Layout> trainer({.optimizer = {learning_rate}});
     check_training(trainer, fixture(name));
 }
 

@@ -1,5 +1,4 @@
-/// One small CNN, compiled in several ways. Each way is compiled once and shared through this interface, so the tests
-/// that use it instantiate no trainer.
+/// One small CNN, run in several ways behind one interface, so the tests that use it instantiate no trainer.
 #pragma once
 
 #include "support/compare.hpp"
@@ -72,11 +71,28 @@ public:
     virtual void update() = 0;
 };
 
-// Optimised, on the cpu backend in NHWC.
-std::unique_ptr<predicting_trainer> eager(const settings& chosen = {});
-std::unique_ptr<accumulating_trainer> deferred(const settings& chosen = {});
+/// Both schedules on one executor: optimised, on the cpu backend in NHWC.
+struct executor {
+    std::unique_ptr<predicting_trainer> (*make_eager)(const settings&);
+    std::unique_ptr<accumulating_trainer> (*make_deferred)(const settings&);
 
-// Each of these differs from `eager` as its name says.
+    auto eager(const settings& chosen = {}) const { return make_eager(chosen); }
+    auto deferred(const settings& chosen = {}) const { return make_deferred(chosen); }
+};
+
+executor on_compiled();
+executor on_runtime();
+
+/// Runs the rest of a test case once for each executor.
+inline executor each_executor() {
+    executor chosen = on_compiled();
+    SUBCASE("compiled") {}
+    SUBCASE("run-time") { chosen = on_runtime(); }
+    return chosen;
+}
+
+// On the executor under test. Each differs from `plain` as its name says.
+std::unique_ptr<trainer> plain();
 std::unique_ptr<trainer> cpu_nchw_fed_nchw();
 std::unique_ptr<trainer> reference_nhwc_fed_nchw();
 std::unique_ptr<trainer> reference_nchw();

@@ -1,9 +1,9 @@
 /// The model behind small_cnn.hpp, and the adapter from a trainer to that interface.
 #pragma once
 
+#include "support/runtime_trainers.hpp"
 #include "support/small_cnn.hpp"
-
-#include <ingrain/ingrain.hpp>
+#include "support/trainers.hpp"
 
 namespace support::small_cnn {
 
@@ -25,9 +25,10 @@ template <ig::layout_id Written = ig::layout_id::nhwc> struct model {
     }
 };
 
-template <class Interface, ig::options Options, class Backend = ig::backend::cpu<>, class Layout = ig::layout::nhwc,
-          class Model = model<>>
-class adapter : public Interface {
+using mixed_backends = ig::resolver<ig::backend::cpu<>, ig::by_kind<ig::ops::max_pool2d, ig::backend::reference, ig::layout::nchw>, ig::by_kind<ig::ops::relu6, ig::backend::cpu<>, ig::layout::nchw>,
+                     ig::by_name<"stem", ig::backend::reference, ig::layout::nchw>, ig::by_name<"head", ig::backend::reference>>;
+
+template <class Interface, class Trainer> class adapter : public Interface {
 public:
     explicit adapter(const settings& chosen = {})
         : trainer_({.optimizer = {.learning_rate = 0.05},
@@ -37,20 +38,42 @@ public:
 
     float train(const batch& data) override { return trainer_.train(data.images, data.labels); }
     numbers parameter(std::string_view name) const override { return flat(trainer_.parameter(name)); }
-    numbers weights() const override {
-        numbers all;
-        for (const ig::parameter_info& each : trainer_.parameters())
-            for (const double value : parameter(each.name)) all.push_back(value);
-        return all;
-    }
+    numbers weights() const override { return weights_of(trainer_); }
     int threads() const override { return trainer_.threads(); }
     std::size_t bytes(ig::region which) const override { return trainer_.bytes(which); }
 
 protected:
-    auto& inner() { return trainer_; }
+    Trainer& inner() { return trainer_; }
 
 private:
-    ig::trainer<Model, ig::cross_entropy, ig::sgd_momentum, Options, Backend, Layout> trainer_;
+    Trainer trainer_;
 };
 
+inline constexpr ig::options eagerly{.batch = max_batch, .max_threads = max_threads};
+inline constexpr ig::options deferring{.batch = max_batch,
+                                       .updates = ig::updates::deferred,
+                                       .max_threads = max_threads,
+                                       .kernels = ig::kernel_calls::shared};
+
+template <class Executor> executor schedules_on() {
+    using eager_trainer = typename Executor::template trainer<model<>, ig::cross_entropy, ig::sgd_momentum, eagerly>;
+    using deferred_trainer = typename Executor::template trainer<model<>, ig::cross_entropy, ig::sgd_momentum, deferring>;
+    struct eager_adapter : adapter<predicting_trainer, eager_trainer> {
+        using adapter<predicting_trainer, eager_trainer>::adapter;
+        void predict_into(const batch& data, std::span<float> logits) override {
+            this->inner().predict_into(data.images, logits);
+        }
+    };
+    struct deferred_adapter : adapter<accumulating_trainer, deferred_trainer> {
+        using adapter<accumulating_trainer, deferred_trainer>::adapter;
+        float accumulate(const batch& data) override { return this->inner().accumulate(data.images, data.labels); }
+        void update() override { this->inner().update(); }
+    };
+    return {            [](const settings& chosen) -> std::unique_ptr<predicting_trainer> { return std::make_unique<eager_adapter>(chosen); },
+            [](const settings& chosen) -> std::unique_ptr<accumulating_trainer> { return std::make_unique<deferred_adapter>(chosen); }};
+}
+
 } // namespace support::small_cnn
+
+// kernels.cpp has these.
+extern template struct ingrain::runtime::kernels<support::small_cnn::mixed_backends>;

@@ -1,6 +1,6 @@
 /// What a plan keeps for the backward pass, and how a budget makes it keep less without changing a bit.
 #include "support/aligned_bytes.hpp"
-#include "support/compare.hpp"
+#include "support/trainers.hpp"
 
 #include <autoencoder.hpp>
 #include <cnn.hpp>
@@ -97,19 +97,22 @@ TEST_CASE("a budget that cannot be met names one that can") {
 }
 
 TEST_CASE("training under a budget gives the same bits, with dropout and batch norm; a profile covers every step") {
-    using small = ig::trainer<tower, ig::mse, ig::adam, tight>;
-    using large = ig::trainer<tower, ig::mse, ig::adam, roomy>;
-    static_assert(small::memory_bytes <= tight.memory_budget && large::memory_bytes > tight.memory_budget);
-    support::aligned_bytes workspace(small::bytes(ig::region::workspace));
+    using small = support::trainer<tower, ig::mse, ig::adam, tight>;
+    using large = support::trainer<tower, ig::mse, ig::adam, roomy>;
+    static_assert(ig::trainer<tower, ig::mse, ig::adam, tight>::memory_bytes <= tight.memory_budget);
+    static_assert(ig::trainer<tower, ig::mse, ig::adam, roomy>::memory_bytes > tight.memory_budget);
+    support::aligned_bytes workspace(small().bytes(ig::region::workspace));
     small bounded({.seed = 1, .threads = 2, .buffers = {.workspace = workspace.span()}});
     large free({.seed = 1, .threads = 2});
+    CHECK(bounded.plan().memory_bytes() <= tight.memory_budget);
+    CHECK(repeats(bounded.plan()) > 0);
     for (const std::size_t samples : {32U, 5U}) {
         std::vector<float> x(samples * 64 * 32);
         for (std::size_t at = 0; at < x.size(); ++at) x[at] = std::sin(static_cast<float>(at * at % 1009));
         workspace.poison();
         CHECK(bounded.train(x, x) == free.train(x, x));
     }
-    for (const ig::parameter_info& each : small::parameters())
+    for (const ig::parameter_info& each : bounded.parameters())
         CHECK(support::same_bits(flat(bounded.parameter(each.name)), flat(free.parameter(each.name))));
 
     const ig::profile measured = free.profile();

@@ -1,8 +1,9 @@
 /// State dicts and checkpoints.
 #include "support/scratch_folder.hpp"
+#include "support/trainers.hpp"
 
-#include <ingrain/ingrain.hpp>
 #include <ingrain/io/checkpoint.hpp>
+#include <ingrain/ops/any_optimizer.hpp>
 
 namespace checkpoints_test {
 
@@ -19,14 +20,14 @@ struct net {
         g.output("y", ig::dense(ig::dropout(ig::flatten(x), 0.25), "head", {.units = 3}));
     }
 };
-using net_trainer = ig::trainer<net, ig::cross_entropy, ig::adam, ig::options{.batch = 4}>;
+using net_trainer = support::trainer<net, ig::cross_entropy, ig::adam, ig::options{.batch = 4}>;
 
 struct probe {
     static constexpr void build(ig::graph& g) {
         g.output("y", ig::dense(g.input("x", {ig::batch, 2}), "head", {.units = 2}));
     }
 };
-using probe_trainer = ig::trainer<probe, ig::mse, ig::sgd_momentum, ig::options{.updates = ig::updates::deferred},
+using probe_trainer = support::trainer<probe, ig::mse, ig::sgd_momentum, ig::options{.updates = ig::updates::deferred},
                                   ig::backend::reference>;
 
 auto samples() {
@@ -86,7 +87,7 @@ TEST_CASE("a state dict has PyTorch's names, shapes and counters, and no constan
     CHECK(file.read<int>("body.norm.num_batches_tracked")() == 5);
 
     CHECK(ig::load_weights(other, folder / "weights").loaded.size() == 7);
-    for (const ig::parameter_info& each : net_trainer::parameters())
+    for (const ig::parameter_info& each : trained.parameters())
         CHECK(other.parameter(each.name) == trained.parameter(each.name));
     CHECK(ig::load_weights(other, folder / "checkpoint").loaded.size() == 8);
 
@@ -307,7 +308,10 @@ TEST_CASE("a checkpoint of version 1 still opens and goes on as it did") {
     net_trainer trainer;
     const ig::fit_options chosen = ig::load_checkpoint(trainer, INGRAIN_FIXTURES "/../checkpoint_1.safetensors");
     CHECK(trainer.steps() == 6);
-    CHECK(trainer.optimizer().beta1 == 0.8);
+    ig::runtime::any_optimizer(trainer.optimizer()).visit([]<class Optimizer>(const Optimizer& loaded) {
+        CHECK(std::same_as<Optimizer, ig::adam>);
+        if constexpr (std::same_as<Optimizer, ig::adam>) CHECK(loaded.beta1 == 0.8);
+    });
     CHECK(std::tuple(chosen.epochs, chosen.batch_size, chosen.seed, chosen.start.epoch, chosen.start.sample) ==
           std::tuple(3, 3, 7U, 1, 6U));
     const ig::fit_state end = run(trainer, chosen, folder / "c");

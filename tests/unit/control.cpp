@@ -1,8 +1,6 @@
 /// If, While and scan equal the same model written out, in values and gradients, however they are nested.
 #include "support/aligned_bytes.hpp"
-#include "support/compare.hpp"
-
-#include <ingrain/ingrain.hpp>
+#include "support/trainers.hpp"
 
 namespace control_test {
 
@@ -92,7 +90,7 @@ constexpr ig::options options{.batch = 48,
                               .keep_outputs = true,
                               .max_threads = 3,
                               .kernels = ig::kernel_calls::shared};
-using looping = ig::trainer<nested<decided_at_run_time>, ig::own_losses, ig::sgd, options>;
+using looping = support::trainer<nested<decided_at_run_time>, ig::own_losses, ig::sgd, options>;
 
 std::vector<float> wave(int count) {
     std::vector<float> values;
@@ -124,21 +122,21 @@ std::string mistake_of(const auto& build) {
 }
 
 TEST_CASE("nested control flow equals the model written out, for any trips, branch and number of threads") {
-    REQUIRE(looping::executors_type::subgraph_count == 6);
+    static_assert(ig::executors<nested<decided_at_run_time>, ig::own_losses, ig::sgd, options>::subgraph_count == 6);
     for (const auto& [samples, trips, flag] : {std::tuple{48, 3, 1}, {48, 2, 0}, {5, 1, 1}, {1, 0, 0}}) {
         CAPTURE(trips);
         const auto run = [&](auto& trainer) {
             return trainer.accumulate(wave(samples * steps * width), std::array{trips}, std::array{flag});
         };
-        support::aligned_bytes workspace(looping::bytes(ig::region::workspace));
+        support::aligned_bytes workspace(looping().bytes(ig::region::workspace));
         looping alone({.seed = 3, .buffers = {.workspace = workspace.span()}}), together({.seed = 3, .threads = 3});
-        ig::trainer<nested<written_out>, ig::own_losses, ig::sgd, options> plain({.seed = 3});
+        support::trainer<nested<written_out>, ig::own_losses, ig::sgd, options> plain({.seed = 3});
         REQUIRE(together.threads() == 3);
         workspace.poison();
         CHECK(run(alone) == doctest::Approx(run(plain)));
         run(together);
         check_close("y", flat(alone.output()), flat(plain.output()), 1e-5);
-        for (const ig::parameter_info& each : looping::parameters()) {
+        for (const ig::parameter_info& each : alone.parameters()) {
             const support::numbers gradient = flat(alone.gradient(each.name));
             CHECK(support::same_bits(gradient, flat(together.gradient(each.name))));
             if (each.name == "left" && (flag == 0 || trips == 0))
@@ -159,7 +157,7 @@ TEST_CASE("a loop that passes its bound is an error, and changes nothing") {
 
 TEST_CASE("only the weights and statistics of the branch that is taken change") {
     for (const float flag : {1.0F, 0.0F}) {
-        ig::trainer<branches, ig::mse, ig::sgd, ig::options{.batch = 2}> trainer(
+        support::trainer<branches, ig::mse, ig::sgd, ig::options{.batch = 2}> trainer(
             {.optimizer = {.learning_rate = 0.1F}});
         const auto all = [&] {
             return std::array{flat(trainer.parameter("stem.weight")), flat(trainer.parameter("then.weight")),

@@ -1,7 +1,5 @@
 /// Any split of a batch gives the whole batch's loss, gradient and metrics, whatever labels are ignored or weighted.
-#include "support/compare.hpp"
-
-#include <ingrain/ingrain.hpp>
+#include "support/trainers.hpp"
 
 namespace counted_labels_test {
 
@@ -103,7 +101,7 @@ double accuracy_of(const numbers& scores, const numbers& labels, double lowest) 
 }
 
 TEST_CASE("labels of -100 count in no loss, gradient or metric, however the batch is split") {
-    ig::trainer<tagger, ig::cross_entropy, ig::sgd, chosen> t({.optimizer = {.learning_rate = 0}});
+    support::trainer<tagger, ig::cross_entropy, ig::sgd, chosen> t({.optimizer = {.learning_rate = 0}});
     const numbers scores = flat(t.predict(x));
     double expected = 0;
     for (std::size_t at = 0; at < padded.size(); ++at)
@@ -121,7 +119,7 @@ TEST_CASE("labels of -100 count in no loss, gradient or metric, however the batc
 }
 
 TEST_CASE("losses that are means over different counts each add up by their own") {
-    ig::trainer<five_losses, ig::own_losses, ig::sgd, chosen> t;
+    support::trainer<five_losses, ig::own_losses, ig::sgd, chosen> t;
     t.set_parameter("weighted.class_weights", numbers{1, 0.25, 3});
     t.accumulate(x, padded, zero_padded, mask);
     CHECK(t.parameter("seen")(0) == 0.5F);

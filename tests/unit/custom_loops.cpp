@@ -1,9 +1,7 @@
 /// Forward, backward and update as separate calls; clipping; and weights that move between models.
 #include "support/aligned_bytes.hpp"
 #include "support/allocations.hpp"
-#include "support/compare.hpp"
-
-#include <ingrain/ingrain.hpp>
+#include "support/trainers.hpp"
 
 #include <numeric>
 
@@ -25,8 +23,8 @@ template <int Rank> struct network {
 using plain = network<0>;
 
 constexpr ig::options options{.batch = 3, .updates = ig::updates::deferred, .input_gradients = true};
-using with_loss = ig::trainer<plain, ig::mse, ig::sgd, options>;
-using by_hand = ig::trainer<plain, ig::caller_gradients, ig::sgd, ig::options{.batch = 3, .input_gradients = true}>;
+using with_loss = support::trainer<plain, ig::mse, ig::sgd, options>;
+using by_hand = support::trainer<plain, ig::caller_gradients, ig::sgd, ig::options{.batch = 3, .input_gradients = true}>;
 
 const numbers x{0.3, -1.2, 0.5, 2, -0.7, 1.1, 0.4, -0.9, 0.2, 1.6}, unused{1, 2}, target{1, -1, 0.5, 2};
 
@@ -49,6 +47,13 @@ numbers combined(numbers a, double factor, const numbers& b) {
 }
 numbers times(double factor, const numbers& values) { return combined(numbers(values.size()), factor, values); }
 
+template <class Trainer> auto second_input_gradient(const Trainer& trainer) {
+    if constexpr (ig::detail::compiled_owner<Trainer>)
+        return trainer.template input_gradient<1>();
+    else
+        return trainer.input_gradient(1);
+}
+
 TEST_CASE("forward, backward and update from the gradient of a loss are a step on that loss") {
     with_loss whole({.optimizer = {.learning_rate = 0.1}});
     by_hand parts({.optimizer = {.learning_rate = 0.1}});
@@ -56,7 +61,7 @@ TEST_CASE("forward, backward and update from the gradient of a loss are a step o
         whole.train(x, unused, target);
         parts.backward(times(0.5, combined(flat(parts.forward(x, unused)), -1, target)));
         check_close("dx", flat(parts.input_gradient()), flat(whole.input_gradient()), 1e-5);
-        CHECK(flat(parts.input_gradient<1>()) == numbers{0, 0});
+        CHECK(flat(second_input_gradient(parts)) == numbers{0, 0});
         parts.update();
     }
     CHECK(parts.steps() == 3);
@@ -116,7 +121,7 @@ TEST_CASE("backward is refused once its forward pass is spoilt, and survives a p
     other.forward(x, unused);
     other.backward(target);
     CHECK(after([&] {
-              ig::predictor_of<by_hand, 2>(trainer).predict(times(2, x), unused);
+              support::predictor_of<by_hand, 2>(trainer).predict(times(2, x), unused);
               CHECK(trainer.try_backward(unused).message() ==
                     "the gradient of output 'y' has 2 values; with 2 samples the model expects [2, 2]");
           }) == ig::failure::none);
@@ -127,9 +132,9 @@ TEST_CASE("an update ends the life of a prediction's outputs") {
     with_loss trainer;
     trainer.accumulate(x, unused, target);
     const numbers predicted = flat(trainer.predict(x, unused));
-    CHECK(flat(trainer.output<0>()) == predicted);
+    CHECK(flat(trainer.output()) == predicted);
     trainer.update();
-    CHECK_THROWS_WITH_AS(trainer.output<0>(), doctest::Contains("not made by the last call"), ig::error);
+    CHECK_THROWS_WITH_AS(trainer.output(), doctest::Contains("not made by the last call"), ig::error);
 }
 
 TEST_CASE("a gradient that is not finite never reaches the weights") {
@@ -158,7 +163,7 @@ TEST_CASE("clipping scales all gradients by one factor, and only those that are 
         check_close("weights", weights(clipped), combined(weights(free), -std::min(share, 1.0), gradient), 1e-5);
     }
     CHECK(with_loss::try_create({.max_gradient_norm = -1}).kind() == ig::failure::invalid_argument);
-    CHECK(ig::trainer<plain, ig::mse, ig::sgd>::try_create({.max_gradient_norm = 1}).message() ==
+    CHECK(support::trainer<plain, ig::mse, ig::sgd>::try_create({.max_gradient_norm = 1}).message() ==
           "max_gradient_norm needs options{.updates = updates::deferred}");
 }
 
@@ -179,11 +184,11 @@ TEST_CASE("layers take their own learning rate and weight decay") {
 }
 
 TEST_CASE("a predictor follows the weights of its trainer, at its own batch size and in less memory") {
-    using single = ig::predictor_of<with_loss, 1>;
-    static_assert(single::bytes(ig::region::optimizer_state) == 0);
-    static_assert(single::bytes(ig::region::workspace) < with_loss::bytes(ig::region::workspace));
+    using single = support::predictor_of<with_loss, 1>;
     with_loss trainer({.optimizer = {.learning_rate = 0.5}});
     single predictor(trainer);
+    CHECK(predictor.bytes(ig::region::optimizer_state) == 0);
+    CHECK(predictor.bytes(ig::region::workspace) < trainer.bytes(ig::region::workspace));
     trainer.train(x, unused, target);
     const auto first = std::span(x).first(5), one = std::span(unused).first(1);
     check_close("y", flat(predictor.predict(first, one)), flat(trainer.predict(first, one)), 1e-6);
@@ -193,7 +198,7 @@ TEST_CASE("a predictor follows the weights of its trainer, at its own batch size
 TEST_CASE("weights are copied and averaged by name, whatever order they are stored in") {
     const with_loss from({.seed = 1});
     by_hand alike({.seed = 2});
-    ig::predictor<plain, ig::options{.precision = ig::precision::float64}, ig::backend::reference> unlike({.seed = 2});
+    support::predictor<plain, ig::options{.precision = ig::precision::float64}, ig::backend::reference> unlike({.seed = 2});
     const numbers mixed = combined(times(0.75, weights(alike)), 0.25, weights(from));
     ig::average_weights(alike, from, 0.25);
     ig::average_weights(unlike, from, 0.25);
@@ -205,7 +210,7 @@ TEST_CASE("weights are copied and averaged by name, whatever order they are stor
 }
 
 TEST_CASE("merged LoRA weights make the plain model predict the same") {
-    ig::predictor<network<2>, ig::options{.batch = 2}> adapted;
+    support::predictor<network<2>, ig::options{.batch = 2}> adapted;
     adapted.set_parameter("body.lora_B.weight", numbers{1, 2, -1, 0.5, 0, 1, 2, 2, -2, 1, 0.5, 0.5, 1, -1});
     const numbers expected = flat(adapted.predict(x, unused));
     by_hand merged;
@@ -219,7 +224,7 @@ TEST_CASE("merged LoRA weights make the plain model predict the same") {
 }
 
 TEST_CASE("LoRA is not merged into a read-only image") {
-    using adapted = ig::predictor<network<2>, ig::options{.batch = 2}>;
+    using adapted = support::predictor<network<2>, ig::options{.batch = 2}>;
     const auto image = ig::frozen_image(adapted{});
     adapted fixed({.buffers = {.frozen_image = image}});
     fixed.set_parameter("body.lora_B.weight", numbers(14, 1));

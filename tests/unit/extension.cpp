@@ -1,63 +1,16 @@
 /// Operations and a backend defined outside the library, and the integer and boolean tensors that they can use.
 #include "support/gradient_tester.hpp"
+#include "support/runtime_trainers.hpp"
+#include "support/user_operations.hpp"
 
-namespace ig = ingrain;
-
-namespace user {
-
-/// Elementwise, so every backend can run and fuse it.
-struct cube : ig::differentiable_elementwise<ig::keeps::inputs> {
-    static constexpr std::string_view name = "user.cube";
-    static auto forward(auto x) { return x * x * x; }
-    static auto backward(auto x, auto dy) { return ig::simd::like(x, 3) * x * x * dy; }
-};
-
-/// It has no gradient.
-struct above : ig::elementwise {
-    static constexpr std::string_view name = "user.above";
-    static auto forward(auto a, auto b) {
-        return ig::simd::select(a > b, ig::simd::like(a, 1), ig::simd::zero_like(a));
-    }
-};
-
-/// The running sum along the last axis. It needs a kernel.
-struct running_sum {
-    static constexpr std::string_view name = "user.running_sum";
-    static constexpr void derive(ig::derivation& d) { d.by_kernel(ig::positions::all()); }
-};
-
-template <class Base> struct backend : ig::backend::extending<Base> {
-    static constexpr std::string_view name = "user";
-};
-
-} // namespace user
-
-template <> struct ig::registry<ig::id_of<user::cube>> : ig::registered<user::cube> {};
-template <> struct ig::registry<ig::id_of<user::above>> : ig::registered<user::above> {};
-template <> struct ig::registry<ig::id_of<user::running_sum>> : ig::registered<user::running_sum> {};
-
-template <class Base, ig::layout_tag Layout> struct ig::trainable_op<user::running_sum, user::backend<Base>, Layout> {
-    static constexpr kernel_plan plan(const signature& /*unused*/) { return {.name = "scan"}; }
-
-    static void forward(const kernel_call auto& c) {
-        const auto x = input<0>(c);
-        auto* const y = output<0>(c).data;
-        for (isize at = 0; at < x.shape.size(); ++at) y[at] = x.data[at] + (at % x.shape[-1] == 0 ? 0 : y[at - 1]);
-    }
-    static void backward(const kernel_call auto& c) {
-        const auto dy = output_gradient<0>(c);
-        auto* const dx = input_gradient<0>(c).data;
-        for (isize at = dy.shape.size() - 1; at >= 0; --at)
-            dx[at] = dy.data[at] + ((at + 1) % dy.shape[-1] == 0 ? 0 : dx[at + 1]);
-    }
-};
-
-namespace {
+namespace extension_test {
 
 using cpu = ig::backend::cpu<>;
 using ig::backend::reference;
 using support::flat;
 using support::numbers;
+using support::compiled;
+using at_run_time = support::at_run_time<user::operations>;
 
 struct extended {
     static constexpr void build(ig::graph& g) {
@@ -80,13 +33,8 @@ struct typed {
     }
 };
 
-} // namespace
-
-TYPE_TO_STRING(cpu);
-TYPE_TO_STRING(reference);
-
-TEST_CASE("a user's backend runs a user's operation, and leaves the rest to the backend that it extends") {
-    ig::trainer<extended, ig::mse, ig::sgd, support::exact_options<3>, user::backend<reference>> trainer;
+TEST_CASE_TEMPLATE("a user's backend runs a user's operation, and leaves the rest to the backend that it extends", Executor, compiled, at_run_time) {
+    typename Executor::template trainer<extended, ig::mse, ig::sgd, support::exact_options<3>, user::on_reference> trainer;
     const numbers x{1, 2, -1, 0.5, 1, 2}, target{1, 2, 3, 4, 5, 6};
     support::check_gradients_of(trainer, x, target);
     trainer.accumulate(x, target);
@@ -100,9 +48,8 @@ TEST_CASE("a user's backend runs a user's operation, and leaves the rest to the 
     }
 }
 
-TEST_CASE("a resolver sends a user's operation to a user's backend, while cpu fuses a user's elementwise one") {
-    using choice = ig::resolver<cpu, ig::by_kind<user::running_sum, user::backend<reference>>>;
-    ig::trainer<extended, ig::mse, ig::sgd, ig::options{.reduction = ig::reduction::sum}, choice> trainer(
+TEST_CASE_TEMPLATE("a resolver sends a user's operation to a user's backend, while cpu fuses a user's elementwise one", Executor, compiled, at_run_time) {
+    typename Executor::template trainer<extended, ig::mse, ig::sgd, ig::options{.reduction = ig::reduction::sum}, user::beside_cpu> trainer(
         {.optimizer = {.learning_rate = 0.125}});
     // y is (1, 9, 8) and its gradient (0, 0, 2), so the gains' gradients are 2 * 3 * x^3.
     CHECK(trainer.train(numbers{1, 2, -1}, numbers{1, 9, 7}) == 1);
@@ -114,17 +61,60 @@ TEST_CASE("a resolver sends a user's operation to a user's backend, while cpu fu
     CHECK(steps.at(1).backend == "user");
 }
 
-TEST_CASE_TEMPLATE("integers stay exact, booleans are 0 or 1, and neither passes a gradient", Backend, cpu, reference) {
-    ig::trainer<typed, ig::own_losses, ig::sgd, ig::options{.batch = 3}, Backend> trainer(
+template <class Executor, class Backend> void check_types() {
+    typename Executor::template trainer<typed, ig::own_losses, ig::sgd, ig::options{.batch = 3}, Backend> trainer(
         {.optimizer = {.learning_rate = 1}});
     const std::vector<int> count{1, 0x1000001, -3, 2}, mask{0, 256, 1, 1}; // no float is 0x1000001, and no byte 256
-    const auto [next, large, half] = trainer.predict(count, mask);
-    static_assert(std::same_as<decltype(next), const xt::xtensor<std::int32_t, 2>>);
-    static_assert(std::same_as<decltype(large), const xt::xtensor<std::uint8_t, 2>>);
-    CHECK(flat(next) == numbers{2, 0x2000003, -5, 5});
-    CHECK(flat(large) == numbers{0, 1, 0, 1});
-    CHECK(flat(half) == numbers{0.5, 0x800000, -1.5, 1});
+    [[maybe_unused]] const auto all = trainer.predict(count, mask);
+    if constexpr (std::same_as<Executor, compiled>)
+        static_assert(std::same_as<decltype(all), const std::tuple<xt::xtensor<std::int32_t, 2>, xt::xtensor<std::uint8_t, 2>, xt::xtensor<float, 2>>>);
+    CHECK(flat(support::output_of(trainer, 0)) == numbers{2, 0x2000003, -5, 5});
+    CHECK(flat(support::output_of(trainer, 1)) == numbers{0, 1, 0, 1});
+    CHECK(flat(support::output_of(trainer, 2)) == numbers{0.5, 0x800000, -1.5, 1});
 
     CHECK(trainer.train(count, mask) == 1.5F * 3 + 15 * 2);
     CHECK(flat(trainer.parameter("w")) == numbers{1.5 - 1, 1.5 - 2 - 20});
 }
+
+TEST_CASE_TEMPLATE("integers stay exact, booleans are 0 or 1, and neither passes a gradient", Executor, compiled, at_run_time) {
+    check_types<Executor, cpu>();
+    check_types<Executor, reference>();
+}
+
+TEST_CASE("the run-time executor refuses an operation that it was not told of, or that no backend has") {
+    CHECK(support::cpu_trainer::try_create(extended{}, {.loss = ig::mse{}}).message() ==
+          "the operation 'user.cube' is not the library's; list it in runtime::operations");
+    const ig::status outcome = at_run_time::trainer<extended, ig::mse, ig::sgd>::try_create();
+    CHECK_MESSAGE(outcome.message().find("user.running_sum") != std::string_view::npos, std::string(outcome.message()));
+}
+
+/// Moves each weight by a mix of its last three gradients, so it has more state than any of the library's.
+struct three_step {
+    static constexpr int state_slots = 3;
+    double learning_rate = 0.5;
+
+    template <std::floating_point Scalar> struct rule {
+        Scalar rate;
+        template <class Value> void operator()(Value gradient, Value& weight, Value& last, Value& second, Value& third) const {
+            third = std::exchange(second, std::exchange(last, gradient));
+            weight = weight - ig::simd::like(weight, rate) * (last - second - third);
+        }
+    };
+    template <std::floating_point Scalar> rule<Scalar> at(std::int64_t /*step*/, const ig::tuning& factors) const {
+        return {static_cast<Scalar>(learning_rate * factors.learning_rate)};
+    }
+};
+
+TEST_CASE_TEMPLATE("a user's optimizer runs on the run-time executor, under both schedules", Backend, cpu, reference) {
+    const auto summed = [](ig::graph& g) {
+        g.loss("sum", ig::sum(ig::dense(g.input("x", {ig::batch, 1}), "line", {.units = 19, .bias = false})));
+    };
+    for (const ig::updates schedule : {ig::updates::eager, ig::updates::deferred}) {
+        ig::runtime::trainer<three_step, Backend> trainer(summed, {.options = {.updates = schedule}});
+        trainer.set_parameter("line.weight", numbers(19));
+        for (const double x : {1, 4, 16, 64}) trainer.train(numbers{x});
+        CHECK(flat(trainer.parameter("line.weight")) == numbers(19, -0.5 * (1 + 3 + 11 + 44)));
+    }
+}
+
+} // namespace extension_test

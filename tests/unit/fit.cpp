@@ -1,7 +1,6 @@
 /// fit, and the data sets, metrics and callbacks that it takes.
 #include "support/scratch_folder.hpp"
-
-#include <ingrain/ingrain.hpp>
+#include "support/trainers.hpp"
 
 #include <doctest/doctest.h>
 
@@ -18,7 +17,7 @@ struct classifier {
     }
 };
 using small_trainer =
-    ig::trainer<classifier, ig::cross_entropy, ig::adam, ig::options{.batch = 4}, ig::backend::reference>;
+    support::trainer<classifier, ig::cross_entropy, ig::adam, ig::options{.batch = 4}, ig::backend::reference>;
 
 struct two_heads {
     static constexpr void build(ig::graph& g) {
@@ -28,7 +27,7 @@ struct two_heads {
         g.output("size", ig::dense(x, "sizes", {.units = 1}) + offset);
     }
 };
-using two_headed_trainer = ig::trainer<two_heads, ig::losses<ig::cross_entropy, ig::mse>, ig::sgd,
+using two_headed_trainer = support::trainer<two_heads, ig::losses<ig::cross_entropy, ig::mse>, ig::sgd,
                                        ig::options{.batch = 4, .keep_outputs = true}, ig::backend::reference>;
 
 small_trainer fresh_trainer() { return small_trainer({.optimizer = {.learning_rate = 0.1}, .seed = 3}); }
@@ -436,7 +435,7 @@ struct unflattened {
 };
 
 TEST_CASE("labels that do not fit a dense layer on an image point to the missing flatten") {
-    ig::trainer<unflattened, ig::cross_entropy, ig::sgd, ig::options{.batch = 4}, ig::backend::reference> trainer;
+    support::trainer<unflattened, ig::cross_entropy, ig::sgd, ig::options{.batch = 4}, ig::backend::reference> trainer;
     const xt::xtensor<float, 4> images = xt::zeros<float>({4, 2, 3, 1});
     support::check_failure(
         ig::try_fit(trainer, ig::in_memory(images, std::vector{0, 1, 2, 3})),

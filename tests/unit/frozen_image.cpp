@@ -1,9 +1,8 @@
 /// Frozen weights in memory that cannot be written: a write to any image here ends the program.
 #include "support/aligned_bytes.hpp"
-#include "support/compare.hpp"
+#include "support/trainers.hpp"
 #include "support/scratch_folder.hpp"
 
-#include <ingrain/ingrain.hpp>
 #include <ingrain/io/checkpoint.hpp>
 
 #include <sys/mman.h>
@@ -24,7 +23,7 @@ template <int Classes> struct net {
 };
 
 constexpr ig::options tuning{.frozen = "stem"};
-using trainer = ig::trainer<net<3>, ig::cross_entropy, ig::sgd, tuning>;
+using trainer = support::trainer<net<3>, ig::cross_entropy, ig::sgd, tuning>;
 
 template <std::size_t Count>
 constexpr auto ramp = [] {
@@ -58,14 +57,15 @@ trainer on(std::span<const std::byte> image) { return trainer({.buffers = {.froz
 ig::status try_on(std::span<const std::byte> image) {
     return trainer::try_create({.buffers = {.frozen_image = image}});
 }
-float step(trainer& learner) { return learner.train(ramp<16>, std::array{1}); }
+float step(auto& learner) { return learner.train(ramp<16>, std::array{1}); }
 
 TEST_CASE("an image made at compile time is the one made at run time, and trains to the same bits") {
-    using flash = ig::embedded<trainer, net_weights>;
-    trainer learner({.buffers = {.frozen_image = flash::frozen}});
+    using compiled = ig::trainer<net<3>, ig::cross_entropy, ig::sgd, tuning>;
+    using flash = ig::embedded<compiled, net_weights>;
+    compiled learner({.buffers = {.frozen_image = flash::frozen}});
     ig::set_parameters(learner, flash::trainable);
 
-    trainer usual;
+    compiled usual;
     ig::set_parameters(usual, net_weights);
     CHECK(std::ranges::equal(ig::frozen_image(usual), std::span<const std::byte>(flash::frozen)));
     CHECK(std::ranges::equal(learner.parameter("stem.weight"), net_weights[2].values));
@@ -74,7 +74,7 @@ TEST_CASE("an image made at compile time is the one made at run time, and trains
 }
 
 TEST_CASE("an image holds nothing of what its memory held before") {
-    support::aligned_bytes used(trainer::bytes(ig::region::frozen_weights));
+    support::aligned_bytes used(trainer().bytes(ig::region::frozen_weights));
     used.poison();
     CHECK(ig::frozen_image(trainer({.buffers = {.frozen_weights = used.span()}})) == ig::frozen_image(trainer()));
 }
@@ -84,12 +84,12 @@ TEST_CASE("an image for anything else is refused") {
     CHECK(try_on(good).ok());
     const mapped image(good);
     CHECK(try_on(image.bytes()).ok());
-    CHECK(ig::predictor<net<3>, tuning>::try_create({.buffers = {.frozen_image = image.bytes()}}).ok());
+    CHECK(support::predictor<net<3>, tuning>::try_create({.buffers = {.frozen_image = image.bytes()}}).ok());
 
     const ig::predictor_settings given{.buffers = {.frozen_image = image.bytes()}};
-    check_failure(ig::predictor<net<4>, tuning>::try_create(given), {"another model"});
-    check_failure(ig::predictor<net<3>, ig::options{.frozen = "head"}>::try_create(given), {"other layers frozen"});
-    check_failure(ig::predictor<net<3>, tuning, ig::backend::reference>::try_create(given), {"packed for another"});
+    check_failure(support::predictor<net<4>, tuning>::try_create(given), {"another model"});
+    check_failure(support::predictor<net<3>, ig::options{.frozen = "head"}>::try_create(given), {"other layers frozen"});
+    check_failure(support::predictor<net<3>, tuning, ig::backend::reference>::try_create(given), {"packed for another"});
     if constexpr (!std::same_as<ig::arch::native, ig::arch::scalar>)
         check_failure(ig::predictor<net<3>, tuning, ig::backend::cpu<ig::arch::scalar>>::try_create(given),
                       {"another architecture"});
@@ -126,7 +126,7 @@ TEST_CASE("copying into an image is refused unless it has those values already")
     ig::copy_weights(learner, source);
     CHECK(step(learner) == step(source));
 
-    ig::predictor_of<trainer, 1> sharing(learner);
+    support::predictor_of<trainer, 1> sharing(learner);
     check_failure(sharing.try_set_parameter("stem.bias", ramp<142>), {"read-only"});
     CHECK(same_bits(flat(sharing.predict(ramp<16>)), flat(source.predict(ramp<16>))));
 }

@@ -1,7 +1,6 @@
 /// What a caller of trainer and executors passes in and gets back, and what happens when it is wrong.
 #include "support/compare.hpp"
-
-#include <ingrain/ingrain.hpp>
+#include "support/runtime_trainers.hpp"
 
 namespace interface_test {
 
@@ -16,13 +15,16 @@ struct classifier {
     }
 };
 
-using trainer = ig::trainer<classifier, ig::cross_entropy, ig::adam, ig::options{.batch = 4}>;
+using support::compiled;
+using at_run_time = support::at_run_time<>;
+template <class Executor>
+using trainer = typename Executor::template trainer<classifier, ig::cross_entropy, ig::adam, ig::options{.batch = 4}>;
 using matrix = xt::xtensor<float, 2>;
 using labels = std::vector<int>;
 
 /// Its logits for (a, b) are (a, b, a + 10 b + 100).
-trainer known() {
-    trainer made;
+template <class Executor> trainer<Executor> known() {
+    trainer<Executor> made;
     made.set_parameter("head.weight", matrix{{1, 0}, {0, 1}, {1, 10}});
     made.set_parameter("head.bias", numbers{0, 0, 100});
     return made;
@@ -33,9 +35,10 @@ numbers two_logits() { return {1, 2, 121, 3, 4, 143}; }
 
 /// Both forms of a step fail alike. The next good step then equals that of a trainer that never saw them, which it
 /// would not if a weight, the optimizer's state or the step count had changed.
+template <class Executor>
 void check_refused(const auto& x, const auto& y, ig::failure kind, const std::string& message) {
-    trainer troubled, calm;
-    for (trainer* each : {&troubled, &calm}) each->train(two_samples(), labels{0, 1});
+    trainer<Executor> troubled, calm;
+    for (auto* each : {&troubled, &calm}) each->train(two_samples(), labels{0, 1});
 
     const ig::result<float> outcome = troubled.try_train(x, y);
     CHECK(outcome.kind() == kind);
@@ -43,8 +46,8 @@ void check_refused(const auto& x, const auto& y, ig::failure kind, const std::st
     CHECK_THROWS_WITH_AS(troubled.train(x, y), message.c_str(), ig::error);
     CHECK(troubled.steps() == 1);
 
-    for (trainer* each : {&troubled, &calm}) each->train(two_samples(), labels{2, 0});
-    for (const ig::parameter_info& each : trainer::parameters())
+    for (auto* each : {&troubled, &calm}) each->train(two_samples(), labels{2, 0});
+    for (const ig::parameter_info& each : calm.parameters())
         CHECK(same_bits(flat(troubled.parameter(each.name)), flat(calm.parameter(each.name))));
 }
 
@@ -63,8 +66,8 @@ constexpr ig::options channels_first{.batch = 2,
                                      .output_layout = ig::layout::nchw{}};
 using heads = ig::executors<two_heads, ig::losses<ig::mse, ig::weighted_loss<ig::mse, 0.5>>, ig::sgd, channels_first>;
 
-TEST_CASE("any xtensor expression, view or run of numbers is an input") {
-    trainer t = known();
+TEST_CASE_TEMPLATE("any xtensor expression, view or run of numbers is an input", Executor, compiled, at_run_time) {
+    trainer<Executor> t = known<Executor>();
     const matrix x = two_samples(), transposed{{1, 3}, {2, 4}}, tall{{9, 9}, {1, 2}, {3, 4}},
                  wide{{9, 1, 2}, {9, 3, 4}};
     const xt::xtensor<double, 2, xt::layout_type::column_major> by_columns{{1, 2}, {3, 4}};
@@ -78,11 +81,12 @@ TEST_CASE("any xtensor expression, view or run of numbers is an input") {
     CHECK(flat(t.predict(std::span(bytes))) == two_logits());
 }
 
-TEST_CASE("outputs and parameters come back as containers of their own") {
-    trainer t = known();
+TEST_CASE_TEMPLATE("outputs and parameters come back as containers of their own", Executor, compiled, at_run_time) {
+    trainer<Executor> t = known<Executor>();
     const auto logits = t.predict(two_samples());
-    static_assert(std::same_as<decltype(logits), const matrix>);
-    CHECK(logits.shape() == std::array<std::size_t, 2>{2, 3});
+    using container = std::conditional_t<std::same_as<Executor, compiled>, matrix, ig::array<float>>;
+    static_assert(std::same_as<decltype(logits), const container>);
+    CHECK(flat(logits.shape()) == numbers{2, 3});
     const ig::array<float> weight = t.parameter("head.weight");
     CHECK(weight.shape() == std::vector<std::size_t>{3, 2});
 
@@ -92,8 +96,8 @@ TEST_CASE("outputs and parameters come back as containers of their own") {
     CHECK(flat(t.parameter("head.weight")) != flat(weight));
 }
 
-TEST_CASE("predict_into fills a span or a view, or if its shape is wrong nothing") {
-    trainer t = known();
+TEST_CASE_TEMPLATE("predict_into fills a span or a view, or if its shape is wrong nothing", Executor, compiled, at_run_time) {
+    trainer<Executor> t = known<Executor>();
     numbers run(6), short_run(5, -1);
     t.predict_into(two_samples(), std::span(run));
     CHECK(run == two_logits());
@@ -107,8 +111,8 @@ TEST_CASE("predict_into fills a span or a view, or if its shape is wrong nothing
     CHECK(short_run == numbers(5, -1));
 }
 
-TEST_CASE("evaluate gives the loss of the next step, and changes nothing") {
-    trainer t;
+TEST_CASE_TEMPLATE("evaluate gives the loss of the next step, and changes nothing", Executor, compiled, at_run_time) {
+    trainer<Executor> t;
     const float loss = t.evaluate(two_samples(), labels{0, 1});
     const numbers logits = flat(t.output());
     CHECK(logits == flat(t.predict(two_samples())));
@@ -117,53 +121,53 @@ TEST_CASE("evaluate gives the loss of the next step, and changes nothing") {
     CHECK(t.try_output().kind() == ig::failure::wrong_order);
 }
 
-TEST_CASE("a trainer moves with its weights and its step count") {
-    static_assert(!std::copy_constructible<trainer> && !std::copy_constructible<heads>);
-    trainer first, twin;
-    for (trainer* each : {&first, &twin}) each->train(two_samples(), labels{0, 1});
-    trainer second = std::move(first);
-    for (trainer* each : {&second, &twin}) each->train(two_samples(), labels{2, 2});
+TEST_CASE_TEMPLATE("a trainer moves with its weights and its step count", Executor, compiled, at_run_time) {
+    static_assert(!std::copy_constructible<trainer<Executor>> && !std::copy_constructible<heads>);
+    trainer<Executor> first, twin;
+    for (auto* each : {&first, &twin}) each->train(two_samples(), labels{0, 1});
+    trainer<Executor> second = std::move(first);
+    for (auto* each : {&second, &twin}) each->train(two_samples(), labels{2, 2});
     CHECK(second.steps() == 2);
     CHECK(same_bits(flat(second.parameter("head.weight")), flat(twin.parameter("head.weight"))));
 }
 
-TEST_CASE("a wrong shape is refused, with what came and what was expected") {
+TEST_CASE_TEMPLATE("a wrong shape is refused, with what came and what was expected", Executor, compiled, at_run_time) {
     constexpr ig::failure kind = ig::failure::wrong_shape;
     const std::string expected = "; the model expects [batch, 2] with a batch of 1 to 4";
-    check_refused(matrix{{1, 2, 3}}, labels{0}, kind, "input 'x' is [1, 3]" + expected);
-    check_refused(matrix({5, 2}, 1), labels(5), kind, "input 'x' is [5, 2]" + expected);
-    check_refused(matrix({0, 2}, 1), labels{}, kind, "input 'x' is [0, 2]" + expected);
-    check_refused(xt::xtensor<float, 1>{1, 2}, labels{0}, kind, "input 'x' is [2]" + expected);
-    check_refused(numbers{1, 2, 3}, labels{0}, kind, "input 'x' has 3 values" + expected);
-    check_refused(two_samples(), labels{0, 1, 2}, kind,
+    check_refused<Executor>(matrix{{1, 2, 3}}, labels{0}, kind, "input 'x' is [1, 3]" + expected);
+    check_refused<Executor>(matrix({5, 2}, 1), labels(5), kind, "input 'x' is [5, 2]" + expected);
+    check_refused<Executor>(matrix({0, 2}, 1), labels{}, kind, "input 'x' is [0, 2]" + expected);
+    check_refused<Executor>(xt::xtensor<float, 1>{1, 2}, labels{0}, kind, "input 'x' is [2]" + expected);
+    check_refused<Executor>(numbers{1, 2, 3}, labels{0}, kind, "input 'x' has 3 values" + expected);
+    check_refused<Executor>(two_samples(), labels{0, 1, 2}, kind,
                   "target 'logits' has 3 values; with 2 samples the model expects [2]");
 }
 
-TEST_CASE("a label out of range is refused, with its value and position") {
+TEST_CASE_TEMPLATE("a label out of range is refused, with its value and position", Executor, compiled, at_run_time) {
     constexpr ig::failure kind = ig::failure::out_of_range;
-    check_refused(two_samples(), labels{0, 3}, kind,
+    check_refused<Executor>(two_samples(), labels{0, 3}, kind,
                   "'logits': label 3 at position 1 is out of range; expected 0 to 2");
-    check_refused(two_samples(), labels{-1, 0}, kind,
+    check_refused<Executor>(two_samples(), labels{-1, 0}, kind,
                   "'logits': label -1 at position 0 is out of range; expected 0 to 2");
     for (const double label : {0.5, 0x1p32, std::nan("")})
-        check_refused(two_samples(), numbers{0, label}, kind,
+        check_refused<Executor>(two_samples(), numbers{0, label}, kind,
                       "target 'logits' takes integers of 32 bits; the value at position 1 is not one");
 }
 
-TEST_CASE("a loss that is not finite is refused") {
-    check_refused(matrix{{1, 2}, {std::nanf(""), 4}}, labels{0, 1}, ig::failure::not_finite,
+TEST_CASE_TEMPLATE("a loss that is not finite is refused", Executor, compiled, at_run_time) {
+    check_refused<Executor>(matrix{{1, 2}, {std::nanf(""), 4}}, labels{0, 1}, ig::failure::not_finite,
                   "loss 'logits' is not finite; check the data, or lower the learning rate");
 }
 
-TEST_CASE("a wrong parameter or thread count is refused") {
-    trainer t = known();
+TEST_CASE_TEMPLATE("a wrong parameter or thread count is refused", Executor, compiled, at_run_time) {
+    trainer<Executor> t = known<Executor>();
     const ig::status unknown = t.try_parameter("head");
     CHECK(unknown.kind() == ig::failure::unknown_name);
     CHECK(unknown.message() == "there is no parameter named 'head'; the model has head.weight, head.bias");
     CHECK_THROWS_WITH_AS(t.set_parameter("head.weight", matrix({2, 3}, 0)),
                          "parameter 'head.weight' is [2, 3]; the model expects [3, 2]", ig::error);
     CHECK(flat(t.predict(two_samples())) == two_logits());
-    CHECK(trainer::try_create({.threads = -1}).kind() == ig::failure::invalid_argument);
+    CHECK(trainer<Executor>::try_create({.threads = -1}).kind() == ig::failure::invalid_argument);
 }
 
 TEST_CASE("executors describe their inputs and outputs in the caller's layout") {

@@ -1,4 +1,4 @@
-/// Every kernel family at the narrower vector widths that this processor can run.
+/// Every kernel family in one chain: at the vector width under test, and with one lane.
 #include "support/kernel_tester.hpp"
 
 namespace kernel_architectures_test {
@@ -15,20 +15,14 @@ struct every_family {
     }
 };
 
+TEST_CASE("a chain of every kernel family matches the reference, in both layouts") {
+    support::check_kernels<every_family, 3>();
+    support::check_kernels<every_family, 3, ig::layout::nchw>();
+}
+
 TEST_CASE("kernels of one lane match the reference") {
-    support::check_kernels<every_family, 3, ig::backend::cpu<ig::arch::scalar>>();
+    using scalar = ig::backend::cpu<ig::arch::scalar>;
+    support::check_kernels_of<ig::trainer<every_family, ig::own_losses, ig::sgd, support::swept<3>, scalar>>();
 }
-
-#ifdef __SSE2__
-TEST_CASE("SSE2 kernels match the reference") {
-    support::check_kernels<every_family, 3, ig::backend::cpu<xsimd::sse2>, ig::layout::nchw>();
-}
-#endif
-
-#if defined(__AVX2__) && defined(__FMA__)
-TEST_CASE("AVX2 kernels match the reference") {
-    support::check_kernels<every_family, 3, ig::backend::cpu<xsimd::fma3<xsimd::avx2>>>();
-}
-#endif
 
 } // namespace kernel_architectures_test

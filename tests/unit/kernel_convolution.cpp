@@ -58,8 +58,8 @@ TEST_CASE("cpu convolutions match the reference for every stride and remainder")
 }
 TEST_CASE("cpu convolutions match the reference when their work is split") { support::check_kernels<large, 3>(); }
 TEST_CASE("Winograd convolutions match the reference") {
-    using trainer = ig::trainer<transformed, ig::own_losses, ig::sgd, ig::options{.batch = 3}>;
-    CHECK(std::ranges::count(trainer::plan().steps(), "winograd", &ig::plan::step::kernel) == 6);
+    const support::trainer<transformed, ig::own_losses, ig::sgd, ig::options{.batch = 3}> trainer;
+    CHECK(std::ranges::count(trainer.plan().steps(), "winograd", &ig::plan::step::kernel) == 6);
     support::check_kernels<transformed, 3>();
 }
 

@@ -6,22 +6,20 @@ namespace kernel_dense_test {
 namespace ig = ingrain;
 using support::cases;
 
-constexpr int lanes = ig::simd::lanes<ig::simd::floats<ig::arch::native>>;
-
 constexpr void add_dense(cases& all, const ig::shape& sample, int units, bool bias = true) {
     all.check(ig::dense(all.source(sample), all.next(), {.units = units, .bias = bias}));
 }
 
-struct widths {
+template <int Lanes> struct widths {
     static constexpr void build(ig::graph& g) {
         cases all(g);
         add_dense(all, {1}, 1);
-        add_dense(all, {lanes + 1}, std::max(lanes - 1, 1));
-        add_dense(all, {std::max(lanes - 1, 1)}, lanes + 1, false);
-        add_dense(all, {lanes}, 4 * lanes);
-        add_dense(all, {4 * lanes + 1}, 4 * lanes - 1);
-        add_dense(all, {7 * lanes - 1}, 4 * lanes + 1);
-        add_dense(all, {3, 5}, 9 * lanes);
+        add_dense(all, {Lanes + 1}, std::max(Lanes - 1, 1));
+        add_dense(all, {std::max(Lanes - 1, 1)}, Lanes + 1, false);
+        add_dense(all, {Lanes}, 4 * Lanes);
+        add_dense(all, {4 * Lanes + 1}, 4 * Lanes - 1);
+        add_dense(all, {7 * Lanes - 1}, 4 * Lanes + 1);
+        add_dense(all, {3, 5}, 9 * Lanes);
     }
 };
 
@@ -37,7 +35,7 @@ struct large {
     }
 };
 
-TEST_CASE("cpu dense matches the reference at every width") { support::check_kernels<widths, 13>(); }
+TEST_CASE("cpu dense matches the reference at every width") { support::check_kernels_by_lanes<widths, 13>(); }
 TEST_CASE("cpu dense matches the reference when its work is split") { support::check_kernels<large, 7>(); }
 
 } // namespace kernel_dense_test

@@ -1,10 +1,8 @@
 /// Outputs and gradients that can be worked out on paper, where finite differences say nothing: ties, corners, unused
 /// cells and the meaning of options. Each case runs on both backends.
-#include "support/compare.hpp"
+#include "support/trainers.hpp"
 
-#include <ingrain/ingrain.hpp>
-
-namespace {
+namespace known_values_test {
 
 namespace ig = ingrain;
 using support::flat;
@@ -51,25 +49,18 @@ public:
     }
     numbers gradient(std::string_view name) const { return flat(trainer_.gradient(name)); }
     numbers output(std::string_view name) const {
-        using executors = typename decltype(trainer_)::executors_type;
-        numbers found;
-        ig::detail::for_each_index<static_cast<int>(executors::output_count)>([&]<int At>() {
-            if (executors::output_info(At).name == name) found = flat(trainer_.template output<At>());
-        });
-        return found;
+        const auto& ports = support::ports_of(trainer_);
+        for (std::size_t at = 0; at < ports.output_count; ++at)
+            if (ports.output_info(at).name == name) return flat(support::output_of(trainer_, at));
+        return {};
     }
 
 private:
-    ig::trainer<model, ig::own_losses, ig::sgd, readable, Backend> trainer_;
+    support::trainer<model, ig::own_losses, ig::sgd, readable, Backend> trainer_;
 };
 
 using cpu = ig::backend::cpu<>;
 using ig::backend::reference;
-
-} // namespace
-
-TYPE_TO_STRING(cpu);
-TYPE_TO_STRING(reference);
 
 TEST_CASE_TEMPLATE("each window of a max pool has one winner, the first of a tie", Backend, cpu, reference) {
     const outcome<Backend> varied{{"maxima", {5, 3, 1, 2, 5}}};
@@ -125,3 +116,5 @@ TEST_CASE_TEMPLATE("pad fills with its value, and crops by a negative amount", B
     CHECK(step.output("padded") == numbers{9, 9, 2, 9, 4, 9});
     CHECK(step.gradient("padded") == numbers{0, 1, 0, 1});
 }
+
+} // namespace known_values_test

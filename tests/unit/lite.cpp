@@ -1,9 +1,9 @@
 /// Reading and writing .tflite and .circle files, on small ones made here. No model is compiled.
-#include "reading.hpp"
 #include "support/lite_file.hpp"
 #include "support/scratch_folder.hpp"
 
 #include <ingrain/io/models/lite/source.hpp>
+#include <ingrain/prebuilt.hpp>
 
 namespace lite_test {
 
@@ -19,7 +19,7 @@ constexpr std::uint32_t one = std::bit_cast<std::uint32_t>(1.0F);
 
 struct with_files : support::scratch_folder {
     ig::result<ig::model_file> try_read(const std::string& content, const ig::import_options& options = {}) const {
-        return ig::cli::try_open_model(holding(content, "model.bin"), options);
+        return ig::prebuilt::try_read_model(holding(content, "model.bin"), options);
     }
     ig::model_file read(const std::string& content, const ig::import_options& options = {}) const {
         return try_read(content, options).value();
@@ -317,9 +317,9 @@ TEST_CASE_FIXTURE(with_files, "an nnpackage's manifest names a model inside it")
     std::filesystem::create_directories(*this / "package/metadata");
     const auto opened = [&](const std::string& manifest) {
         holding(manifest, "package/metadata/MANIFEST");
-        return ig::cli::try_open_model(*this / "package");
+        return ig::prebuilt::try_read_model(*this / "package");
     };
-    check_failure(ig::cli::try_open_model(*this / "package"), {"without metadata/MANIFEST"});
+    check_failure(ig::prebuilt::try_read_model(*this / "package"), {"without metadata/MANIFEST"});
     const std::string inside = holding(classifier("CIR0"), "package/a.circle"),
                       outside = holding(classifier(), "b.tflite");
     std::filesystem::create_symlink(outside, *this / "package/link");
@@ -336,7 +336,7 @@ TEST_CASE_FIXTURE(with_files, "each of the converter's files imports, and is wri
     int count = 0;
     for (const auto& entry : std::filesystem::directory_iterator(INGRAIN_FIXTURES "/../../fuzz/seeds/lite")) {
         CAPTURE(entry.path());
-        const ig::model_file file = ig::cli::try_open_model(entry.path()).value(), again = read(saved(file));
+        const ig::model_file file = ig::prebuilt::try_read_model(entry.path()).value(), again = read(saved(file));
         CHECK(training(file) == training(again));
         for (const std::string& each : training(file)) CHECK(file.values(each) == again.values(each));
         ++count;

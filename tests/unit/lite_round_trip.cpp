@@ -1,8 +1,10 @@
 /// A file from Keras's converter, with float16 weights, a branch and loops, through the header that `ingrain import`
 /// writes for it. tests/litert/fixtures.py records what LiteRT computes.
-#include "reading.hpp"
 #include "support/scratch_folder.hpp"
+#include "support/trainers.hpp"
 #include "unit/sampler.hpp"
+
+#include <ingrain/prebuilt.hpp>
 
 #include <cstring>
 
@@ -16,10 +18,10 @@ std::vector<float> recorded(const std::string& label) {
 }
 
 TEST_CASE("an imported model predicts as LiteRT does, trains, and goes back into its file") {
-    using trainer = ig::trainer<sampler, ig::cross_entropy, ig::sgd, ig::options{.batch = 6}>;
+    using trainer = support::trainer<sampler, ig::cross_entropy, ig::sgd, ig::options{.batch = 6}>;
     const std::string seeds = INGRAIN_FIXTURES "/../../fuzz/seeds/lite/";
     const std::vector<float> images = recorded("sampler_input.f32"), expected = recorded("sampler_output.f32");
-    ig::model_file file = ig::cli::try_open_model(seeds + "sampler_float16.tflite").value();
+    ig::model_file file = ig::prebuilt::try_read_model(seeds + "sampler_float16.tflite").value();
     trainer first({.optimizer = {.learning_rate = 0.002F}}), second;
     file.load_into(first);
     const auto before = first.predict(images);
@@ -28,8 +30,9 @@ TEST_CASE("an imported model predicts as LiteRT does, trains, and goes back into
 
     const ig::plan at_run_time = ig::make_plan<ig::cross_entropy, ig::sgd, ig::backend::cpu<>>(
         [&](ig::graph& g) { file.build(g); }, {.batch = 6});
-    CHECK(at_run_time.steps().size() == trainer::plan().steps().size());
-    CHECK(at_run_time.parameter_count() == trainer::parameter_count);
+    using compiled = ig::trainer<sampler, ig::cross_entropy, ig::sgd, ig::options{.batch = 6}>;
+    CHECK(at_run_time.steps().size() == compiled::plan().steps().size());
+    CHECK(at_run_time.parameter_count() == compiled::parameter_count);
 
     const std::vector labels{0, 1, 2, 2, 1, 0};
     const float start = first.train(images, labels);
@@ -42,10 +45,10 @@ TEST_CASE("an imported model predicts as LiteRT does, trains, and goes back into
 
     const support::scratch_folder folder;
     file.save(folder / "tuned.tflite");
-    ig::cli::try_open_model(folder / "tuned.tflite").value().load_into(second);
+    ig::prebuilt::try_read_model(folder / "tuned.tflite").value().load_into(second);
     CHECK(second.predict(images) == first.predict(images));
 
-    const ig::model_file other = ig::cli::try_open_model(seeds + "twins.tflite").value();
+    const ig::model_file other = ig::prebuilt::try_read_model(seeds + "twins.tflite").value();
     support::check_failure(other.try_load_into(second),
                            {"twins.tflite", "'dense1.weight' is [6, 7]", "expects [4, 16]"});
     CHECK(second.predict(images) == first.predict(images));

@@ -74,7 +74,7 @@ TEST_CASE("cross-entropy of probabilities takes them as they are, but for a floo
 }
 
 TEST_CASE("cross-entropy does not overflow in float, on logits or after a softmax") {
-    ig::trainer<scores, four_losses, ig::sgd, ig::options{.updates = ig::updates::deferred}> t;
+    support::trainer<scores, four_losses, ig::sgd, ig::options{.updates = ig::updates::deferred}> t;
     const numbers logits{-431, 279, 427}, label{0}, one_hot{1, 0, 0};
     t.accumulate(logits, logits, label, one_hot, label);
     CHECK(numbers{t.loss(0), t.loss(1), t.loss(2), t.loss(3)} == numbers{0, 858, 858, 858});

@@ -1,7 +1,5 @@
 /// No NaN or infinity enters a weight, its state or a statistic; and gradients are finite where PyTorch's are.
-#include "support/compare.hpp"
-
-#include <ingrain/ingrain.hpp>
+#include "support/trainers.hpp"
 
 namespace not_finite_test {
 
@@ -36,7 +34,7 @@ void check_refused(const ig::status& outcome, std::string_view culprit) {
 }
 
 template <ig::updates Schedule, class Backend> void check_guard() {
-    ig::trainer<rooted, ig::mse, ig::adam, ig::options{.batch = 2, .updates = Schedule}, Backend> t(
+    support::trainer<rooted, ig::mse, ig::adam, ig::options{.batch = 2, .updates = Schedule}, Backend> t(
         {.optimizer = {.epsilon = 0}});
     const numbers x{1, -2, 0.5, 3}, zero_row{1, -2, 0, 0}, y{1, 2}, one{1};
     t.train(x, one, y);
@@ -80,7 +78,7 @@ struct guarded {
 };
 
 TEST_CASE("gradients are PyTorch's at a deviation or norm of 0, behind a guard, and for a query that sees nothing") {
-    ig::trainer<guarded, ig::own_losses, ig::sgd, ig::options{.updates = ig::updates::deferred}> t;
+    support::trainer<guarded, ig::own_losses, ig::sgd, ig::options{.updates = ig::updates::deferred}> t;
     t.train(numbers{0, 0, 0});
     check_close("deviation", flat(t.gradient("deviation")), {-4, -2, 6}, 1e-6);
     CHECK(flat(t.gradient("norm")) == numbers{4, 8, 24});
@@ -105,7 +103,7 @@ struct statistics {
 };
 
 TEST_CASE("a statistic moves after all that read it, and a variance only on more than one value") {
-    ig::trainer<statistics, ig::own_losses, ig::sgd, ig::options{.batch = 2, .reduction = ig::reduction::sum}> t(
+    support::trainer<statistics, ig::own_losses, ig::sgd, ig::options{.batch = 2, .reduction = ig::reduction::sum}> t(
         {.optimizer = {.learning_rate = 1}});
     const auto state = [&] {
         return numbers{t.parameter("shift")(0), t.parameter("scale")(0), t.parameter("norm.running_mean")(0),

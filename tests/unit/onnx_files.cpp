@@ -35,7 +35,7 @@ std::string with_external(const std::string& location, const std::string& offset
 }
 
 void check_refused(const scratch_folder& folder, std::string_view bytes, std::string_view cause) {
-    check_failure(ig::cli::try_open_model(folder.holding(bytes, "model.onnx")), {"model.onnx", cause});
+    check_failure(ig::prebuilt::try_read_model(folder.holding(bytes, "model.onnx")), {"model.onnx", cause});
 }
 
 /// What nodes make of "a", which is [[1, 2, 3], [4, 5, 6]], and of other constants.
@@ -184,7 +184,7 @@ TEST_CASE("external data is overwritten only together with its model") {
     CHECK(content_of(folder / "renamed.onnx.data") == data);
 
     original.save(folder / "model.onnx");
-    ig::model_file again = ig::cli::try_open_model(folder / "model.onnx").value();
+    ig::model_file again = ig::prebuilt::try_read_model(folder / "model.onnx").value();
     again.assign("dense1.weight", floats{1, 3, 2, 7});
     again.save(folder / "./model.onnx");
     CHECK(stored_in(decoded(folder / "model.onnx"), "w") == floats{1, 2, 3, 7});
@@ -265,7 +265,7 @@ TEST_CASE("batch norm and dropout follow the mode that the file marks") {
     CHECK(builds(with(norm, 13), "keep_statistics"));
     CHECK_FALSE(builds(with(norm, 13), "keep_statistics", {.update_statistics = true}));
     const auto with_updates = [&](const std::string& bytes, int train_last) {
-        return ig::cli::try_open_model(folder.holding(bytes, "model.onnx"),
+        return ig::prebuilt::try_read_model(folder.holding(bytes, "model.onnx"),
                                        {.train_last = train_last, .update_statistics = true});
     };
     check_failure(with_updates(with(norm, 13), 0), {"none of its batch norms trains", "--update-statistics"});

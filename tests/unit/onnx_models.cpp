@@ -1,9 +1,9 @@
 /// A file from PyTorch against ONNX Runtime, and export. tests/peers/onnx_files.py writes the fixtures, and holds
 /// exported files to ONNX Runtime.
-#include "support/compare.hpp"
 #include "support/exported_models.hpp"
 #include "support/fixture.hpp"
 #include "support/onnx_file.hpp"
+#include "support/trainers.hpp"
 #include "unit/onnx_rounding.hpp"
 #include "unit/onnx_sampler.hpp"
 #include "unit/tagger_1.hpp"
@@ -51,7 +51,7 @@ struct own_operation : ig::elementwise {
 
 TEST_CASE("a model from PyTorch predicts as in ONNX Runtime, and exports its weights") {
     const scratch_folder folder;
-    const ig::model_file file = ig::cli::try_open_model(INGRAIN_FIXTURES "/onnx_sampler.onnx").value();
+    const ig::model_file file = ig::prebuilt::try_read_model(INGRAIN_FIXTURES "/onnx_sampler.onnx").value();
     const fixture run("onnx_sampler");
     ig::predictor<onnx_sampler, ig::options{.batch = 3}, ig::backend::reference> model;
     file.load_into(model);
@@ -73,9 +73,9 @@ TEST_CASE("a model from PyTorch predicts as in ONNX Runtime, and exports its wei
 TEST_CASE("a model with a tied weight, equal layers and buffers trains as in PyTorch") {
     const fixture run("torch_tagger");
     const std::array tokens{0, 3, 1, 4, 2, 3};
-    ig::trainer<torch_tagger, ig::mse, ig::sgd, ig::options{.batch = 2}, ig::backend::reference> trainer;
+    support::trainer<torch_tagger, ig::mse, ig::sgd, ig::options{.batch = 2}, ig::backend::reference> trainer;
     trainer.optimizer().learning_rate = 0.1;
-    ig::cli::try_open_model(INGRAIN_FIXTURES "/../../fuzz/seeds/onnx/torch_dynamo.onnx").value().load_into(trainer);
+    ig::prebuilt::try_read_model(INGRAIN_FIXTURES "/../../fuzz/seeds/onnx/torch_dynamo.onnx").value().load_into(trainer);
     for (int step = 0; step < 2; ++step) trainer.train(tokens, run["target"]);
     run.check_tensor("trained", trainer.predict(tokens));
 }
@@ -87,8 +87,8 @@ TEST_CASE("weights that were saved under rules 1 load whole, and a model file ca
                       weights = INGRAIN_FIXTURES "/tagger_by_rules_1.safetensors";
     const numbers expected = flat(ig::read_npy<float>(INGRAIN_FIXTURES "/tagger_by_rules_1.npy"));
     const std::array tokens{0, 3, 1, 4, 2, 3};
-    ig::model_file file = ig::cli::try_open_model(source, {.rules_version = 1}).value();
-    ig::predictor<tagger_1, ig::options{.batch = 2}, ig::backend::reference> then;
+    ig::model_file file = ig::prebuilt::try_read_model(source, {.rules_version = 1}).value();
+    support::predictor<tagger_1, ig::options{.batch = 2}, ig::backend::reference> then;
     file.load_into(then);
     CHECK(ig::load_weights(then, weights).loaded.size() ==
           ig::safetensors_file::try_open(weights).value().tensors().size());
@@ -97,22 +97,22 @@ TEST_CASE("weights that were saved under rules 1 load whole, and a model file ca
     const scratch_folder folder;
     file.take_from(then);
     file.save(folder / "tuned.onnx");
-    const ig::model_file tuned = ig::cli::try_open_model(folder / "tuned.onnx").value();
+    const ig::model_file tuned = ig::prebuilt::try_read_model(folder / "tuned.onnx").value();
     CHECK(tuned.values("mask") == file.values("scale1.weight"));
     CHECK(tuned.values("rnn.weight_hh_l0_reverse") == file.values("gru2.weight_hh_l0"));
 
-    ig::predictor<torch_tagger, ig::options{.batch = 2}, ig::backend::reference> now;
+    support::predictor<torch_tagger, ig::options{.batch = 2}, ig::backend::reference> now;
     check_failure(ig::try_load_weights(now, weights), {"--rules-version 1"});
-    file = ig::cli::try_open_model(source).value();
+    file = ig::prebuilt::try_read_model(source).value();
     file.load_into(now);
     now.set_parameter("mask", tuned.values("mask"));
     check_failure(file.try_take_from(now), {"'mask' has changed"});
 }
 
 TEST_CASE("a file loads into a model whose frozen weights are read-only, if they are the file's") {
-    ig::model_file file = ig::cli::try_open_model(INGRAIN_FIXTURES "/onnx_sampler.onnx").value();
+    ig::model_file file = ig::prebuilt::try_read_model(INGRAIN_FIXTURES "/onnx_sampler.onnx").value();
     using predictor =
-        ig::predictor<onnx_sampler, ig::options{.batch = 3, .frozen = "*.weight"}, ig::backend::reference>;
+        support::predictor<onnx_sampler, ig::options{.batch = 3, .frozen = "*.weight"}, ig::backend::reference>;
     predictor first;
     file.load_into(first);
     const ig::aligned_vector image = ig::frozen_image(first);
@@ -127,8 +127,8 @@ TEST_CASE("a file loads into a model whose frozen weights are read-only, if they
 }
 
 TEST_CASE("Floor, Ceil and Mod are right beyond the range of an integer") {
-    ig::predictor<onnx_rounding, ig::options{.batch = 1}> model;
-    ig::cli::try_open_model(INGRAIN_FIXTURES "/onnx_rounding.onnx").value().load_into(model);
+    support::predictor<onnx_rounding, ig::options{.batch = 1}> model;
+    ig::prebuilt::try_read_model(INGRAIN_FIXTURES "/onnx_rounding.onnx").value().load_into(model);
     const floats x{-5.5F, 6.25F, 0x1p31F, -3e9F, 1e20F, -7};
     const auto y = model.predict(x);
     for (std::size_t at = 0; at < x.size(); ++at) {
@@ -155,7 +155,7 @@ TEST_CASE("import undoes export, and a network written in NHWC gets a transpose 
     };
     const scratch_folder folder;
     export_to(folder / "model.onnx", network).check();
-    const ig::model_file file = ig::cli::try_open_model(folder / "model.onnx").value();
+    const ig::model_file file = ig::prebuilt::try_read_model(folder / "model.onnx").value();
     const std::vector<std::string> imported = operations_of([&](ig::graph& g) { file.build(g); });
     CHECK(imported == operations_of(network));
     CHECK(std::ranges::count(decoded(folder / "model.onnx").graph.nodes, "Transpose", &onnx::node_proto::type) == 2);
@@ -169,7 +169,7 @@ TEST_CASE("every operation of a prediction exports, and imports again in its sha
     for (const auto build : {arithmetic::build, images<ig::layout_id::nhwc>::build, images<ig::layout_id::nchw>::build,
                              sequences::build, control::build}) {
         export_to(folder / "model.onnx", build).check();
-        const ig::model_file file = ig::cli::try_open_model(folder / "model.onnx").value();
+        const ig::model_file file = ig::prebuilt::try_read_model(folder / "model.onnx").value();
         const ig::detail::program tables = tables_of(build);
         for (const ig::detail::op_descriptor* kind : tables.kinds) used.insert(kind->name);
         for (std::size_t at = 0; const ig::detail::port& each : tables.ports) {

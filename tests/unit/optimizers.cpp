@@ -1,7 +1,5 @@
 /// Optimizers against their formulas, written out as PyTorch and TensorFlow document them.
-#include "support/compare.hpp"
-
-#include <ingrain/ingrain.hpp>
+#include "support/trainers.hpp"
 
 namespace optimizers_test {
 
@@ -25,7 +23,7 @@ struct given_gradient {
 };
 
 template <class Optimizer>
-using exact_trainer = ig::trainer<given_gradient, ig::own_losses, Optimizer,
+using exact_trainer = support::trainer<given_gradient, ig::own_losses, Optimizer,
                                   ig::options{.precision = ig::precision::float64}, ig::backend::reference>;
 
 /// One weight and its optimizer state.
@@ -89,7 +87,7 @@ template <class Optimizer, ig::reduction Reduction> void check_batches() {
     for (const int samples : {1, 4, 32}) {
         CAPTURE(samples);
         const Optimizer settings{.learning_rate = 0.02};
-        ig::trainer<line, ig::mse, Optimizer, ig::options{.batch = 32, .reduction = Reduction}> trainer(
+        support::trainer<line, ig::mse, Optimizer, ig::options{.batch = 32, .reduction = Reduction}> trainer(
             {.optimizer = settings});
         trainer.set_parameter("line.weight", numbers{1, 1});
         std::array<state, 2> w;

@@ -1,7 +1,5 @@
 /// Losses and metrics follow what an output is: logits, probabilities or their logarithms.
-#include "support/compare.hpp"
-
-#include <ingrain/ingrain.hpp>
+#include "support/trainers.hpp"
 
 #include <functional>
 
@@ -79,7 +77,7 @@ struct five_endings {
 TEST_CASE("losses and metrics take probabilities for what they are, and refuse targets that are none") {
     using losses = ig::losses<ig::cross_entropy, ig::cross_entropy, ig::binary_cross_entropy, ig::binary_cross_entropy,
                               ig::soft_cross_entropy>;
-    ig::trainer<five_endings, losses, ig::sgd> t;
+    support::trainer<five_endings, losses, ig::sgd> t;
     const auto logarithms = xt::xtensor<double, 3>(xt::log(xt::xtensor<double, 3>{{{1, 3, 4}, {1. / 3, 1, 1. / 4}}}));
     const xt::xtensor<double, 1> label{2};
     const xt::xtensor<double, 2> labels{{2, 1}}, tags{{0, 1, 1}}, each{{0, 1, 1, 0, 0, 0}}, soft{{0.5, 0, 0.5}};

@@ -31,7 +31,7 @@ struct attention {
 };
 
 TEST_CASE("a model written in NCHW and computed in NHWC trains and predicts as in PyTorch") {
-    ig::trainer<channels_first, ig::cross_entropy, ig::adam, support::observed<4>, tested_backend> trainer(
+    support::trainer<channels_first, ig::cross_entropy, ig::adam, support::observed<4>, tested_backend> trainer(
         {.optimizer = {.learning_rate = 0.01}});
     const support::fixture run("channels_first");
     support::check_training(trainer, run);
@@ -39,7 +39,7 @@ TEST_CASE("a model written in NCHW and computed in NHWC trains and predicts as i
 }
 
 TEST_CASE("attention equals PyTorch's: causal, across, under both kinds of mask, and with nothing to see") {
-    ig::trainer<attention, ig::mse, ig::sgd, support::observed<>, tested_backend> trainer({.optimizer = {0.5}});
+    support::trainer<attention, ig::mse, ig::sgd, support::observed<>, tested_backend> trainer({.optimizer = {0.5}});
     support::check_training(trainer, support::fixture("attention"));
 }
 

@@ -122,13 +122,12 @@ TEST_CASE("products, lookups, tied weights and LoRA equal PyTorch's") {
 }
 
 TEST_CASE("a constant starts with its values, and a new LoRA adapter adds nothing and trains alone") {
-    using trainer = ig::trainer<products, ig::own_losses, ig::sgd, support::observed<>, tested_backend>;
-    const trainer fresh;
+    const support::trainer<products, ig::own_losses, ig::sgd, support::observed<>, tested_backend> fresh;
     CHECK(support::flat(fresh.parameter("constant")) == support::numbers{0.5, -0.25, 0.125, 0.25});
     CHECK(support::flat(fresh.parameter("adapted.lora_B.weight")) == support::numbers(6));
     CHECK(support::flat(fresh.parameter("adapted.lora_A.weight")) != support::numbers(8));
     CHECK(support::flat(fresh.parameter("adapted.lora_scale")) == support::numbers{1.5});
-    for (const ig::parameter_info& each : trainer::parameters())
+    for (const ig::parameter_info& each : fresh.parameters())
         if (each.name.starts_with("adapted"))
             CHECK(each.frozen == !(each.name.ends_with("A.weight") || each.name.ends_with("B.weight")));
 }

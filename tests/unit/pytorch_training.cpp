@@ -28,7 +28,7 @@ using every_loss =
                ig::binary_cross_entropy, ig::binary_cross_entropy, ig::cross_entropy, smoothed, soft, weighted>;
 
 template <reduction Reduction> void check_losses(const std::string& run) {
-    ig::trainer<many_outputs, every_loss, ig::sgd, support::observed<5, Reduction>, tested_backend> trainer(
+    support::trainer<many_outputs, every_loss, ig::sgd, support::observed<5, Reduction>, tested_backend> trainer(
         {.optimizer = {0.01}});
     support::check_training(trainer, support::fixture("losses").under(run));
 }
@@ -44,7 +44,7 @@ template <reduction Reduction = reduction::mean, class Optimizer>
 void check_optimizer(const std::string& run, const Optimizer& settings) {
     static const support::fixture runs("optimizers");
     constexpr ig::options chosen{.batch = 32, .reduction = Reduction, .kernels = ig::kernel_calls::shared};
-    ig::trainer<regression, ig::mse, Optimizer, chosen, tested_backend> trainer({.optimizer = settings});
+    support::trainer<regression, ig::mse, Optimizer, chosen, tested_backend> trainer({.optimizer = settings});
     support::check_training(trainer, runs.under(run));
 }
 
@@ -66,7 +66,7 @@ TEST_CASE("weights equal PyTorch's after several steps at batch 1, 4 and 32, for
 
 TEST_CASE("four accumulated batches of 8 equal PyTorch's one of 32") {
     const support::fixture run = support::fixture("optimizers").under("adam/mean/32");
-    ig::trainer<regression, ig::mse, ig::adam, support::observed<32>, tested_backend> trainer(
+    support::trainer<regression, ig::mse, ig::adam, support::observed<32>, tested_backend> trainer(
         {.optimizer = {.learning_rate = 0.05, .epsilon = 0.1}});
     support::start_from(trainer, run);
     for (std::size_t step = 0; step < run["losses"].size(); ++step) {

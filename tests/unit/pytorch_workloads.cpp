@@ -29,9 +29,8 @@ numbers scattered(ig::isize stream, const ig::shape& extents, auto map) {
 double as_real(ig::isize number) { return static_cast<double>(number - 504) / 512; }
 
 template <workload Workload, ig::model Small = Workload> void check_losses() {
-    using trainer_type = ig::trainer<Small, typename Workload::loss, ig::adam, small, support::tested_backend>;
-    using ports = typename trainer_type::executors_type;
-    trainer_type trainer;
+    support::trainer<Small, typename Workload::loss, ig::adam, small, support::tested_backend> trainer;
+    const auto& ports = support::ports_of(trainer);
     for (ig::isize stream = 2; const ig::parameter_info& each : trainer.parameters()) {
         if (each.kind != ig::parameter_kind::weight) continue;
         const double divisor = std::sqrt(static_cast<double>(each.shape.size(1)));
@@ -39,13 +38,13 @@ template <workload Workload, ig::model Small = Workload> void check_losses() {
                                   return each.shape.rank > 1 ? as_real(number) / divisor : (as_real(number) + 1) / 2;
                               }));
     }
-    const auto data = [](ig::isize stream, const auto& port) {
+    const auto data = [&](ig::isize stream, const auto& port) {
         return scattered(stream, port.shape, [&](ig::isize number) {
             return port.element == ig::dtype::real ? as_real(number)
-                                                   : static_cast<double>(number % ports::output_info(0).shape[-1]);
+                                                   : static_cast<double>(number % ports.output_info(0).shape[-1]);
         });
     };
-    const numbers inputs = data(0, ports::input_info(0)), targets = data(1, ports::target_info(0));
+    const numbers inputs = data(0, ports.input_info(0)), targets = data(1, ports.target_info(0));
     const numbers expected = support::fixture("workloads")[std::string(Workload::name)];
     REQUIRE(expected.size() == 10);
     for (const double loss : expected)
@@ -67,8 +66,8 @@ TEST_CASE("each benchmark model follows PyTorch's loss for ten steps") {
 }
 
 TEST_CASE("ResNet-18's parameters have torchvision's names") {
-    constexpr auto parameters =
-        ig::trainer<small_resnet18, ig::cross_entropy, ig::adam, small, support::tested_backend>::parameters();
+    const support::trainer<small_resnet18, ig::cross_entropy, ig::adam, small, support::tested_backend> trainer;
+    const auto parameters = trainer.parameters();
     for (const std::string_view name :
          {"conv1.weight", "bn1.running_mean", "layer1.0.conv2.weight", "layer2.0.bn1.bias",
           "layer2.0.downsample.0.weight", "layer2.0.downsample.1.running_var", "fc.bias"}) {

@@ -1,7 +1,5 @@
 /// Layers that behave differently in training: dropout, and norms where statistics are hard to take.
-#include "support/compare.hpp"
-
-#include <ingrain/ingrain.hpp>
+#include "support/trainers.hpp"
 
 #include <numeric>
 
@@ -13,11 +11,12 @@ using ig::backend::reference;
 using support::check_close;
 using support::flat;
 using support::numbers;
+using support::output_of;
 using support::same_bits;
 
 template <class Model, int Batch, class Backend = cpu>
 using trainer =
-    ig::trainer<Model, ig::own_losses, ig::sgd,
+    support::trainer<Model, ig::own_losses, ig::sgd,
                 ig::options{.batch = Batch, .updates = ig::updates::deferred, .keep_outputs = true}, Backend>;
 
 /// Wide enough for threads, and no multiple of a vector's length.
@@ -41,7 +40,7 @@ template <class Backend = cpu> auto dropping(std::uint64_t seed = 1, int threads
 
 numbers next_mask(auto& t) {
     t.train(ones);
-    return flat(t.template output<0>());
+    return flat(output_of(t, 0));
 }
 
 /// Whether the share of places where both have a value is as expected, within five standard deviations.
@@ -85,11 +84,11 @@ TEST_CASE("dropout keeps its share, scales that up, and passes gradients only th
 TEST_CASE("dropout is independent between steps, accumulated batches, layers, seeds, samples and neighbours") {
     auto t = dropping(), other = dropping(2);
     const numbers mask = next_mask(t);
-    CHECK(both_keep(mask, flat(t.output<1>()), 1.0 / 16));
+    CHECK(both_keep(mask, flat(output_of(t, 1)), 1.0 / 16));
     CHECK(both_keep(mask, next_mask(t), 1.0 / 16));
     CHECK(both_keep(mask, next_mask(other), 1.0 / 16));
     t.accumulate(ones);
-    const numbers accumulated = flat(t.output<0>());
+    const numbers accumulated = flat(output_of(t, 0));
     CHECK(both_keep(accumulated, next_mask(t), 1.0 / 16));
     for (const int distance : {1, 16, width}) {
         numbers shifted = mask;
@@ -106,12 +105,14 @@ TEST_CASE("dropout is the same for any backend, thread count and batch size") {
         REQUIRE(t.threads() == threads);
         CHECK(same_bits(next_mask(t), first));
         t.train(std::span(ones).first(width));
-        CHECK(same_bits(flat(t.output<0>()), {second.begin(), second.begin() + width}));
+        CHECK(same_bits(flat(output_of(t, 0)), {second.begin(), second.begin() + width}));
     }
 }
 
 TEST_CASE("dropout does nothing in prediction") {
-    CHECK(same_bits(flat(std::get<0>(dropping().predict(ones))), flat(ones)));
+    auto t = dropping();
+    t.predict(ones);
+    CHECK(same_bits(flat(output_of(t, 0)), flat(ones)));
 }
 
 TEST_CASE_TEMPLATE("a variance does not cancel among values near 1000 with a spread of 0.1", Backend, cpu, reference) {
@@ -127,15 +128,15 @@ TEST_CASE_TEMPLATE("a variance does not cancel among values near 1000 with a spr
     t.train(x);
     check_close("the variance", flat(t.parameter("norm.running_var")), tracked, 1e-5);
     // Floats near 1000 are 2^-14 apart, and the mean is rounded to one. A sample's deviation is at least sqrt(epsilon).
-    check_close("batch norm", flat(t.template output<0>()), by_batch, 0x1p-15 / 0.1);
-    check_close("layer norm", flat(t.template output<1>()), by_sample, 0x1p-15 / std::sqrt(1e-5));
+    check_close("batch norm", flat(output_of(t, 0)), by_batch, 0x1p-15 / 0.1);
+    check_close("layer norm", flat(output_of(t, 1)), by_sample, 0x1p-15 / std::sqrt(1e-5));
 }
 
 TEST_CASE_TEMPLATE("batch norm of one value a channel gives the bias, and finite statistics", Backend, cpu, reference) {
     trainer<norms, 64, Backend> t;
     t.set_parameter("norm.bias", numbers{4, 5, 6});
     t.train(numbers{1, -2, 300});
-    CHECK(flat(t.template output<0>()) == numbers{4, 5, 6});
+    CHECK(flat(output_of(t, 0)) == numbers{4, 5, 6});
     CHECK(flat(t.parameter("norm.running_mean")) == numbers{0.5, -1, 150});
     CHECK(flat(t.parameter("norm.running_var")) == numbers{0.5, 0.5, 0.5});
     CHECK(flat(t.gradient("norm.weight")) == numbers{0, 0, 0});
@@ -149,7 +150,7 @@ TEST_CASE_TEMPLATE("a refused batch reaches neither the statistics nor the short
     t.train(numbers{1, 2, 3, 3, 6, 3});
     CHECK(flat(t.parameter("norm.running_mean")) == numbers{1, 2, 1.5});
     CHECK(flat(t.parameter("norm.running_var")) == numbers{1.5, 4.5, 0.5});
-    check_close("output", flat(t.template output<0>()), {-1, -1, 0, 1, 1, 0}, 1e-5);
+    check_close("output", flat(output_of(t, 0)), {-1, -1, 0, 1, 1, 0}, 1e-5);
 }
 
 /// It reads its statistic before it moves it, and has a loss and outputs that only training fills.
@@ -169,16 +170,17 @@ struct corners {
         g.output("mode", ig::reshape(g.scalar(g.training() ? 1 : 0), {1}));
     }
 };
-using cornered = ig::trainer<corners, ig::caller_gradients, ig::sgd, ig::options{.batch = 2}>;
+using cornered = support::trainer<corners, ig::caller_gradients, ig::sgd, ig::options{.batch = 2}>;
 
 TEST_CASE("an output may be a view of a weight or of a number, and may depend on the mode") {
     cornered t;
     t.set_parameter("w", numbers{4, 5});
-    const auto [squared, view, mode] = t.predict(numbers{1, 2});
-    CHECK(flat(squared) == numbers{64, 500});
-    CHECK(flat(view) == numbers{4, 5});
-    CHECK(flat(mode) == numbers{0});
-    CHECK(flat(std::get<2>(t.forward(numbers{1, 2}))) == numbers{1});
+    t.predict(numbers{1, 2});
+    CHECK(flat(output_of(t, 0)) == numbers{64, 500});
+    CHECK(flat(output_of(t, 1)) == numbers{4, 5});
+    CHECK(flat(output_of(t, 2)) == numbers{0});
+    t.forward(numbers{1, 2});
+    CHECK(flat(output_of(t, 2)) == numbers{1});
 }
 
 TEST_CASE("gradients see a statistic as it was and a loop's only trip; it then moves in order, and not to NaN") {

@@ -10,7 +10,7 @@ using names = std::vector<std::string>;
 using onnx::encode;
 
 ig::result<ig::model_file> try_seed(const std::string& name, const ig::import_options& options = {}) {
-    return ig::cli::try_open_model(INGRAIN_FIXTURES "/../../fuzz/seeds/" + name, options);
+    return ig::prebuilt::try_read_model(INGRAIN_FIXTURES "/../../fuzz/seeds/" + name, options);
 }
 ig::model_file dynamo(const ig::import_options& options = {}) {
     return try_seed("onnx/torch_dynamo.onnx", options).value();
@@ -54,7 +54,7 @@ ig::model_file retrained(ig::model_file& file) {
     }
     const scratch_folder folder;
     file.save(folder / "saved");
-    return ig::cli::try_open_model(folder / "saved").value();
+    return ig::prebuilt::try_read_model(folder / "saved").value();
 }
 
 TEST_CASE("PyTorch's parameters train under their own names, and its buffers are held") {
@@ -148,7 +148,7 @@ TEST_CASE("new classes never go to the layer before a head whose weight is compu
     const onnx::model_proto whole = recorded(
         {{"MatMul", {"x", "first"}, {"h"}}, {"Mul", {"w", "m"}, {"masked"}}, {"Gemm", {"h", "masked"}, {"y"}}},
         {reals("first", {2, 2}, {5, 6, 7, 8}), reals("w", {2, 2}, {1, 2, 3, 4}), reals("m", {2, 2}, {1, 0, 1, 1})});
-    check_failure(ig::cli::try_open_model(folder.holding(encode(whole)), {.classes = 2}), {"shared or computed"});
+    check_failure(ig::prebuilt::try_read_model(folder.holding(encode(whole)), {.classes = 2}), {"shared or computed"});
 }
 
 /// A chain of operators in either format: 'd' is a dense layer, '*' and '+' are by channel, and 'm' is a mask.

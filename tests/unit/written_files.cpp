@@ -37,7 +37,7 @@ struct with_model : scratch_folder {
     ~with_model() { ::umask(mask); }
 
     static ig::model_file trained(const std::string& path) {
-        ig::model_file file = ig::cli::try_open_model(path).value();
+        ig::model_file file = ig::prebuilt::try_read_model(path).value();
         file.assign("dense1.weight", after);
         return file;
     }
