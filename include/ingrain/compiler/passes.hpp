@@ -71,15 +71,19 @@ constexpr void run_pass_group(int group, program& p, const job& task, const targ
 inline program lower(program p, const job& task, const targets& all) {
     for (int group = 0; group < groups_before_limit; ++group) run_pass_group(group, p, task, all);
     budget_search search{task.options.memory_budget};
-    while (search.limit >= 0 && !p.failed()) {
+    if (p.failed()) return p;
+    program unlimited; // A refusal has its sizes, by which the least budget covers a trainer's other plans too.
+    while (search.limit >= 0) {
         program tried = p;
         for (int group = groups_before_limit; group < pass_groups; ++group)
             run_pass_group(group, tried, {task.options, task.purpose, task.state_slots, search.limit}, all);
         if (search.accepts(tried)) return tried;
+        const bool first = search.limit == 0;
         search = search.after(tried);
+        if (first) unlimited = std::move(tried);
     }
-    search.refuse(p);
-    return p;
+    search.refuse(unlimited);
+    return unlimited;
 }
 
 } // namespace detail
