@@ -77,9 +77,7 @@ public:
     template <user_data... Data> status forward(const std::tuple<Data...>& data, std::int64_t step) {
         static_assert(Engine::may_be_from_caller,
                       "a separate forward and backward pass need the loss caller_gradients");
-        if (!this->from_caller)
-            return status(failure::invalid_argument,
-                          "a separate forward and backward pass need the loss caller_gradients");
+        if (!this->from_caller) return needs_caller_gradients();
         if (status planned = this->select(purpose::train, data); !planned) return planned;
         auto call = this->template start_call<purpose::train>();
         call.draw_from(waiting_random_ = random_at(step));
@@ -93,6 +91,7 @@ public:
     template <user_data... Data> status backward(const std::tuple<Data...>& data) {
         static_assert(Engine::may_be_from_caller,
                       "a separate forward and backward pass need the loss caller_gradients");
+        if (!this->from_caller) return needs_caller_gradients();
         if (waiting_samples_ == 0)
             return status(
                 failure::wrong_order,
@@ -175,6 +174,10 @@ private:
 
     static status needs_deferred(std::string_view what) {
         return status(failure::invalid_argument, what, " needs options{.updates = updates::deferred}");
+    }
+
+    static status needs_caller_gradients() {
+        return status(failure::invalid_argument, "a separate forward and backward pass need the loss caller_gradients");
     }
 
     std::size_t checked_loss(std::size_t index) const {
