@@ -21,7 +21,7 @@ WITHOUT_KERNELS = ["-include", str(Path(__file__).resolve().with_name("without_k
 AS_THEY_ARE = {"register_workload.cpp", "mixed_layout.cpp", "kernels.cpp", "mps2.cpp"}
 TESTS_AS_TEMPLATES = Path(__file__).resolve().with_name("tests_as_templates.hpp")
 UNIT_TESTS = Path("tests/unit").resolve()
-GLOBAL_UNIT_TESTS = {"extension.cpp", "known_values.cpp", "main.cpp"}  # The others have a namespace each.
+GLOBAL_UNIT_TESTS = {"main.cpp"}  # The others have a namespace each.
 # A program can go in a namespace unless it reaches into another, or depends on how it is compiled.
 NEEDS_ITS_OWN_UNIT = re.compile(
     r'^(namespace ingrain|#if|#define|\w+ \w+::\w+\()|struct (ingrain|ig)::|extern "C"', re.MULTILINE
@@ -53,6 +53,11 @@ def main(build: Path, *given: Path) -> int:
     database = build.resolve() / "tidy"
     database.mkdir(exist_ok=True)
     unities = [path for path in commands if "-unity" in path.name]
+    for unity in [path for path in unities if path.parent.parent.name == "tests"]:  # Tests are joined anew below.
+        unities.remove(unity)
+        joined = commands.pop(unity)
+        for path in included_by([unity]):
+            commands[path] = joined | {"file": str(path), "command": joined["command"].replace(joined["file"], str(path))}
     sources = [path.resolve() for path in given if path.resolve() not in included_by(unities)]
 
     tests = [path for path in sources if path.parent == UNIT_TESTS and path.name not in GLOBAL_UNIT_TESTS]

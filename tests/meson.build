@@ -14,31 +14,85 @@ unit_dep = declare_dependency(
   dependencies: [workloads_dep, flatbuffers_dep, csv_dep, doctest_dep, json_dep, zlib_dep],
 )
 unoptimised = {'dependencies': unit_dep, 'override_options': ['optimization=0']}
-with_reader = unoptimised + {'dependencies': [unit_dep, model_reader_dep]}
-runner = static_library('runner', runner_sources, kwargs: unoptimised)
-common = static_library('common', common_sources, kwargs: unoptimised)
-unit = static_library('unit', unit_sources, kwargs: with_reader)
-unit_tests = executable('unit_tests', optimised_sources, dependencies: unit_dep, link_whole: [runner, common, unit])
+joined = ['unity=on', 'unity_size=32']
+
+# Under the sanitizers the tests do without the library, whose kernels they would have to compile three times.
+on_library = get_option('b_sanitize') == 'none'
+runtime_dep = declare_dependency(
+  compile_args: ['-DINGRAIN_TEST_RUNTIME'] + (on_library ? ['-DINGRAIN_TEST_LIBRARY'] : []),
+  dependencies: unit_dep,
+)
+at_run_time = {'dependencies': runtime_dep, 'override_options': joined + 'optimization=0'}
+
+# The linker keeps the first copy of an inline function, so those that are optimised come first.
+runner = static_library('runner', runner_sources, dependencies: unit_dep, override_options: joined + 'optimization=0')
+test_support = (on_library ? [executor_library] : []) + [
+  static_library(
+    'exact_kernels',
+    'support/exact_kernels.cpp',
+    dependencies: runtime_dep,
+    override_options: ['optimization=' + (on_library ? '1' : '0')],
+  ),
+  static_library('kernels', 'support/kernels.cpp', dependencies: runtime_dep, override_options: ['optimization=0']),
+  runner,
+]
+
+parts = {}
+foreach name, sources : {
+  'arithmetic': arithmetic_sources,
+  'training': training_sources,
+  'executors': both_executor_sources,
+  'planner': planner_sources,
+  'model_files': model_file_sources,
+  'vectors': vector_sources,
+  'edges': edge_sources,
+}
+  parts += {name: static_library(name, sources, kwargs: at_run_time)}
+endforeach
+
+unit_tests = executable(
+  'unit_tests',
+  optimised_sources,
+  dependencies: [runtime_dep, ingrain_library_dep],
+  link_whole: test_support + [parts['arithmetic'], parts['training'], parts['executors'], parts['planner'], parts['model_files']],
+)
 test('unit', unit_tests, suite: 'unit', timeout: 600, priority: 1)
-further = executable('further', further_sources, link_whole: runner, kwargs: with_reader)
-test('further', further, suite: 'further', timeout: 600, priority: 1)
-sweeps = executable('sweeps', sweep_sources, link_whole: [runner, common], kwargs: unoptimised)
-test('sweeps', sweeps, suite: 'sweeps', timeout: 600, priority: 1)
+
+edges = executable('edges', dependencies: runtime_dep, link_whole: test_support + parts['edges'])
+test('edges', edges, suite: 'sweeps', timeout: 600, priority: 1)
+
+# On a processor that lacks an instruction set, its test repeats the widest that it has.
+sweeps = executable('sweeps', dependencies: runtime_dep, link_whole: test_support + parts['vectors'])
+foreach vectors : on_library and wider_kernels.length() > 0 ? ['sse2', 'avx2', 'avx512'] : ['native']
+  test('sweeps on ' + vectors, sweeps, env: {'INGRAIN_VECTORS': vectors}, suite: 'sweeps', timeout: 600, priority: 1)
+endforeach
+
+# The same cases on the compiled executor, where each has kernels of its own. `.ci/run --full` runs it.
+executable(
+  'on_compiled',
+  [arithmetic_sources, training_sources, kernel_sources],
+  link_whole: runner,
+  kwargs: unoptimised,
+  build_by_default: false,
+)
 
 # The suite holds cpu to PyTorch and to the reference backend. When they disagree, this says which is wrong.
 executable(
   'pytorch_on_reference',
-  ['support/fixture.cpp', 'unit/main.cpp', pytorch_layer_sources, pytorch_model_sources],
+  pytorch_sources,
   cpp_args: '-DINGRAIN_TEST_REFERENCE',
-  kwargs: unoptimised,
+  link_whole: test_support,
+  kwargs: at_run_time,
   build_by_default: false,
 )
 
 # slow/random_models.sh compiles this for other seeds.
 executable(
   'random_model',
-  ['slow/random_model.cpp', 'unit/main.cpp'],
-  kwargs: unoptimised,
+  'slow/random_model.cpp',
+  dependencies: runtime_dep,
+  link_whole: test_support,
+  override_options: ['optimization=0'],
   build_by_default: false,
 )
 

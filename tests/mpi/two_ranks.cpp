@@ -47,6 +47,7 @@ struct centred {
 // The comparison uses the same type as one process, to which it gives whole batches.
 using shared_trainer = ig::mpi::trainer<classifier, ig::cross_entropy, ig::sgd_momentum,
                                         ig::options{.batch = 16, .frozen = "fixed", .keep_outputs = true}>;
+using planned_trainer = ig::mpi::runtime_trainer<>;
 using lone_trainer = shared_trainer::local_type;
 constexpr ig::sgd_momentum descent{.learning_rate = 0.05, .momentum = 0.5};
 
@@ -64,9 +65,9 @@ struct samples {
     auto data() const { return ig::in_memory(x, labels); }
 };
 
-template <class Trainer> float distance(const Trainer& a, const std::type_identity_t<Trainer>& b) {
+float distance(const auto& a, const auto& b) {
     float most = 0;
-    for (const ig::parameter_info& each : Trainer::parameters()) {
+    for (const ig::parameter_info& each : a.parameters()) {
         const auto ours = a.parameter(each.name), theirs = b.parameter(each.name);
         for (std::size_t at = 0; at < ours.size(); ++at)
             if (const float apart = std::abs(ours.flat(at) - theirs.flat(at)); !(apart <= most))
@@ -116,7 +117,7 @@ TEST_CASE("two ranks at batch 8 follow one at 16, whatever the last batch, the b
     }
 }
 
-template <class Shared> void check_uneven_shares() {
+void check_uneven_shares(auto one, auto two) {
     const auto padded = [](std::size_t first, std::size_t last) {
         samples some(first, last);
         for (std::size_t at = first; at < last; ++at)
@@ -126,8 +127,6 @@ template <class Shared> void check_uneven_shares() {
     const auto share = [&](std::size_t first, std::size_t cut, std::size_t last) {
         return rank() == 0 ? padded(first, cut) : padded(cut, last);
     };
-    typename Shared::local_type one({.optimizer = descent});
-    Shared two({.optimizer = descent});
     const samples whole = padded(0, 13);
     one.train(whole.x, whole.labels);
     for (const samples& own : {share(0, 1, 6), share(6, 6, 10), share(10, 13, 13)}) two.accumulate(own.x, own.labels);
@@ -141,8 +140,77 @@ template <class Shared> void check_uneven_shares() {
 }
 
 TEST_CASE("shares and accumulated batches count by their labels, even where a rank has none") {
-    check_uneven_shares<shared_trainer>();
-    check_uneven_shares<ig::mpi::trainer<three_losses, ig::own_losses, ig::sgd_momentum, ig::options{.batch = 16}>>();
+    check_uneven_shares(lone_trainer({.optimizer = descent}), shared_trainer({.optimizer = descent}));
+    using mixed = ig::mpi::trainer<three_losses, ig::own_losses, ig::sgd_momentum, ig::options{.batch = 16}>;
+    check_uneven_shares(mixed::local_type({.optimizer = descent}), mixed({.optimizer = descent}));
+    const planned_trainer::settings_type chosen{.options = {.batch = 16, .updates = ig::updates::deferred},
+                                                .optimizer = descent};
+    check_uneven_shares(planned_trainer::local_type(three_losses{}, chosen), planned_trainer(three_losses{}, chosen));
+}
+
+TEST_CASE("two ranks of the run-time executor follow one compiled trainer, and its checkpoint") {
+    const samples training(0, 35), held_out(100, 117);
+    const ig::fit_options plan{.epochs = 2, .batch_size = 16, .seed = 3};
+    lone_trainer one({.optimizer = descent, .max_gradient_norm = 2});
+    planned_trainer::settings_type chosen{.loss = ig::cross_entropy{},
+                                          .options = {.batch = 8, .frozen = "fixed", .keep_outputs = true},
+                                          .optimizer = rank() == 0 ? descent : ig::sgd_momentum{},
+                                          .max_gradient_norm = 2,
+                                          .seed = static_cast<std::uint64_t>(rank()),
+                                          .threads = 2};
+    planned_trainer two(classifier{}, chosen, {.bucket_bytes = 4096});
+    CHECK(two.bucket_count() == 2);
+    CHECK(distance(one, two) == 0);
+
+    const auto wanted = ig::fit(one, training.data(), held_out.data(), plan, ig::accuracy{}).history.back();
+    const auto found = ig::fit(two, training.data(), held_out.data(), plan, ig::accuracy{}).history.back();
+    CHECK(distance(one, two) < 1e-5);
+    CHECK(same_on_both(two.parameter("hidden.weight")));
+    for (const char* name : {"loss", "accuracy", "validation_loss", "validation_accuracy"})
+        CHECK(std::abs(found[name] - wanted[name]) < 1e-5);
+
+    const std::string path = "compiled" + std::to_string(rank());
+    ig::save_checkpoint(one, path);
+    ig::load_checkpoint(two, path);
+    std::filesystem::remove(path);
+    CHECK(distance(one, two) == 0);
+
+    const samples own(0, 8);
+    check_failure(rank() == 0 ? two.try_train(own.x, own.labels) : two.try_train(own.x),
+                  "rank 1: the call has 1 tensors");
+    CHECK(distance(one, two) == 0);
+
+    // These two keep as much state, so only their kinds tell them apart.
+    chosen.optimizer = rank() == 0 ? ig::runtime::any_optimizer(descent) : ig::rmsprop{};
+    check_failure(planned_trainer::try_create(classifier{}, chosen), "kind of optimizer");
+    check_failure(planned_trainer::try_create(centred{}, {.loss = ig::mse{}}), "'centre' depends on the whole batch");
+}
+
+TEST_CASE("the ranks' shares may differ in shape, and one that the model refuses fails on both") {
+    const auto model = [](ig::graph& g, ig::runtime::input_shapes shapes) {
+        const ig::tensor x = g.input("x", shapes.empty() ? ig::shape{ig::batch, 2, 3} : shapes[0]);
+        // Only a long sequence takes this way, so the ranks' plans have different steps.
+        const ig::tensor y = ig::dense(x, "body", {.units = 4});
+        g.loss("sum", ig::sum(ig::dense(x.extent(1) > 2 ? ig::softmax(ig::softmax(y, 1)) : y, "head", {.units = 2})));
+    };
+    const auto steps = [](std::size_t length, std::size_t width = 3) {
+        auto x = ig::array<float>::from_shape({2, length, width});
+        for (std::size_t at = 0; at < x.size(); ++at) x.flat(at) = std::sin(static_cast<float>(at));
+        return x;
+    };
+    const planned_trainer::settings_type chosen{
+        .options = {.batch = 2, .reduction = ig::reduction::sum, .updates = ig::updates::deferred},
+        .optimizer = descent};
+    planned_trainer::local_type one(model, chosen);
+    planned_trainer two(model, chosen, {.bucket_bytes = 0});
+    for (const std::size_t longer : {5U, 9U}) {
+        const float loss = one.accumulate(steps(2)) + one.accumulate(steps(longer));
+        one.update();
+        CHECK(two.train(steps(rank() == 0 ? 2 : longer)) == doctest::Approx(loss));
+        CHECK(distance(one, two) < 1e-5);
+    }
+    check_failure(two.try_train(steps(2, rank() == 0 ? 3 : 4)), "rank 1: with inputs of [batch, 2, 4]");
+    CHECK(distance(one, two) < 1e-5);
 }
 
 TEST_CASE("a model that needs the whole batch is refused, unless a share will do") {

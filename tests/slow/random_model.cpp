@@ -1,6 +1,6 @@
 /// Compiles and runs the random graph of one seed, which the suite does for only two. See random_models.sh.
-#include "support/gradient_tester.hpp"
 #include "support/random_model.hpp"
+#include "support/gradient_tester.hpp"
 
 #ifndef SEED
 #define SEED 0
@@ -60,14 +60,18 @@ TEST_CASE("a random model's gradient is its loss's slope, and cpu takes the same
     constexpr double rate = 1024; // so that the change is not lost in the weights' rounding
     fast other({.optimizer = {.learning_rate = rate}, .threads = 2});
     support::check_close("loss", {other.train(x)}, {loss}, 1e-4);
-    support::check_close("step", joined(t, [&](std::string_view name) {
-                             numbers change = flat(t.parameter(name));
-                             std::ranges::transform(
-                                 change, flat(other.parameter(name)), change.begin(),
-                                 [](double before, double after) { return (before - after) / rate; });
-                             return change;
-                         }),
+    support::check_close("step",
+                         joined(t,
+                                [&](std::string_view name) {
+                                    numbers change = flat(t.parameter(name));
+                                    std::ranges::transform(
+                                        change, flat(other.parameter(name)), change.begin(),
+                                        [](double before, double after) { return (before - after) / rate; });
+                                    return change;
+                                }),
                          gradient, 1e-3);
 }
 
-TEST_CASE("the two executors take the same steps") { support::check_executors_agree<SEED, ig::options{.batch = largest}>(); }
+TEST_CASE("the two executors take the same steps") {
+    support::check_executors_agree<SEED, ig::options{.batch = largest}>();
+}

@@ -16,8 +16,7 @@ inline constexpr ig::options exact_options{.batch = Batch,
 /// A trainer in double, whose gradients and outputs can be read after accumulate().
 template <class Model, class Loss, int Batch, class Layout = ig::layout::nhwc,
           ig::reduction Reduction = ig::reduction::mean>
-using exact_trainer =
-    trainer<Model, Loss, ig::sgd, exact_options<Batch, Reduction>, ig::backend::reference, Layout>;
+using exact_trainer = trainer<Model, Loss, ig::sgd, exact_options<Batch, Reduction>, ig::backend::reference, Layout>;
 
 /// The slope of `loss()` along each element of one parameter, which is left as it was.
 template <class Trainer> numbers central_differences(Trainer& trainer, std::string_view parameter, auto loss) {

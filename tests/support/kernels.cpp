@@ -1,5 +1,5 @@
-/// The run-time kernels in float that the library does not have, compiled once for all tests. The choices of backends share
-/// nearly all their code, so they share a file.
+/// The run-time kernels in float that the library does not have, compiled once for all tests. The choices of backends
+/// share nearly all their code, so they share a file.
 #include "support/runtime_trainers.hpp"
 #include "support/small_cnn_model.hpp"
 #include "support/user_operations.hpp"

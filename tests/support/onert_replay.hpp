@@ -52,7 +52,7 @@ template <int Samples, int Features, bool Softmax> struct lookup {
 template <int Samples, int Features, bool Softmax, class Loss, ig::reduction Reduction>
 void evaluate(const evaluation& published) {
     support::trainer<lookup<Samples, Features, Softmax>, Loss, ig::sgd,
-                ig::options{.batch = Samples, .reduction = Reduction, .updates = ig::updates::deferred}>
+                     ig::options{.batch = Samples, .reduction = Reduction, .updates = ig::updates::deferred}>
         trainer;
     numbers scores, choices, targets;
     for (std::size_t feature = 0; feature < Features; ++feature)

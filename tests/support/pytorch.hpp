@@ -31,7 +31,8 @@ template <bool WithTargets = true, class Trainer>
 auto with_batch(const Trainer& trainer, const fixture& batch, auto use) {
     const auto& ports = ports_of(trainer);
     std::vector<numbers> data;
-    for (std::size_t at = 0; at < ports.input_count; ++at) data.push_back(batch[key("input", ports.input_info(at).name)]);
+    for (std::size_t at = 0; at < ports.input_count; ++at)
+        data.push_back(batch[key("input", ports.input_info(at).name)]);
     for (std::size_t at = 0; at < ports.target_count && WithTargets; ++at)
         data.push_back(batch[key("target", ports.target_info(at).name)]);
     if constexpr (ig::detail::compiled_owner<Trainer>) {
@@ -83,7 +84,7 @@ template <class Trainer> void check_training(Trainer& trainer, const fixture& ru
     for (std::size_t step = 0; step < run["losses"].size(); ++step) {
         CAPTURE(step);
         const double loss = with_batch(trainer, run.under(std::to_string(step)),
-                                                     [&](const auto&... data) { return trainer.train(data...); });
+                                       [&](const auto&... data) { return trainer.train(data...); });
         check_close("the total loss", {loss}, {run["losses"][step]}, 1e-4);
         if (step > 0) continue;
         for (std::size_t at = 0; at < ports.loss_count; ++at)
@@ -104,7 +105,8 @@ void check_prediction(auto& trainer, const fixture& run) {
 /// For a model with its own losses, recorded with the default batches and plain SGD.
 template <class Model, class Backend, class Layout = ig::layout::nhwc>
 void check_cases(const std::string& name, double learning_rate = 0.01) {
-    support::trainer<Model, ig::own_losses, ig::sgd, observed<>, Backend, Layout> trainer({.optimizer = {learning_rate}});
+    support::trainer<Model, ig::own_losses, ig::sgd, observed<>, Backend, Layout> trainer(
+        {.optimizer = {learning_rate}});
     check_training(trainer, fixture(name));
 }
 

@@ -36,8 +36,8 @@ numbers change_in(const auto& learner, numbers start) {
     return start;
 }
 
-/// On the same kernels, both executors must make one plan of the model, and take the same steps but for rounding: a full
-/// batch and then a single sample.
+/// On the same kernels, both executors must make one plan of the model, and take the same steps but for rounding: a
+/// full batch and then a single sample.
 template <std::uint64_t Seed, ig::options Options> void check_executors_agree() {
     CAPTURE(Seed);
     constexpr ig::sgd_momentum descent{.learning_rate = 0.125};

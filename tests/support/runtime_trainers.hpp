@@ -26,7 +26,9 @@ using runtime_cpu = ig::backend::cpu<>;
 using no_operations = ig::runtime::operations<>;
 
 template <class Backend, class Operations = no_operations>
-using runtime_backend = std::conditional_t<std::same_as<Backend, ig::backend::cpu<>> && std::same_as<Operations, no_operations>, runtime_cpu, Backend>;
+using runtime_backend =
+    std::conditional_t<std::same_as<Backend, ig::backend::cpu<>> && std::same_as<Operations, no_operations>,
+                       runtime_cpu, Backend>;
 
 /// For tests of the run-time executor alone.
 using cpu_trainer = ig::runtime::trainer<ig::runtime::any_optimizer, runtime_cpu>;
@@ -34,13 +36,15 @@ using cpu_predictor = ig::runtime::predictor<runtime_cpu>;
 using runtime_settings = cpu_trainer::settings_type;
 
 template <class Recipe, class Operations>
-using trainer_for = ig::runtime::trainer<ig::runtime::any_optimizer, runtime_backend<typename Recipe::backend_type, Operations>,
-                                         typename Recipe::layout_type, typename Recipe::scalar, Operations>;
+using trainer_for =
+    ig::runtime::trainer<ig::runtime::any_optimizer, runtime_backend<typename Recipe::backend_type, Operations>,
+                         typename Recipe::layout_type, typename Recipe::scalar, Operations>;
 template <class Recipe>
 using predictor_for = ig::runtime::predictor<runtime_backend<typename Recipe::backend_type>,
                                              typename Recipe::layout_type, typename Recipe::scalar>;
 
-template <class Recipe, class Operations = no_operations> class planned_trainer : public trainer_for<Recipe, Operations> {
+template <class Recipe, class Operations = no_operations>
+class planned_trainer : public trainer_for<Recipe, Operations> {
     using base = trainer_for<Recipe, Operations>;
     using settings = ig::settings<typename Recipe::optimizer_type>;
 
@@ -93,7 +97,8 @@ struct compiled {
 template <class Operations = no_operations> struct at_run_time {
     template <class Model, class Loss, class Optimizer, ig::options Options = ig::options{},
               class Backend = ig::backend::cpu<>>
-    using trainer = planned_trainer<ig::detail::recipe<Model, Loss, Optimizer, Options, Backend, ig::layout::nhwc>, Operations>;
+    using trainer =
+        planned_trainer<ig::detail::recipe<Model, Loss, Optimizer, Options, Backend, ig::layout::nhwc>, Operations>;
 };
 
 } // namespace support

@@ -25,8 +25,11 @@ template <ig::layout_id Written = ig::layout_id::nhwc> struct model {
     }
 };
 
-using mixed_backends = ig::resolver<ig::backend::cpu<>, ig::by_kind<ig::ops::max_pool2d, ig::backend::reference, ig::layout::nchw>, ig::by_kind<ig::ops::relu6, ig::backend::cpu<>, ig::layout::nchw>,
-                     ig::by_name<"stem", ig::backend::reference, ig::layout::nchw>, ig::by_name<"head", ig::backend::reference>>;
+using mixed_backends =
+    ig::resolver<ig::backend::cpu<>, ig::by_kind<ig::ops::max_pool2d, ig::backend::reference, ig::layout::nchw>,
+                 ig::by_kind<ig::ops::relu6, ig::backend::cpu<>, ig::layout::nchw>,
+                 ig::by_name<"stem", ig::backend::reference, ig::layout::nchw>,
+                 ig::by_name<"head", ig::backend::reference>>;
 
 template <class Interface, class Trainer> class adapter : public Interface {
 public:
@@ -57,7 +60,8 @@ inline constexpr ig::options deferring{.batch = max_batch,
 
 template <class Executor> executor schedules_on() {
     using eager_trainer = typename Executor::template trainer<model<>, ig::cross_entropy, ig::sgd_momentum, eagerly>;
-    using deferred_trainer = typename Executor::template trainer<model<>, ig::cross_entropy, ig::sgd_momentum, deferring>;
+    using deferred_trainer =
+        typename Executor::template trainer<model<>, ig::cross_entropy, ig::sgd_momentum, deferring>;
     struct eager_adapter : adapter<predicting_trainer, eager_trainer> {
         using adapter<predicting_trainer, eager_trainer>::adapter;
         void predict_into(const batch& data, std::span<float> logits) override {
@@ -69,8 +73,12 @@ template <class Executor> executor schedules_on() {
         float accumulate(const batch& data) override { return this->inner().accumulate(data.images, data.labels); }
         void update() override { this->inner().update(); }
     };
-    return {            [](const settings& chosen) -> std::unique_ptr<predicting_trainer> { return std::make_unique<eager_adapter>(chosen); },
-            [](const settings& chosen) -> std::unique_ptr<accumulating_trainer> { return std::make_unique<deferred_adapter>(chosen); }};
+    return {[](const settings& chosen) -> std::unique_ptr<predicting_trainer> {
+                return std::make_unique<eager_adapter>(chosen);
+            },
+            [](const settings& chosen) -> std::unique_ptr<accumulating_trainer> {
+                return std::make_unique<deferred_adapter>(chosen);
+            }};
 }
 
 } // namespace support::small_cnn

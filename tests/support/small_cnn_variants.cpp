@@ -26,7 +26,9 @@ std::unique_ptr<trainer> plain() { return make<eagerly>(); }
 std::unique_ptr<trainer> cpu_nchw_fed_nchw() { return make<fed_nchw, cpu, nchw>(); }
 std::unique_ptr<trainer> reference_nhwc_fed_nchw() { return make<fed_nchw, reference>(); }
 std::unique_ptr<trainer> reference_nchw() { return make<usual, reference, nchw>(); }
-std::unique_ptr<trainer> mixed_and_written_in_nchw() { return make<usual, mixed_backends, nhwc, model<ig::layout_id::nchw>>(); }
+std::unique_ptr<trainer> mixed_and_written_in_nchw() {
+    return make<usual, mixed_backends, nhwc, model<ig::layout_id::nchw>>();
+}
 std::unique_ptr<trainer> batch_of_three() { return make<ig::options{.batch = 3}>(); }
 
 std::unique_ptr<trainer> frozen_stem_and_depthwise(const settings& chosen) {

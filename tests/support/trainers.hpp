@@ -20,7 +20,8 @@ template <class Model, class Loss, class Optimizer, ig::options Options = ig::op
 using trainer = runtime_trainer<Model, Loss, Optimizer, Options, Backend, Layout>;
 template <class Model, ig::options Options = ig::options{}, class Backend = ig::backend::cpu<>>
 using predictor = runtime_predictor<Model, Options, Backend>;
-template <class Trainer, int Batch> using predictor_of = planned_predictor<with_batch_of<typename Trainer::recipe, Batch>>;
+template <class Trainer, int Batch>
+using predictor_of = planned_predictor<with_batch_of<typename Trainer::recipe, Batch>>;
 #else
 using ig::predictor, ig::predictor_of, ig::trainer;
 #endif
@@ -56,4 +57,3 @@ numbers weights_of(const ig::weight_owner auto& owner) {
 }
 
 } // namespace support
-

@@ -1,5 +1,6 @@
 /// What a plan keeps for the backward pass, and how a budget makes it keep less without changing a bit.
 #include "support/aligned_bytes.hpp"
+#include "support/runtime_trainers.hpp"
 #include "support/trainers.hpp"
 
 #include <autoencoder.hpp>
@@ -179,6 +180,14 @@ TEST_CASE("a budget bounds prediction too, and the least that is named covers it
     CHECK(mistake.template operator()<100>().find(least) != std::string::npos);
     CHECK(mistake.template operator()<needed - 1>().find(least) != std::string::npos);
     CHECK(mistake.template operator()<needed>() == "");
+
+    const auto refusal = [](ig::isize budget) {
+        const ig::options chosen{.batch = 64, .memory_budget = budget};
+        return std::string(ig::runtime::trainer<>::try_create(wide_in_prediction{}, {.options = chosen}).message());
+    };
+    CHECK(refusal(100).find(least) != std::string::npos);
+    CHECK(refusal(needed - 1).find(least) != std::string::npos);
+    CHECK(refusal(needed) == "");
 }
 
 } // namespace budget_test

@@ -28,7 +28,7 @@ struct probe {
     }
 };
 using probe_trainer = support::trainer<probe, ig::mse, ig::sgd_momentum, ig::options{.updates = ig::updates::deferred},
-                                  ig::backend::reference>;
+                                       ig::backend::reference>;
 
 auto samples() {
     auto x = ig::array<float>::from_shape({10, 3, 3, 2});

@@ -20,7 +20,8 @@ struct every_driver {
         all.check(ig::to_layout(x, ig::layout::nchw{}));
 
         const ig::tensor rows = ig::reshape(x, {ig::batch, 6, 20});
-        const ig::tensor_list parts = ig::split(ig::dense(ig::layer_norm(rows, "rows"), "dense", {.units = 21}), {17, 4});
+        const ig::tensor_list parts =
+            ig::split(ig::dense(ig::layer_norm(rows, "rows"), "dense", {.units = 21}), {17, 4});
         ig::tensor y = ig::concat({ig::softmax(ig::matmul(parts[0], parts[0], {.transpose_b = true})), parts[1]});
         y = ig::slice(ig::transpose(ig::pad(y, {.before = {0, 1}}), {0, 2, 1}), {.step = -2});
         y = ig::gather(ig::dropout(y, 0.25), ig::arange(g, 3), 1);
@@ -35,8 +36,9 @@ TEST_CASE("each cpu driver matches the reference under the compiled executor") {
     std::set<std::string_view> used;
     for (const ig::plan::step& step : trainer::plan().steps()) used.insert({step.operation, step.kernel});
     for (const std::string_view each :
-         {"conv2d", "winograd", "conv_transpose2d", "dense", "matmul", "max_pool2d", "avg_pool2d", "resize", "permute",
-          "softmax", "standardize", "pad", "concat", "split", "transpose", "slice", "gather", "pick", "arange", "random_mask"})
+         {"conv2d",    "winograd", "conv_transpose2d", "dense",       "matmul", "max_pool2d", "avg_pool2d",
+          "resize",    "permute",  "softmax",          "standardize", "pad",    "concat",     "split",
+          "transpose", "slice",    "gather",           "pick",        "arange", "random_mask"})
         CHECK_MESSAGE(used.contains(each), each);
     support::check_kernels_of<trainer>();
 }

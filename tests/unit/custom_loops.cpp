@@ -24,7 +24,8 @@ using plain = network<0>;
 
 constexpr ig::options options{.batch = 3, .updates = ig::updates::deferred, .input_gradients = true};
 using with_loss = support::trainer<plain, ig::mse, ig::sgd, options>;
-using by_hand = support::trainer<plain, ig::caller_gradients, ig::sgd, ig::options{.batch = 3, .input_gradients = true}>;
+using by_hand =
+    support::trainer<plain, ig::caller_gradients, ig::sgd, ig::options{.batch = 3, .input_gradients = true}>;
 
 const numbers x{0.3, -1.2, 0.5, 2, -0.7, 1.1, 0.4, -0.9, 0.2, 1.6}, unused{1, 2}, target{1, -1, 0.5, 2};
 
@@ -198,7 +199,8 @@ TEST_CASE("a predictor follows the weights of its trainer, at its own batch size
 TEST_CASE("weights are copied and averaged by name, whatever order they are stored in") {
     const with_loss from({.seed = 1});
     by_hand alike({.seed = 2});
-    support::predictor<plain, ig::options{.precision = ig::precision::float64}, ig::backend::reference> unlike({.seed = 2});
+    support::predictor<plain, ig::options{.precision = ig::precision::float64}, ig::backend::reference> unlike(
+        {.seed = 2});
     const numbers mixed = combined(times(0.75, weights(alike)), 0.25, weights(from));
     ig::average_weights(alike, from, 0.25);
     ig::average_weights(unlike, from, 0.25);

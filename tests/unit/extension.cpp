@@ -7,9 +7,9 @@ namespace extension_test {
 
 using cpu = ig::backend::cpu<>;
 using ig::backend::reference;
+using support::compiled;
 using support::flat;
 using support::numbers;
-using support::compiled;
 using at_run_time = support::at_run_time<user::operations>;
 
 struct extended {
@@ -33,8 +33,10 @@ struct typed {
     }
 };
 
-TEST_CASE_TEMPLATE("a user's backend runs a user's operation, and leaves the rest to the backend that it extends", Executor, compiled, at_run_time) {
-    typename Executor::template trainer<extended, ig::mse, ig::sgd, support::exact_options<3>, user::on_reference> trainer;
+TEST_CASE_TEMPLATE("a user's backend runs a user's operation, and leaves the rest to the backend that it extends",
+                   Executor, compiled, at_run_time) {
+    typename Executor::template trainer<extended, ig::mse, ig::sgd, support::exact_options<3>, user::on_reference>
+        trainer;
     const numbers x{1, 2, -1, 0.5, 1, 2}, target{1, 2, 3, 4, 5, 6};
     support::check_gradients_of(trainer, x, target);
     trainer.accumulate(x, target);
@@ -48,9 +50,11 @@ TEST_CASE_TEMPLATE("a user's backend runs a user's operation, and leaves the res
     }
 }
 
-TEST_CASE_TEMPLATE("a resolver sends a user's operation to a user's backend, while cpu fuses a user's elementwise one", Executor, compiled, at_run_time) {
-    typename Executor::template trainer<extended, ig::mse, ig::sgd, ig::options{.reduction = ig::reduction::sum}, user::beside_cpu> trainer(
-        {.optimizer = {.learning_rate = 0.125}});
+TEST_CASE_TEMPLATE("a resolver sends a user's operation to a user's backend, while cpu fuses a user's elementwise one",
+                   Executor, compiled, at_run_time) {
+    typename Executor::template trainer<extended, ig::mse, ig::sgd, ig::options{.reduction = ig::reduction::sum},
+                                        user::beside_cpu>
+        trainer({.optimizer = {.learning_rate = 0.125}});
     // y is (1, 9, 8) and its gradient (0, 0, 2), so the gains' gradients are 2 * 3 * x^3.
     CHECK(trainer.train(numbers{1, 2, -1}, numbers{1, 9, 7}) == 1);
     CHECK(flat(trainer.parameter("gain")) == numbers{0.25, -5, 1.75});
@@ -65,18 +69,24 @@ template <class Executor, class Backend> void check_types() {
     typename Executor::template trainer<typed, ig::own_losses, ig::sgd, ig::options{.batch = 3}, Backend> trainer(
         {.optimizer = {.learning_rate = 1}});
     const std::vector<int> count{1, 0x1000001, -3, 2}, mask{0, 256, 1, 1}; // no float is 0x1000001, and no byte 256
-    [[maybe_unused]] const auto all = trainer.predict(count, mask);
-    if constexpr (std::same_as<Executor, compiled>)
-        static_assert(std::same_as<decltype(all), const std::tuple<xt::xtensor<std::int32_t, 2>, xt::xtensor<std::uint8_t, 2>, xt::xtensor<float, 2>>>);
-    CHECK(flat(support::output_of(trainer, 0)) == numbers{2, 0x2000003, -5, 5});
-    CHECK(flat(support::output_of(trainer, 1)) == numbers{0, 1, 0, 1});
-    CHECK(flat(support::output_of(trainer, 2)) == numbers{0.5, 0x800000, -1.5, 1});
+    numbers next(4), large(4), half(4);
+    trainer.predict_into(count, mask, next, large, half);
+    CHECK(next == numbers{2, 0x2000003, -5, 5});
+    CHECK(large == numbers{0, 1, 0, 1});
+    CHECK(half == numbers{0.5, 0x800000, -1.5, 1});
+    if constexpr (std::same_as<Executor, compiled>) {
+        const auto [integers, booleans, reals] = trainer.predict(count, mask);
+        static_assert(std::same_as<decltype(integers), const xt::xtensor<std::int32_t, 2>>);
+        static_assert(std::same_as<decltype(booleans), const xt::xtensor<std::uint8_t, 2>>);
+        CHECK(std::vector{flat(integers), flat(booleans), flat(reals)} == std::vector{next, large, half});
+    }
 
     CHECK(trainer.train(count, mask) == 1.5F * 3 + 15 * 2);
     CHECK(flat(trainer.parameter("w")) == numbers{1.5 - 1, 1.5 - 2 - 20});
 }
 
-TEST_CASE_TEMPLATE("integers stay exact, booleans are 0 or 1, and neither passes a gradient", Executor, compiled, at_run_time) {
+TEST_CASE_TEMPLATE("integers stay exact, booleans are 0 or 1, and neither passes a gradient", Executor, compiled,
+                   at_run_time) {
     check_types<Executor, cpu>();
     check_types<Executor, reference>();
 }
@@ -95,7 +105,8 @@ struct three_step {
 
     template <std::floating_point Scalar> struct rule {
         Scalar rate;
-        template <class Value> void operator()(Value gradient, Value& weight, Value& last, Value& second, Value& third) const {
+        template <class Value>
+        void operator()(Value gradient, Value& weight, Value& last, Value& second, Value& third) const {
             third = std::exchange(second, std::exchange(last, gradient));
             weight = weight - ig::simd::like(weight, rate) * (last - second - third);
         }

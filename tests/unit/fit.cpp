@@ -28,7 +28,7 @@ struct two_heads {
     }
 };
 using two_headed_trainer = support::trainer<two_heads, ig::losses<ig::cross_entropy, ig::mse>, ig::sgd,
-                                       ig::options{.batch = 4, .keep_outputs = true}, ig::backend::reference>;
+                                            ig::options{.batch = 4, .keep_outputs = true}, ig::backend::reference>;
 
 small_trainer fresh_trainer() { return small_trainer({.optimizer = {.learning_rate = 0.1}, .seed = 3}); }
 

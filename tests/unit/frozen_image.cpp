@@ -1,7 +1,7 @@
 /// Frozen weights in memory that cannot be written: a write to any image here ends the program.
 #include "support/aligned_bytes.hpp"
-#include "support/trainers.hpp"
 #include "support/scratch_folder.hpp"
+#include "support/trainers.hpp"
 
 #include <ingrain/io/checkpoint.hpp>
 
@@ -88,8 +88,10 @@ TEST_CASE("an image for anything else is refused") {
 
     const ig::predictor_settings given{.buffers = {.frozen_image = image.bytes()}};
     check_failure(support::predictor<net<4>, tuning>::try_create(given), {"another model"});
-    check_failure(support::predictor<net<3>, ig::options{.frozen = "head"}>::try_create(given), {"other layers frozen"});
-    check_failure(support::predictor<net<3>, tuning, ig::backend::reference>::try_create(given), {"packed for another"});
+    check_failure(support::predictor<net<3>, ig::options{.frozen = "head"}>::try_create(given),
+                  {"other layers frozen"});
+    check_failure(support::predictor<net<3>, tuning, ig::backend::reference>::try_create(given),
+                  {"packed for another"});
     if constexpr (!std::same_as<ig::arch::native, ig::arch::scalar>)
         check_failure(ig::predictor<net<3>, tuning, ig::backend::cpu<ig::arch::scalar>>::try_create(given),
                       {"another architecture"});

@@ -16,7 +16,9 @@ using namespace support;
 /// Larger than the three samples of a call, so that their number cannot be taken from it.
 constexpr ig::options roomy{.batch = 4};
 
-ig::model_file opened(const std::string& name) { return ig::prebuilt::try_read_model(INGRAIN_FIXTURES "/" + name).value(); }
+ig::model_file opened(const std::string& name) {
+    return ig::prebuilt::try_read_model(INGRAIN_FIXTURES "/" + name).value();
+}
 
 TEST_CASE("a dynamic batch, wide integers, training mode, NaN and a long loop give ONNX Runtime's results") {
     const fixture run("imported_operators");

@@ -96,7 +96,8 @@ TEST_CASE_TEMPLATE("outputs and parameters come back as containers of their own"
     CHECK(flat(t.parameter("head.weight")) != flat(weight));
 }
 
-TEST_CASE_TEMPLATE("predict_into fills a span or a view, or if its shape is wrong nothing", Executor, compiled, at_run_time) {
+TEST_CASE_TEMPLATE("predict_into fills a span or a view, or if its shape is wrong nothing", Executor, compiled,
+                   at_run_time) {
     trainer<Executor> t = known<Executor>();
     numbers run(6), short_run(5, -1);
     t.predict_into(two_samples(), std::span(run));
@@ -140,23 +141,23 @@ TEST_CASE_TEMPLATE("a wrong shape is refused, with what came and what was expect
     check_refused<Executor>(xt::xtensor<float, 1>{1, 2}, labels{0}, kind, "input 'x' is [2]" + expected);
     check_refused<Executor>(numbers{1, 2, 3}, labels{0}, kind, "input 'x' has 3 values" + expected);
     check_refused<Executor>(two_samples(), labels{0, 1, 2}, kind,
-                  "target 'logits' has 3 values; with 2 samples the model expects [2]");
+                            "target 'logits' has 3 values; with 2 samples the model expects [2]");
 }
 
 TEST_CASE_TEMPLATE("a label out of range is refused, with its value and position", Executor, compiled, at_run_time) {
     constexpr ig::failure kind = ig::failure::out_of_range;
     check_refused<Executor>(two_samples(), labels{0, 3}, kind,
-                  "'logits': label 3 at position 1 is out of range; expected 0 to 2");
+                            "'logits': label 3 at position 1 is out of range; expected 0 to 2");
     check_refused<Executor>(two_samples(), labels{-1, 0}, kind,
-                  "'logits': label -1 at position 0 is out of range; expected 0 to 2");
+                            "'logits': label -1 at position 0 is out of range; expected 0 to 2");
     for (const double label : {0.5, 0x1p32, std::nan("")})
         check_refused<Executor>(two_samples(), numbers{0, label}, kind,
-                      "target 'logits' takes integers of 32 bits; the value at position 1 is not one");
+                                "target 'logits' takes integers of 32 bits; the value at position 1 is not one");
 }
 
 TEST_CASE_TEMPLATE("a loss that is not finite is refused", Executor, compiled, at_run_time) {
     check_refused<Executor>(matrix{{1, 2}, {std::nanf(""), 4}}, labels{0, 1}, ig::failure::not_finite,
-                  "loss 'logits' is not finite; check the data, or lower the learning rate");
+                            "loss 'logits' is not finite; check the data, or lower the learning rate");
 }
 
 TEST_CASE_TEMPLATE("a wrong parameter or thread count is refused", Executor, compiled, at_run_time) {

@@ -1,48 +1,41 @@
-# Built at -O0, which is all that a test of values needs, and a file at a time, since g++ takes longer over several
-# that are joined. The linter does join them, so each has a namespace of its own.
-pytorch_layer_sources = files(
+# Each list is compiled as one file at -O0, since parsing the headers would otherwise be most of the time. So every file
+# has a namespace of its own.
+pytorch_sources = files(
   'pytorch_images.cpp',
   'pytorch_models.cpp',
   'pytorch_normalization.cpp',
   'pytorch_operations.cpp',
+  'pytorch_sequences.cpp',
   'pytorch_training.cpp',
-)
-pytorch_model_sources = files('pytorch_sequences.cpp', 'pytorch_workloads.cpp')
-
-unit_sources = pytorch_layer_sources + files(
-  '../support/small_cnn_variants.cpp',
-  'base.cpp',
-  'equivalence.cpp',
-  'fit.cpp',
-  'gradients.cpp',
-  'history.cpp',
-  'interface.cpp',
-  'known_values.cpp',
-  'lite.cpp',
-  'lowering.cpp',
-  'memory.cpp',
-  'onnx_files.cpp',
-  'schedules.cpp',
-  'write_back.cpp',
-  'state_dicts.cpp',
-  'what_trains.cpp',
+  'pytorch_workloads.cpp',
 )
 
 # Always run, since it reads INGRAIN_SHARED from the environment of the build.
-unit_sources += custom_target(
+onert_cases = custom_target(
   output: 'onert_cases.cpp',
   command: [find_program('python3'), files('onert_cases.py'), '@OUTPUT@'],
   build_always_stale: true,
 )
 
-# Quick, and about strides, threads or users' bytes, so the sanitizers see them too.
-common_sources = files('csv_files.cpp', 'data_files.cpp', 'idx.cpp', 'permute.cpp', 'team.cpp')
-
-# What every test program needs. Where they are joined, main.cpp must be the first to include doctest.
-runner_sources = files('main.cpp', '../support/allocations.cpp', '../support/fixture.cpp')
-
-# These go through many shapes or graphs.
-sweep_sources = files(
+# The next three lists can run on either executor; see support/trainers.hpp.
+arithmetic_sources = pytorch_sources + onert_cases + files(
+  'control.cpp',
+  'gradients.cpp',
+  'known_values.cpp',
+  'losses.cpp',
+  'not_finite.cpp',
+  'optimizers.cpp',
+  'training_mode.cpp',
+)
+training_sources = files(
+  'checkpoints.cpp',
+  'counted_labels.cpp',
+  'custom_loops.cpp',
+  'fit.cpp',
+  'frozen_image.cpp',
+  'probabilities.cpp',
+)
+kernel_sources = files(
   'kernel_architectures.cpp',
   'kernel_axes.cpp',
   'kernel_convolution.cpp',
@@ -50,27 +43,39 @@ sweep_sources = files(
   'kernel_movement.cpp',
   'kernel_norms.cpp',
   'kernel_windows.cpp',
-  'random_graphs.cpp',
 )
 
-# What would take tests/run past ten minutes.
-further_sources = pytorch_model_sources + files(
-  'budget.cpp',
-  'checkpoints.cpp',
-  'control.cpp',
-  'counted_labels.cpp',
-  'custom_loops.cpp',
+# These name their executors.
+both_executor_sources = files(
+  '../support/small_cnn_variants.cpp',
+  'equivalence.cpp',
+  'executors.cpp',
   'extension.cpp',
-  'frozen_image.cpp',
-  'imported_operators.cpp',
+  'interface.cpp',
+  'memory.cpp',
+  'runtime_interface.cpp',
+  'runtime_sharing.cpp',
+  'varying_shapes.cpp',
+)
+
+planner_sources = files(
+  'base.cpp',
+  'budget.cpp',
+  'history.cpp',
   'layer_mistakes.cpp',
+  'lowering.cpp',
+  'schedules.cpp',
+  'state_dicts.cpp',
+)
+
+model_file_sources = files(
+  'imported_operators.cpp',
+  'lite.cpp',
   'lite_round_trip.cpp',
-  'losses.cpp',
-  'not_finite.cpp',
+  'onnx_files.cpp',
   'onnx_models.cpp',
-  'optimizers.cpp',
-  'probabilities.cpp',
-  'training_mode.cpp',
+  'what_trains.cpp',
+  'write_back.cpp',
   'written_files.cpp',
 )
 foreach name, model : {
@@ -82,17 +87,33 @@ foreach name, model : {
   'onnx_guarded': '../fixtures/data/onnx_guarded.onnx',
   'lite_operators': '../fixtures/data/lite_operators.tflite',
 }
-  further_sources += custom_target(
+  model_file_sources += custom_target(
     input: model,
     output: name + '.hpp',
     command: [ingrain_program, 'import', '@INPUT@', '--name', name, '-o', '@OUTPUT@'],
   )
 endforeach
-further_sources += custom_target(
+model_file_sources += custom_target(
   input: '../fuzz/seeds/onnx/torch_dynamo.onnx',
   output: 'tagger_1.hpp',
   command: [ingrain_program, 'import', '@INPUT@', '--name', 'tagger_1', '--rules-version', '1', '-o', '@OUTPUT@'],
 )
+
+# The suite `sweeps`, which the sanitizers see too. The first list runs once for each instruction set.
+vector_sources = kernel_sources + files('random_training.cpp')
+# Strides, threads and users' bytes.
+edge_sources = files(
+  'compiled_kernels.cpp',
+  'csv_files.cpp',
+  'data_files.cpp',
+  'idx.cpp',
+  'permute.cpp',
+  'random_graphs.cpp',
+  'team.cpp',
+)
+
+# What every test program needs. main.cpp must be the first to include doctest.
+runner_sources = files('main.cpp', '../support/allocations.cpp', '../support/fixture.cpp')
 
 # Built at -O2 -march=native: tests of rounding, which optimisation can change.
 optimised_sources = files(

@@ -266,7 +266,7 @@ TEST_CASE("batch norm and dropout follow the mode that the file marks") {
     CHECK_FALSE(builds(with(norm, 13), "keep_statistics", {.update_statistics = true}));
     const auto with_updates = [&](const std::string& bytes, int train_last) {
         return ig::prebuilt::try_read_model(folder.holding(bytes, "model.onnx"),
-                                       {.train_last = train_last, .update_statistics = true});
+                                            {.train_last = train_last, .update_statistics = true});
     };
     check_failure(with_updates(with(norm, 13), 0), {"none of its batch norms trains", "--update-statistics"});
     check_failure(with_updates(encode(linear()), -1), {"no batch norm", "--update-statistics"});

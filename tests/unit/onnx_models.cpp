@@ -75,7 +75,9 @@ TEST_CASE("a model with a tied weight, equal layers and buffers trains as in PyT
     const std::array tokens{0, 3, 1, 4, 2, 3};
     support::trainer<torch_tagger, ig::mse, ig::sgd, ig::options{.batch = 2}, ig::backend::reference> trainer;
     trainer.optimizer().learning_rate = 0.1;
-    ig::prebuilt::try_read_model(INGRAIN_FIXTURES "/../../fuzz/seeds/onnx/torch_dynamo.onnx").value().load_into(trainer);
+    ig::prebuilt::try_read_model(INGRAIN_FIXTURES "/../../fuzz/seeds/onnx/torch_dynamo.onnx")
+        .value()
+        .load_into(trainer);
     for (int step = 0; step < 2; ++step) trainer.train(tokens, run["target"]);
     run.check_tensor("trained", trainer.predict(tokens));
 }

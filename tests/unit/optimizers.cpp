@@ -24,7 +24,7 @@ struct given_gradient {
 
 template <class Optimizer>
 using exact_trainer = support::trainer<given_gradient, ig::own_losses, Optimizer,
-                                  ig::options{.precision = ig::precision::float64}, ig::backend::reference>;
+                                       ig::options{.precision = ig::precision::float64}, ig::backend::reference>;
 
 /// One weight and its optimizer state.
 struct state {

@@ -43,7 +43,8 @@ constexpr ig::options partly_frozen = [] {
 }();
 
 TEST_CASE("batch norm equals PyTorch's in training, in a short batch, frozen and in evaluation") {
-    support::trainer<batch_norms, ig::own_losses, ig::sgd, partly_frozen, tested_backend> trainer({.optimizer = {0.01}});
+    support::trainer<batch_norms, ig::own_losses, ig::sgd, partly_frozen, tested_backend> trainer(
+        {.optimizer = {0.01}});
     const support::fixture run("batch_norms");
     support::check_training(trainer, run);
     support::check_prediction(trainer, run);

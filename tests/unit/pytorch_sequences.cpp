@@ -42,12 +42,14 @@ struct two_layers {
 };
 
 TEST_CASE("a stacked bidirectional LSTM, and a GRU from a given state, equal PyTorch's") {
-    support::trainer<recurrent, ig::own_losses, ig::sgd, support::observed<>, tested_backend> trainer({.optimizer = {0.05}});
+    support::trainer<recurrent, ig::own_losses, ig::sgd, support::observed<>, tested_backend> trainer(
+        {.optimizer = {0.05}});
     support::check_training(trainer, support::fixture("recurrent"));
 }
 
 TEST_CASE("a branch in a loop trains as Python's if and while do") {
-    support::trainer<control_flow, ig::mse, ig::sgd, ig::options{.batch = 3}, tested_backend> trainer({.optimizer = {0.1}});
+    support::trainer<control_flow, ig::mse, ig::sgd, ig::options{.batch = 3}, tested_backend> trainer(
+        {.optimizer = {0.1}});
     const support::fixture run("control_flow");
     support::check_training(trainer, run);
     support::check_prediction(trainer, run);
@@ -55,7 +57,7 @@ TEST_CASE("a branch in a loop trains as Python's if and while do") {
 
 TEST_CASE("clipping and per-layer settings equal clip_grad_norm_ and parameter groups") {
     support::trainer<two_layers, ig::mse, ig::adamw, ig::options{.batch = 3, .updates = ig::updates::deferred},
-                tested_backend>
+                     tested_backend>
         trainer({.optimizer = {.learning_rate = 0.1}, .max_gradient_norm = 0.7});
     trainer.tune("body", {.learning_rate = 0.1, .weight_decay = 0});
     support::check_training(trainer, support::fixture("clipped"));

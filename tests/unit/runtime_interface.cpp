@@ -28,7 +28,8 @@ TEST_CASE("a run-time trainer describes its ports, its parameters and its memory
     const cpu_trainer t(two_heads, usual({.batch = 4, .frozen = "sizes"}));
     const auto text = [](const std::vector<ig::port_info>& ports) {
         std::string all;
-        for (const ig::port_info& each : ports) all += ig::name{each.name, " ", each.shape, " ", each.element, ";"}.view();
+        for (const ig::port_info& each : ports)
+            all += ig::name{each.name, " ", each.shape, " ", each.element, ";"}.view();
         return all;
     };
     CHECK(text(t.inputs()) == "x [4, 2] real;count [4, 1] integer;");
@@ -43,7 +44,8 @@ TEST_CASE("a run-time trainer describes its ports, its parameters and its memory
 }
 
 TEST_CASE("tensors may come one by one, in a range, in a range of variants, or mixed") {
-    cpu_trainer apart(two_heads, usual()), ranged(two_heads, usual()), varied(two_heads, usual()), mixed(two_heads, usual());
+    cpu_trainer apart(two_heads, usual()), ranged(two_heads, usual()), varied(two_heads, usual()),
+        mixed(two_heads, usual());
     using column = std::variant<std::vector<float>, std::vector<int>>;
     const float loss = apart.train(x, counts, kinds, sizes);
     CHECK(ranged.train(std::vector{flat(x), flat(counts), flat(kinds), flat(sizes)}) == loss);
@@ -58,7 +60,9 @@ TEST_CASE("tensors may come one by one, in a range, in a range of variants, or m
 
 TEST_CASE("a model and a loss may be functions that hold values") {
     const auto trained = [](int units, double weight) {
-        const auto model = [units](ig::graph& g) { g.output("y", ig::dense(g.input("x", {ig::batch, 4}), "fc", {.units = units})); };
+        const auto model = [units](ig::graph& g) {
+            g.output("y", ig::dense(g.input("x", {ig::batch, 4}), "fc", {.units = units}));
+        };
         const auto loss = [weight](ig::graph& g, std::span<const ig::prediction> outputs) {
             g.loss("sum", ig::sum(outputs[0].value), weight);
         };
@@ -83,7 +87,8 @@ TEST_CASE("any_optimizer steps as the optimizer's own type does, and keeps its k
             CHECK(any.train(x, counts, kinds, sizes) == own.train(x, counts, kinds, sizes));
         }
         CHECK(same_bits(weights_of(any), weights_of(own)));
-        CHECK(any.bytes(ig::region::optimizer_state) == Optimizer::state_slots * any.bytes(ig::region::trainable_weights));
+        CHECK(any.bytes(ig::region::optimizer_state) ==
+              Optimizer::state_slots * any.bytes(ig::region::trainable_weights));
 
         any.optimizer() = ig::tensorflow_adam{};
         check_failure(any.try_train(x, counts, kinds, sizes), {"not its kind"});
@@ -97,7 +102,8 @@ TEST_CASE("any_optimizer steps as the optimizer's own type does, and keeps its k
 TEST_CASE("a call with too few or too many tensors is refused, and changes nothing") {
     cpu_trainer t(two_heads, usual());
     const numbers before = weights_of(t);
-    CHECK(t.try_train(x, counts, kinds).message() == "the call has 3 tensors; pass the model's 2 inputs, then its 2 targets");
+    CHECK(t.try_train(x, counts, kinds).message() ==
+          "the call has 3 tensors; pass the model's 2 inputs, then its 2 targets");
     check_failure(t.try_train(), {"the call has 0 tensors"});
     check_failure(t.try_evaluate(x, counts, kinds, sizes, sizes), {"the call has 5 tensors"});
     check_failure(t.try_predict(x), {"the model's 2 inputs"});
@@ -130,7 +136,8 @@ TEST_CASE("a call that the options or the loss rule out is refused, with the rem
 }
 
 TEST_CASE("an output is read only if it exists, and an integer only as a type that holds it") {
-    support::cpu_predictor next([](ig::graph& g) { g.output("next", g.input("n", {ig::batch}, ig::dtype::integer) + 1); });
+    support::cpu_predictor next(
+        [](ig::graph& g) { g.output("next", g.input("n", {ig::batch}, ig::dtype::integer) + 1); });
     CHECK(flat(next.predict(std::array{7})) == numbers{8});
     CHECK(next.try_output(1).kind() == ig::failure::wrong_order);
     check_failure(next.try_predict(std::array{0x1000000}), {"'next'", "read it as std::int32_t"});
@@ -142,7 +149,9 @@ TEST_CASE("a wrong model or wrong options give one error, and no trainer") {
         return cpu_trainer::try_create(model, {.loss = ig::mse{}, .options = chosen});
     };
     using builder = void (*)(ig::graph&);
-    const builder mismatched = [](ig::graph& g) { g.output("y", ig::add(g.input("a", {2}), g.input("b", {3}), "sum")); };
+    const builder mismatched = [](ig::graph& g) {
+        g.output("y", ig::add(g.input("a", {2}), g.input("b", {3}), "sum"));
+    };
     const builder empty = [](ig::graph& /*g*/) {};
     const builder penalised = [](ig::graph& g) {
         two_heads(g);

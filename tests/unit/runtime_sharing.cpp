@@ -92,14 +92,15 @@ TEST_CASE_TEMPLATE("a checkpoint from either executor goes on in the other", Ord
                    std::pair<compiled_trainer, planned_trainer>, std::pair<planned_trainer, compiled_trainer>) {
     using first_trainer = typename Order::first_type;
     const support::scratch_folder folder;
-    const ig::in_memory data(ig::array<float>{{1, 0}, {0, 1}, {2, 1}, {-1, 3}, {0, 2}, {1, 1}}, std::vector{0, 1, 2, 0, 1, 2});
+    const ig::in_memory data(ig::array<float>{{1, 0}, {0, 1}, {2, 1}, {-1, 3}, {0, 2}, {1, 1}},
+                             std::vector{0, 1, 2, 0, 1, 2});
     first_trainer first({.optimizer = {.learning_rate = 0.05, .beta1 = 0.8}, .seed = 3});
     first.tune("head.bias", {.learning_rate = 2});
-    const ig::fit_state whole =
-        ig::fit(first, data, {.epochs = 3, .seed = 7}, ig::checkpoints{folder / "latest", 1},
-                ig::after_batch([&](ig::fit_run& /*run*/) {
-                    if (first.steps() == 3) std::filesystem::copy_file(folder / "latest", folder / "third");
-                }));
+    const ig::fit_state whole = ig::fit(first, data, {.epochs = 3, .seed = 7}, ig::checkpoints{folder / "latest", 1},
+                                        ig::after_batch([&](ig::fit_run& /*run*/) {
+                                            if (first.steps() == 3)
+                                                std::filesystem::copy_file(folder / "latest", folder / "third");
+                                        }));
 
     typename Order::second_type second;
     const ig::fit_options rest = ig::load_checkpoint(second, folder / "third");

@@ -17,7 +17,7 @@ using support::same_bits;
 template <class Model, int Batch, class Backend = cpu>
 using trainer =
     support::trainer<Model, ig::own_losses, ig::sgd,
-                ig::options{.batch = Batch, .updates = ig::updates::deferred, .keep_outputs = true}, Backend>;
+                     ig::options{.batch = Batch, .updates = ig::updates::deferred, .keep_outputs = true}, Backend>;
 
 /// Wide enough for threads, and no multiple of a vector's length.
 constexpr int width = 20011, samples = 4;

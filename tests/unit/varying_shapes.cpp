@@ -76,7 +76,8 @@ TEST_CASE("the optimizer's state carries from one shape to the next") {
     for (const std::size_t length : {4U, 9U, 2U}) {
         t.train(wave({2, length, 6}), wave({2, length, 6}));
         const numbers gradient = flat(t.gradient("head.weight"));
-        for (std::size_t at = 0; at < expected.size(); ++at) expected[at] -= velocity[at] = 0.5 * velocity[at] + gradient[at];
+        for (std::size_t at = 0; at < expected.size(); ++at)
+            expected[at] -= velocity[at] = 0.5 * velocity[at] + gradient[at];
     }
     check_close("head", flat(t.parameter("head.weight")), expected, 1e-6);
 }
@@ -126,7 +127,8 @@ TEST_CASE("flat data has the model's own shapes, and a predictor varies over its
 
 TEST_CASE("shapes that the model, its budget or its buffer cannot take are refused, and change nothing") {
     const values own = wave({3, 4, 6}), lengthy = wave({3, 200, 6});
-    const auto refused = [&](cpu_trainer t, const values& x, const values& y, std::initializer_list<std::string_view> parts) {
+    const auto refused = [&](cpu_trainer t, const values& x, const values& y,
+                             std::initializer_list<std::string_view> parts) {
         cpu_trainer calm(tagger, usual());
         check_failure(t.try_train(x, y), parts);
         CHECK(t.steps() == 0);

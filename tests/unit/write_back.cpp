@@ -164,7 +164,8 @@ TEST_CASE("a new head reaches the signatures that had the old one, or is refused
     made.close({0}, {made.layers({first, bias})});
     const std::string longer = made.finish({0}, {made.layers({first, bias, foreign, zeros})});
     const scratch_folder folder;
-    check_failure(ig::prebuilt::try_read_model(folder.holding(longer), {.classes = 5}), {"subgraph 1", "FULLY_CONNECTED"});
+    check_failure(ig::prebuilt::try_read_model(folder.holding(longer), {.classes = 5}),
+                  {"subgraph 1", "FULLY_CONNECTED"});
 }
 
 TEST_CASE("a signature that computes in integers is never left with the old weights") {
