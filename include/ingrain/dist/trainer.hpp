@@ -148,6 +148,9 @@ private:
                                      exchange.bucket_bytes, std::bit_cast<std::uint64_t>(chosen.max_gradient_norm)))
             return status(failure::invalid_argument, "every rank must run the same build of the same model, with the ",
                           "same bucket_bytes and max_gradient_norm");
+        if constexpr (requires { chosen.optimizer.kind(); })
+            if (!exchange.ranks.all_same(chosen.optimizer.kind()))
+                return status(failure::invalid_argument, "every rank must have the same kind of optimizer");
         if (own.from_caller)
             return status(failure::invalid_argument,
                           "data-parallel training needs a loss; caller_gradients is not supported");
