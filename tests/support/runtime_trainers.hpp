@@ -76,17 +76,28 @@ private:
     }
 };
 
+/// Classes, since g++ 12 crashes on an alias that passes on dependent options.
+namespace planned {
+
 template <class Model, class Loss, class Optimizer, ig::options Options = ig::options{},
           class Backend = ig::backend::cpu<>, class Layout = ig::layout::nhwc>
-using runtime_trainer = planned_trainer<ig::detail::recipe<Model, Loss, Optimizer, Options, Backend, Layout>>;
+struct trainer : planned_trainer<ig::detail::recipe<Model, Loss, Optimizer, Options, Backend, Layout>> {
+    using trainer::planned_trainer::planned_trainer;
+};
 
-template <class Model, ig::options Options = ig::options{}, class Backend = ig::backend::cpu<>,
-          class Layout = ig::layout::nhwc, class Loss = ig::own_losses>
-using runtime_predictor = planned_predictor<ig::detail::recipe<Model, Loss, ig::sgd, Options, Backend, Layout>>;
+template <class Model, ig::options Options = ig::options{}, class Backend = ig::backend::cpu<>>
+struct predictor
+    : planned_predictor<ig::detail::recipe<Model, ig::own_losses, ig::sgd, Options, Backend, ig::layout::nhwc>> {
+    using predictor::planned_predictor::planned_predictor;
+};
 
 template <class Recipe, int Batch> struct with_batch_of : Recipe {
     static constexpr ig::options options = ig::detail::with_batch(Recipe::options, Batch);
 };
+template <class Trainer, int Batch>
+using predictor_of = planned_predictor<with_batch_of<typename Trainer::recipe, Batch>>;
+
+} // namespace planned
 
 /// For a test that always runs on both executors.
 struct compiled {

@@ -15,13 +15,7 @@ namespace support {
 namespace ig = ingrain;
 
 #ifdef INGRAIN_TEST_RUNTIME
-template <class Model, class Loss, class Optimizer, ig::options Options = ig::options{},
-          class Backend = ig::backend::cpu<>, class Layout = ig::layout::nhwc>
-using trainer = runtime_trainer<Model, Loss, Optimizer, Options, Backend, Layout>;
-template <class Model, ig::options Options = ig::options{}, class Backend = ig::backend::cpu<>>
-using predictor = runtime_predictor<Model, Options, Backend>;
-template <class Trainer, int Batch>
-using predictor_of = planned_predictor<with_batch_of<typename Trainer::recipe, Batch>>;
+using planned::predictor, planned::predictor_of, planned::trainer;
 #else
 using ig::predictor, ig::predictor_of, ig::trainer;
 #endif

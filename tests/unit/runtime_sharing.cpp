@@ -23,7 +23,7 @@ struct net {
 
 constexpr ig::options tuning{.batch = 4, .frozen = "body"};
 using compiled_trainer = ig::trainer<net, ig::cross_entropy, ig::adam, tuning>;
-using planned_trainer = support::runtime_trainer<net, ig::cross_entropy, ig::adam, tuning>;
+using planned_trainer = support::planned::trainer<net, ig::cross_entropy, ig::adam, tuning>;
 const ig::runtime::predictor_settings alike{.options = {.batch = 2, .frozen = "body"}};
 
 const numbers x{1, 2, -3, 0.5}, labels{2, 0};
