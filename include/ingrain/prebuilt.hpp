@@ -45,10 +45,11 @@ using predictor = runtime::predictor<backend::prebuilt>;
 /// The instruction set of the kernels in use, such as "avx2". The variable INGRAIN_VECTORS may name a narrower one.
 std::string_view vectors();
 
-/// As those of model_file.hpp.
+/// As those of model_file.hpp. With a default for the options after `content`, g++ 12 would find a call such as
+/// try_read_model(path, {.classes = 2}) ambiguous.
 result<model_file> try_read_model(std::string path, const import_options& options = {});
 result<model_file> try_read_model(const std::string& path, std::vector<unsigned char> content,
-                                  const import_options& options = {});
+                                  const import_options& options);
 inline model_file read_model(const std::string& path, const import_options& options = {}) {
     return prebuilt::try_read_model(path, options).value();
 }
