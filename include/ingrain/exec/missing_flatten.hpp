@@ -16,16 +16,17 @@ inline constexpr int fixed_rank = [] {
 }();
 
 /// Names the first dense layer whose input is an image, if there is one.
-template <compiled_plan Plan>
-inline constexpr message unflattened_input = []() -> message {
-    constexpr const auto& tables = Plan::tables;
+template <tensor_tables Tables, callable<int> Layer>
+constexpr message first_unflattened(const Tables& tables, const Layer& layer_of) {
     for (int step = 0; step < tables.nodes.size(); ++step) {
         if (tables.nodes[step].op->id != id_of<ops::dense>) continue;
         if (const shape& input = tables.tensors[tables.nodes[step].tensor_of(role::input, 0)].shape; input.rank > 3)
-            return {"dense '", manifest<Plan>::layer_of(step), "': its input ", input, " is not flat"};
+            return {"dense '", layer_of(step), "': its input ", input, " is not flat"};
     }
     return {};
-}();
+}
+template <compiled_plan Plan>
+inline constexpr message unflattened_input = first_unflattened(Plan::tables, manifest<Plan>::layer_of);
 
 /// `Ranks` are those of a call's inputs and then its targets.
 template <compiled_plan Plan, int... Ranks> struct missing_flatten {
@@ -43,15 +44,22 @@ template <compiled_plan Plan, int... Ranks> struct missing_flatten {
     }();
 };
 
+constexpr bool has_spatial_target(std::span<const placed_port> targets) {
+    return std::ranges::any_of(targets, [](const placed_port& target) { return target.shape.rank > 2; });
+}
+
+inline status with_flatten_advice(const status& received, const message& cause) {
+    if (received.kind() != failure::wrong_shape || cause.empty()) return received;
+    return status(failure::wrong_shape, received.message(), "; ", cause, ", so a flatten may be missing");
+}
+
 /// For data whose rank shows only at run time: adds that cause to a wrong shape of the targets, if it could be the one.
 template <compiled_plan Plan> status with_flatten_advice(const status& received) {
-    constexpr bool spatial = std::ranges::any_of(manifest<Plan>::template ports<port_kind::target>,
-                                                 [](const placed_port& target) { return target.shape.rank > 2; });
-    if constexpr (spatial && !unflattened_input<Plan>.empty())
-        if (received.kind() == failure::wrong_shape)
-            return status(failure::wrong_shape, received.message(), "; ", unflattened_input<Plan>,
-                          ", so a flatten may be missing");
-    return received;
+    if constexpr (has_spatial_target(manifest<Plan>::template ports<port_kind::target>) &&
+                  !unflattened_input<Plan>.empty())
+        return with_flatten_advice(received, unflattened_input<Plan>);
+    else
+        return received;
 }
 
 } // namespace ingrain::detail

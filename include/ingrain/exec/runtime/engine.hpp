@@ -2,6 +2,7 @@
 /// compiled executor.
 #pragma once
 
+#include <ingrain/exec/missing_flatten.hpp>
 #include <ingrain/exec/runtime/plans.hpp>
 #include <ingrain/exec/runtime/results.hpp>
 #include <ingrain/exec/weights.hpp>
@@ -161,7 +162,11 @@ protected:
         if (count_of(data) != input_count + target_count)
             return miscounted(data, "pass the model's ", input_count, " inputs, then its ", target_count, " targets");
         if (status received = fill_ports(call, port_kind::input, 0, data); !received) return received;
-        return fill_ports(call, port_kind::target, input_count, data);
+        const status received = fill_ports(call, port_kind::target, input_count, data);
+        if (received || !has_spatial_target(call.entry().template ports<port_kind::target>())) return received;
+        const program& p = call.entry().executor->tables();
+        return with_flatten_advice(received,
+                                   first_unflattened(p, [&](int step) { return p.name(p.nodes[step].layer); }));
     }
 
     template <user_data... Data> status compute_outputs(training_call& call, const std::tuple<Data...>& data) {
