@@ -132,13 +132,14 @@ TEST_CASE_TEMPLATE("a variance does not cancel among values near 1000 with a spr
     check_close("layer norm", flat(output_of(t, 1)), by_sample, 0x1p-15 / std::sqrt(1e-5));
 }
 
-TEST_CASE_TEMPLATE("batch norm of one value a channel gives the bias, and finite statistics", Backend, cpu, reference) {
+TEST_CASE_TEMPLATE("batch norm of one value a channel gives the bias, and moves only the mean", Backend, cpu,
+                   reference) {
     trainer<norms, 64, Backend> t;
     t.set_parameter("norm.bias", numbers{4, 5, 6});
     t.train(numbers{1, -2, 300});
     CHECK(flat(output_of(t, 0)) == numbers{4, 5, 6});
     CHECK(flat(t.parameter("norm.running_mean")) == numbers{0.5, -1, 150});
-    CHECK(flat(t.parameter("norm.running_var")) == numbers{0.5, 0.5, 0.5});
+    CHECK(flat(t.parameter("norm.running_var")) == numbers{1, 1, 1});
     CHECK(flat(t.gradient("norm.weight")) == numbers{0, 0, 0});
     CHECK(flat(t.gradient("shift")) == numbers{4, 5, 6});
 }
@@ -190,8 +191,12 @@ TEST_CASE("gradients see a statistic as it was and a loop's only trip; it then m
     CHECK(flat(t.gradient("w")) == numbers{27, 75}); // of x^2 w^3
     CHECK(flat(t.parameter("level")) == numbers{5.5, 9});
     t.forward(numbers{std::nan(""), 1});
-    t.backward(numbers{1, 1}, numbers{0, 0}, numbers{0});
-    CHECK(flat(t.parameter("level")) == numbers{5.5, 4});
+    const ig::status refused = t.try_backward(numbers{1, 1}, numbers{0, 0}, numbers{0});
+    CHECK(refused.kind() == ig::failure::not_finite);
+    CHECK(refused.message().starts_with("this step would make 'level' NaN"));
+    CHECK(t.parameter("level")(0) == 5.5F);
+    // Its neighbour stays too, if they share a vector.
+    CHECK((t.parameter("level")(1) == 9 || t.parameter("level")(1) == 4));
 }
 
 struct penalised {
