@@ -42,9 +42,9 @@ public:
 
     lite_file() { buffers_.push_back(out_.changed({}, "", {})); }
 
-    template <ingrain::number Number> std::uint64_t buffer(const std::vector<Number>& numbers) {
+    template <ingrain::number Number> std::uint64_t buffer(const std::vector<Number>& values) {
         ingrain::detail::file_bytes raw;
-        ingrain::detail::append_little_endian<Number>(numbers, raw);
+        ingrain::detail::append_little_endian<Number>(values, raw);
         buffers_.push_back(out_.changed({}, "o", {{0, out_.data(raw)}}));
         return buffers_.size() - 1;
     }

@@ -42,10 +42,12 @@ template <ig::weight_owner Owner> ig::array<double> output_of(const Owner& owner
     }
 }
 
-/// Every parameter, one after another.
+/// Every parameter, one after another in the order of their names.
 numbers weights_of(const ig::weight_owner auto& owner) {
+    auto parameters = owner.parameters();
+    std::ranges::sort(parameters, {}, &ig::parameter_info::name);
     numbers all;
-    for (const ig::parameter_info& each : owner.parameters())
+    for (const ig::parameter_info& each : parameters)
         for (const double value : flat(owner.parameter(each.name))) all.push_back(value);
     return all;
 }

@@ -34,8 +34,10 @@ void check_refused(const ig::status& outcome, std::string_view culprit) {
 }
 
 template <ig::updates Schedule, class Backend> void check_guard() {
-    support::trainer<rooted, ig::mse, ig::adam, ig::options{.batch = 2, .updates = Schedule}, Backend> t(
-        {.optimizer = {.epsilon = 0}});
+    using trainer = support::trainer<rooted, ig::mse, ig::adam, ig::options{.batch = 2, .updates = Schedule}, Backend>;
+    // The gaps between weights keep what the memory held.
+    ig::aligned_vector zeros(trainer().bytes(ig::region::trainable_weights));
+    trainer t({.optimizer = {.epsilon = 0}, .buffers = {.trainable_weights = zeros}});
     const numbers x{1, -2, 0.5, 3}, zero_row{1, -2, 0, 0}, y{1, 2}, one{1};
     t.train(x, one, y);
     const numbers inner = flat(t.parameter("inner.weight"));

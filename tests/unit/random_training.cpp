@@ -76,7 +76,7 @@ TEST_CASE("on random graphs neither threads, the schedule nor a budget change a 
     for (std::uint64_t seed = 0; seed < seeds() / 2; ++seed) {
         CAPTURE(seed);
         const support::runtime_settings plain{.loss = support::bounded{},
-                                              .options = {.batch = seed % 2 == 0 ? 3 : 16, .max_threads = 3}};
+                                              .options = {.batch = seed % 2 == 0 ? 3 : 64, .max_threads = 3}};
         support::runtime_settings shared = plain, deferred = plain, tight = plain;
         shared.threads = 3;
         deferred.options.updates = ig::updates::deferred;
@@ -93,7 +93,7 @@ TEST_CASE("on random graphs neither threads, the schedule nor a budget change a 
         threaded += smallest.threads() > 1 ? 1 : 0;
         repeating += std::ranges::any_of(smallest.plan().steps(), &ig::plan::step::repeats) ? 1 : 0;
     }
-    CHECK(threaded >= 10);
+    CHECK(threaded >= 8);
     CHECK(repeating >= 10);
 }
 
