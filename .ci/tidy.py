@@ -57,7 +57,10 @@ def main(build: Path, *given: Path) -> int:
         unities.remove(unity)
         joined = commands.pop(unity)
         for path in included_by([unity]):
-            commands[path] = joined | {"file": str(path), "command": joined["command"].replace(joined["file"], str(path))}
+            commands[path] = joined | {
+                "file": str(path),
+                "command": joined["command"].replace(joined["file"], str(path)),
+            }
     sources = [path.resolve() for path in given if path.resolve() not in included_by(unities)]
 
     tests = [path for path in sources if path.parent == UNIT_TESTS and path.name not in GLOBAL_UNIT_TESTS]
