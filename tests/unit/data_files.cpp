@@ -215,7 +215,7 @@ TEST_CASE("floats are not taken for another format") {
 TEST_CASE("a write that fails or is given up leaves the old file and nothing else") {
     const support::scratch_folder folder;
     const std::string path = folder.holding("old");
-    ig::detail::output_file(path).write("new"s);
+    ig::output_file(path).write("new"s);
 
     // A limit on the size of files fails a write halfway, as a full disk does.
     rlimit usual{};

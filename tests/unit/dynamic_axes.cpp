@@ -37,7 +37,7 @@ ig::result<ig::model_file> sequence_model(const nodes& rest, std::vector<onnx::t
     onnx::model_proto whole = model_of(all, stored);
     whole.graph.inputs = {port("x", {-1, -1, 2})};
     whole.graph.inputs[0].dims[1].symbol = "length";
-    return ig::cli::try_open_model(scratch_folder().holding(onnx::encode(whole), "model.onnx"), options);
+    return ig::prebuilt::try_read_model(scratch_folder().holding(onnx::encode(whole), "model.onnx"), options);
 }
 
 /// x times an identity that trains, plus "added", which the nodes make.
@@ -205,7 +205,7 @@ TEST_CASE("a .tflite varies where its signature has -1, also with a new head and
     for (const float scale : {1.F, 2.F})
         y = made.apply(fully_connected, {y, made.weight({2, 2}, {scale, 0, 0, scale}), zeros}, made.tensor({1, 2}));
     const scratch_folder folder;
-    const ig::model_file file = ig::cli::try_open_model(folder.holding(made.finish({x}, {y})), {.classes = 3}).value();
+    const ig::model_file file = ig::prebuilt::try_read_model(folder.holding(made.finish({x}, {y})), {.classes = 3}).value();
     CHECK(file.inputs()[0].dynamic_axes == std::vector<ig::dynamic_axis>{{1}});
 
     predictor model(file);

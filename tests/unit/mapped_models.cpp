@@ -10,12 +10,12 @@ struct with_large_file : scratch_folder {
         return onnx::encoder().bytes(900, std::string(ig::default_memory_limit, 'x')).take() +
                onnx::encode(model_of({{"MatMul", {"x", "w"}, {"y"}}}, {reals("w", {2, 2}, weight)}));
     }
-    static floats weight_in(const std::string& saved) { return ig::cli::try_open_model(saved).value().values(name); }
+    static floats weight_in(const std::string& saved) { return ig::prebuilt::try_read_model(saved).value().values(name); }
 
     static constexpr std::string_view name = "dense1.weight";
     const floats first{1, 3, 2, 4}, tuned{5, 6, 7, 8};
     const std::string path = holding(content({1, 2, 3, 4}), "model.onnx");
-    ig::model_file file = ig::cli::try_open_model(path).value();
+    ig::model_file file = ig::prebuilt::try_read_model(path).value();
 };
 
 TEST_CASE_FIXTURE(with_large_file, "copies of a model file have values of their own, also once it is saved over") {
