@@ -227,4 +227,35 @@ TEST_CASE("files that go together settle which rows are samples, or are refused 
     CHECK(ig::open_csv(folder.holding("7\n\"\"\n4\n"), {.skip_empty_rows = true}).size() == 2);
 }
 
+TEST_CASE("positions with gaps and round steps may be a header, and samples like those below are none") {
+    const support::scratch_folder folder;
+    std::uint32_t state = 1;
+    const auto table = [&state](int rows, int columns, std::uint32_t values, bool fractions) {
+        std::string content;
+        for (int cell = 1; cell <= rows * columns; ++cell) {
+            state = state * 1664525U + 1013904223U;
+            const std::uint32_t drawn = state >> 8U;
+            content += std::to_string(drawn % values);
+            if (fractions) content += "." + std::to_string(drawn / values % 1000);
+            content += cell % columns == 0 ? '\n' : ',';
+        }
+        return content;
+    };
+    const std::pair<std::string, std::string> cases[] = {{"0,2,3,4", table(200, 4, 256, false)},
+                                                         {"0,1,2,4", table(12, 4, 256, false)},
+                                                         {"1,3,4", table(12, 3, 256, false)},
+                                                         {"0,2", table(50, 2, 256, false)},
+                                                         {"0.5,1.0,2.0,4.0", table(12, 4, 3, true)}};
+    for (const auto& [names, body] : cases) {
+        CAPTURE(names);
+        check_failure(ig::try_open_csv(folder.holding(names + "\n" + body)), {"line 1 may be a header or a sample"});
+    }
+    CHECK(ig::open_csv(folder.holding("1,3\n2,5\n3,7\n4,9\n5,11\n6,13\n7,15\n8,17\n9,19\n")).size() == 9);
+    int refused = 0;
+    for (const std::uint32_t values : {5U, 10U, 17U, 256U})
+        for (int trial = 0; trial < 50; ++trial)
+            refused += ig::try_open_csv(folder.holding(table(20, 3 + trial % 3, values, trial % 5 == 0))) ? 0 : 1;
+    CHECK(refused <= 4);
+}
+
 } // namespace csv_files_test

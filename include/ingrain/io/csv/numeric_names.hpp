@@ -31,13 +31,15 @@ public:
         for (const row* each : below) below_.push_back(values_of(*each));
         for (const std::size_t column : columns) {
             const std::size_t own = decimals_of(first.cells[column]);
-            std::size_t fewest = SIZE_MAX;
+            std::size_t fewest = SIZE_MAX, as_round = 0;
             for (const row* each : below) {
                 const std::string& cell = each->cells[column];
                 fewest = std::min(fewest, decimals_of(cell));
+                as_round += decimals_of(cell) <= own ? 1U : 0U;
                 whole_below_ &= decimals_of(cell) == 0 && is_numeral(cell);
             }
             whole_ &= own == 0;
+            chance_as_round_ *= chance_of(as_round);
             if (fewest >= own + (own == 0 ? 1 : 3)) ++rounder_;
         }
     }
@@ -49,6 +51,7 @@ public:
         if (whole_ && first_[0] == 0 && (first_.size() == 1 || even_step(first_) == 1))
             return could_be_labels() ? likeness::labels : likeness::names;
         if (years() || far_off() || rounder() || alone_in_order() || shuffled_positions()) return likeness::names;
+        if (positions_with_gaps() || round_steps()) return likeness::names;
         return lone_position() ? likeness::labels : likeness::sample;
     }
 
@@ -131,6 +134,37 @@ private:
         return below_.size() > 1 && rounder_ > 1 && 2 * rounder_ > first_.size() && (whole_ || in_order(first_));
     }
 
+    /// That a sample does what so many of those below do.
+    double chance_of(std::size_t count) const {
+        return (static_cast<double>(count) + 0.5) / (static_cast<double>(below_.size()) + 0.5);
+    }
+
+    /// The names 0, 2, 3, 4 that a frame keeps when a column is dropped, if hardly a sample would rise and be so small.
+    bool positions_with_gaps() const {
+        const std::size_t count = first_.size();
+        if (!whole_ || count < 2 || below_.size() < 3 || !std::ranges::is_sorted(first_) || first_[0] < 0 ||
+            first_.back() > 3 * static_cast<double>(count))
+            return false;
+        double orders = 1, chance = 1;
+        for (std::size_t at = 0; at < count; ++at) {
+            orders *= static_cast<double>(at + 1);
+            numbers column{first_[at]};
+            for (const numbers& each : below_) column.push_back(each[at]);
+            const auto small = [this](double value) { return value >= 0 && value <= first_.back(); };
+            // A counter or a time is smallest in its first sample.
+            if (!std::ranges::is_sorted(column))
+                chance *= chance_of(static_cast<std::size_t>(std::ranges::count_if(column, small)) - 1);
+        }
+        const auto rises = [](const numbers& each) { return each[0] < each[1] && in_order(each); };
+        const auto rising = static_cast<std::size_t>(std::ranges::count_if(below_, rises));
+        return chance * (rising > 0 ? chance_of(rising) : std::min(chance_of(0), 1 / orders)) < 0.005;
+    }
+
+    /// Such as 0.5, 1.0, 2.0, 4.0: in order, and with so few decimals as hardly a sample would have.
+    bool round_steps() const {
+        return first_.size() > 1 && below_.size() > 2 && in_order(first_) && chance_as_round_ < 1e-3;
+    }
+
     bool years() const {
         const auto all_years = [](const numbers& each) {
             return std::ranges::all_of(each, [](double value) { return value >= 1900 && value <= 2100; });
@@ -175,6 +209,8 @@ private:
     bool whole_ = true;       ///< Whether `first_` is written without decimals.
     bool whole_below_ = true; ///< The same of `below_`.
     std::size_t rounder_ = 0; ///< The columns in which `first_` has far fewer decimals.
+    /// That a sample has as few decimals as `first_` in every column.
+    double chance_as_round_ = 1;
 };
 
 } // namespace ingrain::detail::csv
