@@ -125,8 +125,9 @@ private:
             return status(failure::out_of_range, "while_loop at '", *fault_.layer,
                           "': its condition still holds after max_trips = ", fault_.limit);
         if (fault_.raised.load() && fault_.limit == 0)
-            return status(failure::out_of_range, "integer arithmetic at or after '", *fault_.layer,
-                          "': a result is beyond 32 bits, or undefined, as after a division by zero");
+            return status(
+                failure::out_of_range, "integer arithmetic at or after '", *fault_.layer,
+                "': a result is beyond 32 bits (24 in an imported float64), or undefined, as after a division by zero");
         if (fault_.raised.load())
             return status(failure::out_of_range, "'", *fault_.layer, "': ", fault_.what, " ", fault_.value,
                           " at position ", fault_.position, " is out of range; expected 0 to ", fault_.limit - 1);

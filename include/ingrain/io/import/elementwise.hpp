@@ -163,6 +163,14 @@ inline value floor_div(const value& a, const value& b) {
     return whole - cast(binary("logical_and", binary("equal", quotient, whole), much_left), dtype::real);
 }
 
+/// What x is the sigmoid of, or nothing. Its logarithm comes from that, where nothing has underflowed.
+inline value before_sigmoid(value x) {
+    const auto found = x.in().activation_calls.find(x.source);
+    if (found == x.in().activation_calls.end() || found->second.kind != final_activation::sigmoid) return {};
+    x.source = found->second.input;
+    return x;
+}
+
 /// What is made of other functions, or has a cheaper form for these operands; otherwise nothing.
 inline value composed(std::string_view function, const values& x) {
     const value& a = x.front();
@@ -183,6 +191,9 @@ inline value composed(std::string_view function, const values& x) {
         const frame axes(a);
         return axes.result(a.in().emit(INGRAIN_CALL(elu, axes.operand(a), b.number())));
     }
+    if (is("log", 1))
+        if (const value logits = before_sigmoid(a))
+            return elementwise("neg", {elementwise("softplus", {elementwise("neg", {logits})})});
     if (is("sign", 1)) return cast(binary("greater", a, 0.0), a.element) - cast(binary("less", a, 0.0), a.element);
     if (is("ceil", 1)) return 0.0 - elementwise("floor", {0.0 - a});
     if (is("floor_mod", 2)) return floor_mod(a, b);

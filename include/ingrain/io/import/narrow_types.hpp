@@ -27,14 +27,30 @@ inline value narrowed(const value& x, stored_type type) {
     return wrapped - cast(binary("greater_equal", wrapped, span / 2), dtype::integer) * span;
 }
 
+/// float64 is among them, since it is computed in float32.
 inline std::optional<stored_type> if_narrow(stored_type type) {
     using enum stored_type;
-    return type == i32 || type == i64 || type == f32 || type == f64 ? std::nullopt : std::optional(type);
+    return type == i32 || type == i64 || type == f32 ? std::nullopt : std::optional(type);
+}
+
+/// The same integers. Where `rounded` says that float32 may have rounded one that float64 holds, the call fails.
+inline value unless_rounded(const value& integers, const value& rounded) {
+    if (!rounded.is_constant()) return integers + cast(if_taken(rounded, 0), dtype::integer) * 0x1p16 * 0x1p16;
+    if (std::ranges::count(rounded.numbers_at(), 1.0) > 0) unsupported("an integer beyond 24 bits in float64");
+    return integers;
+}
+
+inline value cast_exactly(const value& x, dtype element, std::optional<stored_type> type) {
+    if (x.element == dtype::integer && type == stored_type::f64)
+        return cast(unless_rounded(x, binary("greater", elementwise("abs", {x}), 0x1p24)), element);
+    if (x.narrow_type == stored_type::f64 && element == dtype::integer)
+        return unless_rounded(cast(x, element), binary("greater_equal", elementwise("abs", {x}), 0x1p24));
+    return cast(x, element);
 }
 
 /// Cast to a type of the file, which is `type` if that is narrow.
 inline value converted(const value& x, dtype element, std::optional<stored_type> type) {
-    value y = cast(x, element);
+    value y = cast_exactly(x, element, type);
     if (type && element != dtype::boolean && x.element != dtype::boolean && x.narrow_type != type)
         y = narrowed(y, *type);
     y.narrow_type = type;

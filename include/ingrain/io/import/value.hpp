@@ -33,7 +33,7 @@ struct value {
     batch_place batch{};
     /// Of one that is not batched: whether an extent follows from the size of a dynamic batch, as a first state's does.
     bool sized_by_batch = false;
-    std::optional<stored_type> narrow_type{}; ///< The file's type, if it cannot hold all that `element` can.
+    std::optional<stored_type> narrow_type{}; ///< The file's type, if it is float64 or holds less than `element`.
 
     explicit operator bool() const { return owner != nullptr; }
     bool is_constant() const { return origins != nullptr; }
