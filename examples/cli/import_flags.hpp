@@ -58,6 +58,14 @@ inline void add_import_flags(CLI::App& command, import_options& options) {
         ->check(CLI::Range(1, 4095))
         ->capture_default_str();
     command
+        .add_option_function<std::string>(
+            "--output-holds",
+            [&options](const std::string& word) {
+                options.output_holds = word == "logits" ? output_kind::logits : output_kind::probabilities;
+            },
+            "What a cross-entropy takes an output for, where the graph leaves that open")
+        ->check(CLI::IsMember({"logits", "probabilities"}));
+    command
         .add_option("--rules-version", options.rules_version,
                     "1 names parameters and chooses what trains as checkpoints of version 1 do")
         ->check(CLI::Range(1, 2))

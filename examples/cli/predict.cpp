@@ -75,8 +75,8 @@ void add_predict(CLI::App& program) {
     add_threads_flag(command, request->threads);
     add_import_flags(command, request->import);
     // These would do nothing here, or give the scores of an untrained head.
-    for (const char* flag :
-         {"--classes", "--train-last", "--train", "--freeze", "--update-statistics", "--rules-version"})
+    for (const char* flag : {"--classes", "--train-last", "--train", "--freeze", "--update-statistics",
+                             "--rules-version", "--output-holds"})
         command.remove_option(command.get_option(flag));
     add_input_flags(command, request->data);
     add_compiler_flags(command, request->compiler);

@@ -101,4 +101,60 @@ TEST_CASE("losses and metrics take probabilities for what they are, and refuse t
           ig::failure::out_of_range);
 }
 
+/// Of a model that ends this way on a layer's output of [batch, 2, 3].
+ig::output_kind kind_of(const ending& end) {
+    ig::detail::program p;
+    ig::graph g(p);
+    const ig::tensor y = end(ig::dense(g.input("x", {ig::batch, 2, 3}), "body", {.units = 3}));
+    REQUIRE(p.error.view() == "");
+    return ig::detail::output_kind_of(y, ig::detail::range_of(y));
+}
+
+ig::tensor fixed(ig::tensor beside, const ig::shape& extents, const numbers& values) {
+    return beside.graph().constant("fixed", extents, values);
+}
+
+TEST_CASE("constants keep probabilities known, a gate leaves logits, and what is left may be either") {
+    using ig::softmax, ig::sigmoid, ig::tensor;
+    using enum ig::output_kind;
+    constexpr ig::reduce_options members{.axes = 1};
+    const auto given = [](tensor x) { return x.graph().input("mask", {ig::batch, 2, 3}); };
+    const std::vector<std::pair<ig::output_kind, ending>> cases{
+        {probabilities, [&](tensor x) { return ig::sum(softmax(x) * fixed(x, {2, 1}, {0.7, 0.3}), members); }},
+        {probabilities, [&](tensor x) { return ig::sum(fixed(x, {2, 1}, {0.7, 0.3}) * sigmoid(x), members); }},
+        {probabilities, [](tensor x) { return ig::gather(softmax(x), ig::arange(x.graph(), 2), 2); }},
+        {probabilities, [](tensor x) { return ig::dense(softmax(x), fixed(x, {2, 3}, {1, 1, 0, 0, 0, 1}), {}); }},
+        {probabilities, [](tensor x) { return sigmoid(x) * fixed(x, {3}, {1, 0, 1}); }},
+        {probabilities, [](tensor x) { return sigmoid(x) / fixed(x, {3}, {1, 2, 4}); }},
+        {probabilities, [](tensor x) { return ig::exp(-ig::softplus(-x)); }},
+        {probabilities, [](tensor x) { return ig::sqrt(sigmoid(x) * softmax(x)); }},
+        {proportions, [](tensor x) { return softmax(x) * fixed(x, {3}, {1, 2, 4}); }},
+        {logits, [](tensor x) { return sigmoid(x) * x; }},
+        {logits, [](tensor x) { return sigmoid(x) * ig::tanh(x); }},
+        {logits, [](tensor x) { return sigmoid(x) * 10.0 - 5.0; }},
+        {logits, [&](tensor x) { return ig::sum(softmax(x, 1) * ig::dense(x, "experts", {.units = 3}), members); }},
+        {logits, [](tensor x) { return ig::matmul(softmax(ig::matmul(x, x, {.transpose_b = true})), x); }},
+        {logits, [](tensor x) { return ig::dense(sigmoid(x), "head", {.units = 3}) * 2.0; }},
+        {logits, [](tensor x) { return ig::dense(sigmoid(x), fixed(x, {2, 3}, {1, -2, 3, 4, 5, -6}), {}); }},
+        {logits, [](tensor x) { return ig::layer_norm(sigmoid(x), "norm"); }},
+        {logits, [](tensor x) { return ig::batch_norm(ig::flatten(sigmoid(x)), "norm"); }},
+        {logits, [&](tensor x) { return ig::log(softmax(x) * given(x)); }},
+        {either, [&](tensor x) { return sigmoid(x) * given(x); }},
+        {either, [](tensor x) { return sigmoid(x) + sigmoid(-x) - sigmoid(x) * sigmoid(-x); }},
+        {either, [](tensor x) { return softmax(x) * x.graph().parameter("mix", {2, 1}, ig::init::ones); }},
+        {either, [](tensor x) { return ig::concat({sigmoid(x), x}); }},
+        {probabilities, [&](tensor x) { return ig::holding(sigmoid(x) * given(x), probabilities); }},
+        {logits, [&](tensor x) { return ig::holding(sigmoid(x) * given(x), logits); }}};
+    for (int row = 0; const auto& [kind, end] : cases) CHECK_MESSAGE(kind_of(end) == kind, row++);
+}
+
+TEST_CASE("a cross-entropy refuses an output that may be either, and names the remedy") {
+    for (const auto loss : {ig::cross_entropy::of, ig::soft_cross_entropy::of, ig::binary_cross_entropy::of}) {
+        ig::detail::program p;
+        ig::graph g(p);
+        loss({ig::softmax(g.input("x", {ig::batch, 3})) * g.input("mask", {ig::batch, 3}), "y"});
+        CHECK(p.error.view().find("holding(y, output_kind::probabilities)") != std::string_view::npos);
+    }
+}
+
 } // namespace probabilities_test

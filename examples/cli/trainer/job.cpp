@@ -2,7 +2,7 @@
 
 #include "data.hpp"
 
-#include <ingrain/ops/output_range.hpp>
+#include <ingrain/ops/output_content.hpp>
 
 #include <iostream>
 #include <sstream>
@@ -147,7 +147,12 @@ void training_job::choose_loss() {
                    ", and cross-entropy and accuracy need a score for each class; use binary-cross-entropy");
         if (loss == loss_kind::binary_cross_entropy && ends_in_softmax(port))
             refuse(output, "ends in a softmax, and binary-cross-entropy needs logits or a sigmoid; use cross-entropy");
+        if (loss != loss_kind::mse && !detail::is_settled(port.content, loss == loss_kind::cross_entropy))
+            refuse(output, "comes from a softmax or sigmoid but may leave 0 to 1; ",
+                   "give --output-holds probabilities or --output-holds logits");
     }
+    if (loss == loss_kind::mse && request.import.output_holds != output_kind::unstated && !earlier)
+        refuse("--output-holds is for a cross-entropy, and the loss is mse");
     const auto classes_last = [](const model_port& port) {
         return port.shape.rank == 2 && port.shape.axis(port.class_axis) == 1;
     };

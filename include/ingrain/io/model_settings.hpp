@@ -33,6 +33,8 @@ struct import_options {
     std::string train{};
     /// Of the rules that name parameters and tell weights from constants. Checkpoints of version 1 follow rules 1.
     int rules_version = 2;
+    /// `logits` or `probabilities`: what the outputs hold whose graph leaves that open.
+    output_kind output_holds = output_kind::unstated;
 };
 
 enum class final_activation : std::uint8_t { none, softmax, log_softmax, sigmoid };
@@ -45,6 +47,7 @@ struct model_port {
     int class_axis = -1;                                  ///< Of an output.
     /// Whether an output is probabilities, whatever it ends in: over the classes, or each by itself as a sigmoid's.
     bool holds_probabilities = false;
+    output_kind content = output_kind::unstated; ///< What a cross-entropy takes a real output for.
 };
 
 struct model_parameter {

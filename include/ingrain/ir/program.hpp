@@ -18,6 +18,15 @@ enum class region : std::uint8_t { frozen_weights, trainable_weights, optimizer_
 /// a mean over, where that is not the samples.
 enum class port_kind : std::uint8_t { input, target, output, loss, input_gradient, divisor };
 
+/// What a cross-entropy takes an output for.
+enum class output_kind : std::uint8_t {
+    unstated,
+    logits,
+    probabilities,
+    proportions, ///< The probabilities of classes that compete, but for a factor.
+    either,      ///< It may be logits or probabilities, so it is refused.
+};
+
 /// What the values of an output or a target stand for.
 struct port_meaning {
     bool probabilities = false;                    ///< Each is from 0 to 1. A target that is not is refused.
@@ -58,8 +67,10 @@ struct tensor_record {
     int block = 0;
     int base = 0; ///< The tensor whose bytes this one uses: itself, unless it is a view or overwrites another.
     bool needs_gradient = false;
-    int copies = 1;    ///< One for each trip, if a loop makes it and the backward pass reads it.
-    isize offset = -1; ///< Bytes into its region, once placed; for a control, which one.
+    output_kind content = output_kind::unstated;
+    std::uint8_t class_axes = 0; ///< As `holding` states them. Bit 0 is the last axis.
+    int copies = 1;              ///< One for each trip, if a loop makes it and the backward pass reads it.
+    isize offset = -1;           ///< Bytes into its region, once placed; for a control, which one.
 };
 
 struct parameter_record {

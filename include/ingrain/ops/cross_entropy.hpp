@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ingrain/ops/losses.hpp>
-#include <ingrain/ops/output_range.hpp>
+#include <ingrain/ops/output_content.hpp>
 
 namespace ingrain {
 
@@ -65,15 +65,17 @@ struct class_scores {
 };
 
 /// A final softmax is looked through: its logarithm comes from its input, where nothing has underflowed. Other
-/// probabilities, such as a mean of softmaxes, are scaled to add up to 1. Anything else is logits.
+/// probabilities, such as a mean of softmaxes, are scaled to add up to 1. What may be either is refused.
 constexpr class_scores scores_of(tensor y) {
-    const producer last(y);
-    if (last.is<ops::log_softmax>()) return {y, last.options<int>()};
-    if (last.is<ops::softmax>()) return {log_softmax(last.input(), last.options<int>()), last.options<int>()};
+    if (const producer last(y); record_of(y).content != output_kind::logits) {
+        if (last.is<ops::log_softmax>()) return {y, last.options<int>()};
+        if (last.is<ops::softmax>()) return {log_softmax(last.input(), last.options<int>()), last.options<int>()};
+    }
     const value_range range = range_of(y);
     const int axis = class_axis(y, range);
     y.graph().require(y.extent(axis) > 1, "output ", y.shape(), " has one class; it needs a score for each");
-    return {log_softmax(range.class_shares() ? log(maximum(y, 1e-30)) : y, axis), axis};
+    return {log_softmax(settled_content(y, range, true) == output_kind::logits ? y : log(maximum(y, 1e-30)), axis),
+            axis};
 }
 
 /// Each class's weight, in a shape that broadcasts against the scores; absent unless the options ask for it.
@@ -147,11 +149,11 @@ struct probability_cross_entropy {
 struct binary_cross_entropy {
     static constexpr tensor of(const prediction& output) {
         const tensor y = output.value, target = output.probability_target();
-        if (const detail::producer last(detail::before_reshapes(y)); last.is<ops::sigmoid>())
+        const bool logits = detail::settled_content(y, detail::range_of(y), false) == output_kind::logits;
+        if (const detail::producer last(detail::before_reshapes(y)); last.is<ops::sigmoid>() && !logits)
             return output.reduce(
                 map<ops::logistic_loss>({detail::in_layout_of(y, reshape(last.input(), y.shape())), target}));
-        return output.reduce(detail::range_of(y).probabilities() ? map<ops::bernoulli_loss>({y, target})
-                                                                 : map<ops::logistic_loss>({y, target}));
+        return output.reduce(logits ? map<ops::logistic_loss>({y, target}) : map<ops::bernoulli_loss>({y, target}));
     }
 };
 

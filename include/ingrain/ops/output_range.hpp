@@ -3,9 +3,12 @@
 
 #include <ingrain/ops/activations.hpp>
 #include <ingrain/ops/concat.hpp>
+#include <ingrain/ops/constant_ranges.hpp>
 #include <ingrain/ops/functions.hpp>
+#include <ingrain/ops/gather.hpp>
 #include <ingrain/ops/matmul.hpp>
 #include <ingrain/ops/permute.hpp>
+#include <ingrain/ops/pick.hpp>
 #include <ingrain/ops/pool.hpp>
 #include <ingrain/ops/producers.hpp>
 #include <ingrain/ops/rectifiers.hpp>
@@ -43,16 +46,35 @@ struct value_range {
 class range_finder {
 public:
     constexpr value_range of(tensor x) {
+        const output_kind stated = record_of(x).content;
+        if (stated == output_kind::unstated) return inferred(x);
+        if (stated == output_kind::logits) return {.distributions = record_of(x).class_axes};
+        value_range found = inferred(x);
+        if (record_of(x).class_axes != 0) found.distributions = record_of(x).class_axes;
+        return stated == output_kind::probabilities ? value_range{0, 1, found.distributions} : found;
+    }
+
+private:
+    static constexpr int most_visits = 256;
+
+    constexpr value_range inferred(tensor x) {
         if (is_literal(x)) return between(record_of(x).literal, record_of(x).literal);
         if (x.element() == dtype::boolean) return {0, 1};
         if (visits_++ > most_visits) return {};
+        if (const std::span<const double> values = known_values(x); !values.empty())
+            return between(std::ranges::min(values), std::ranges::max(values));
         const producer last(x);
         if (last.is<ops::softmax, ops::log_softmax>())
             return {0, 1, value_range::bit(last.options<int>(), x.rank()), last.is<ops::log_softmax>()};
         if (last.is<ops::sigmoid, ops::hard_sigmoid>()) return {0, 1};
         if (last.is<ops::tanh, ops::erf>()) return {-1, 1};
         if (last.is<ops::relu6>()) return {0, 6};
-        if (last.is<ops::relu, ops::softplus, ops::abs, ops::square>()) return {0, value_range::unbounded};
+        if (last.is<ops::relu, ops::softplus, ops::abs>()) return {0, value_range::unbounded};
+        if (last.is<ops::square, ops::sqrt>())
+            return {0, plain(last.input()).probabilities() ? 1 : value_range::unbounded};
+        if (last.is<ops::neg>()) return product(plain(last.input()), between(-1, -1));
+        if (last.is<ops::gather, ops::pick>()) return gathered(last, x);
+        if (last.is<ops::dense>()) return through_dense(last);
         if (last.is<ops::exp, ops::log>()) return exponential_or_logarithm(last);
         if (last.is<ops::reshape, ops::transpose, ops::permute>()) return moved(last, x);
         if (last.is<ops::copy, ops::stop_gradient, ops::round_to_float16, ops::round_to_bfloat16, ops::slice,
@@ -62,16 +84,13 @@ public:
         if (last.is<ops::where>()) return either(of(last.input(1)), of(last.input(2)));
         if (last.is<ops::concat>()) return joined(last, x);
         if (last.is<ops::load>() && last.options<int>() == 0) return stored_in(last.input());
-        if (last.is<ops::sum>()) return summed(plain(last.input()), last.input().shape(), x.shape());
+        if (last.is<ops::sum>()) return sum_of(last.input(), x.shape());
         if (last.is<ops::div>()) return quotient(last.input(0), last.input(1));
         if (last.is<ops::matmul>()) return mixed(last);
         if (last.is<ops::clip>()) return limited(plain(last.input()), of(last.input(1)).low, of(last.input(2)).high);
         if (last.is<ops::add, ops::sub, ops::mul, ops::maximum, ops::minimum>()) return combined(last);
         return {};
     }
-
-private:
-    static constexpr int most_visits = 256;
 
     static constexpr value_range between(double low, double high, unsigned distributions = 0) {
         constexpr double most = value_range::unbounded;
@@ -96,7 +115,7 @@ private:
 
     constexpr value_range exponential_or_logarithm(const producer& last) {
         value_range found = of(last.input());
-        if (last.is<ops::exp>() && !found.logarithm) return {0, value_range::unbounded};
+        if (last.is<ops::exp>() && !found.logarithm) return {0, found.high <= 0 ? 1 : value_range::unbounded};
         if (last.is<ops::log>() && !found.probabilities()) return {};
         found.logarithm = last.is<ops::log>();
         return found;
@@ -129,6 +148,19 @@ private:
         return either(found, between(border, border, found.distributions));
     }
 
+    constexpr value_range gathered(const producer& last, tensor y) {
+        const tensor x = last.input();
+        value_range found = of(x);
+        const unsigned before = std::exchange(found.distributions, 0U);
+        if (last.is<ops::pick>()) return found;
+        const int along = last.options<int>(), added = y.rank() - x.rank();
+        for (int axis = 0; axis < x.rank(); ++axis)
+            if ((before & value_range::bit(axis, x.rank())) != 0 &&
+                (axis != along || (added == 0 && y.extent(axis) <= x.extent(axis))))
+                found.distributions |= value_range::bit(axis < along ? axis : axis + added, y.rank());
+        return found;
+    }
+
     constexpr value_range joined(const producer& last, tensor y) {
         value_range all = of(last.input());
         for (int at = 1; last.input(at); ++at) all = either(all, of(last.input(at)));
@@ -156,10 +188,49 @@ private:
         return terms;
     }
 
+    /// Terms that a constant weights add up to no more than the weights allow.
+    constexpr value_range sum_of(tensor terms, const shape& to) {
+        value_range found = summed(plain(terms), terms.shape(), to);
+        const producer last(terms);
+        if (!last.is<ops::mul>() || found.low < 0) return found;
+        for (const int side : {0, 1}) {
+            const tensor factor = last.input(side);
+            const std::span<const double> values = known_values(before_reshapes(factor));
+            if (values.empty() || std::ranges::min(values) < 0 || found.high >= value_range::unbounded) continue;
+            const double most = largest_sum(values, factor.shape(), terms.shape(), to);
+            found.high = std::min(found.high, most * plain(last.input(1 - side)).high);
+        }
+        return found;
+    }
+
+    /// With a constant weight, such as one that merges classes, or with one that is itself a distribution.
+    constexpr value_range through_dense(const producer& last) {
+        const tensor weight = last.input(1), bias = last.input(2);
+        const value_range factors = plain(weight);
+        if (factors.low <= -value_range::unbounded || factors.high >= value_range::unbounded) return {};
+        const value_range x = plain(last.input());
+        const bool shared = (x.distributions & 1U) != 0 && x.low >= 0;
+        const std::span<const double> values = known_values(weight), shifts = known_values(bias);
+        if (values.empty())
+            return shared && !bias
+                       ? product({0, x.high}, between(factors.low, factors.high, factors.distributions >> 1U & 1U))
+                       : value_range{};
+        if (bias && shifts.empty()) return {};
+        const int inputs = weight.extent(1);
+        const auto [low, high] =
+            dense_bounds(values, shifts, static_cast<std::size_t>(inputs), {x.low, x.high}, shared);
+        if (!shared || bias || factors.low < 0) return between(low, high);
+        const double total = x.high * largest_sum(values, weight.shape(), weight.shape(), {1, inputs});
+        return total > 1.001 && high <= 1.001 ? between(low, high) : between(low, total, 1);
+    }
+
     /// Also x / sum(x), and the weighted mean sum(x * w) / sum(w).
     constexpr value_range quotient(tensor dividend, tensor divisor) {
         if (const double by = record_of(divisor).literal; is_literal(divisor) && by > 1e-30)
             return product(plain(dividend), between(1 / by, 1 / by));
+        if (!known_values(divisor).empty())
+            if (const value_range by = of(divisor); by.low > 1e-30)
+                return product(plain(dividend), between(1 / by.high, 1 / by.low));
         const tensor total = sum_in_divisor(divisor);
         if (!total) return {};
         const tensor weights = producer(total).input();

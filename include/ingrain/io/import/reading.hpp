@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/io/import/finish.hpp>
+#include <ingrain/io/import/output_contents.hpp>
 #include <ingrain/io/stored_file.hpp>
 #include <ingrain/ops/output_range.hpp>
 
@@ -51,6 +52,7 @@ inline bool read_into(importer& in, const front_end& read, bool ties = true) {
     graph g(tables);
     const std::vector<tensor> results = in.model.build(g);
     require(!tables.failed(), tables.error);
+    settle_contents(in, results);
     note_probabilities(in.model, results);
     return true;
 }
