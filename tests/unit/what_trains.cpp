@@ -242,4 +242,76 @@ TEST_CASE("an output says whether it holds probabilities, and where its classes 
     CHECK_FALSE(dynamo().outputs().at(0).holds_probabilities);
 }
 
+/// What is held of a model on [batch, 2, 2] that has the matrices "w" and "v", the table "t" and the vectors "c", "d".
+names held_in(std::vector<onnx::node_proto> nodes) {
+    onnx::model_proto whole =
+        model_of(std::move(nodes), {reals("w", {2, 2}, {1, 2, 3, 4}), reals("v", {2, 2}, {5, 6, 7, 9}),
+                                    reals("t", {2, 2}, {0.5, 2, 3, -1}), reals("c", {2}, {2, 3}),
+                                    reals("d", {2}, {4, 7}), reals("number", {}, {2.5}), list("last", {2})});
+    whole.graph.inputs = {port("x", {-1, 2, 2})};
+    return held(read(encode(whole)));
+}
+
+TEST_CASE("a table or a window on normalised values is no norm's scale") {
+    const auto normalised = [](bool after_layer, const std::string& factor, bool shifted) {
+        std::vector<onnx::node_proto> nodes{{"Mul", {"h", "h"}, {"squares"}},
+                                            {"ReduceMean", {"squares", "last"}, {"mean"}},
+                                            {"Sqrt", {"mean"}, {"root"}},
+                                            {"Div", {"h", "root"}, {"unit"}},
+                                            {"Mul", {"unit", factor}, {"scaled"}},
+                                            {"Add", {"scaled", "d"}, {"moved"}},
+                                            {"MatMul", {shifted ? "moved" : "scaled", "v"}, {"y"}}};
+        nodes.insert(nodes.begin(), after_layer ? onnx::node_proto{"MatMul", {"x", "w"}, {"h"}}
+                                                : onnx::node_proto{"Identity", {"x"}, {"h"}});
+        return held_in(nodes);
+    };
+    CHECK(normalised(true, "t", false) == names{"t"});
+    CHECK(normalised(false, "c", false) == names{"c"});
+    CHECK(normalised(true, "c", false).empty());
+    CHECK(normalised(false, "c", true).empty());
+}
+
+TEST_CASE("the centre of the targets is no bias of a head that is scaled or has a shortcut") {
+    const onnx::node_proto head{"MatMul", {"x", "w"}, {"h"}}, centred{"Add", {"g", "c"}, {"y"}};
+    CHECK(held_in({head, {"Mul", {"h", "number"}, {"g"}}, centred}) == names{"c"});
+    CHECK(held_in({head, {"Add", {"h", "x"}, {"g"}}, centred}) == names{"c"});
+    CHECK(held_in({head,
+                   {"MatMul", {"x", "v"}, {"low"}},
+                   {"Mul", {"low", "number"}, {"scaled"}},
+                   {"Add", {"h", "scaled"}, {"g"}},
+                   centred})
+              .empty());
+    CHECK(
+        held_in({head, {"Add", {"h", "x"}, {"g"}}, {"Add", {"g", "c"}, {"f"}}, {"MatMul", {"f", "v"}, {"y"}}}).empty());
+    const onnx::model_proto gemm = model_of({{"Gemm", {"x", "w", "c"}, {"y"}, {onnx::real_named("alpha", 2)}}},
+                                            {reals("w", {2, 2}, {1, 2, 3, 4}), reals("c", {2}, {2, 3})});
+    CHECK(held(read(encode(gemm))).empty());
+}
+
+TEST_CASE("a file's constants tell what its output holds, or else the options do") {
+    const auto ending_in = [](const std::string& function, const onnx::node_proto& last) {
+        return encode(model_of({{"MatMul", {"x", "w"}, {"h"}}, {function, {"h"}, {"p"}}, last},
+                               {reals("w", {2, 2}, {1, 2, 3, 4}), reals("mask", {2}, {1, 0}),
+                                reals("swap", {2, 2}, {0, 1, 1, 0}), list("order", {1, 0})}));
+    };
+    for (const std::string& bytes :
+         {ending_in("Sigmoid", {"Mul", {"p", "mask"}, {"y"}}), ending_in("Softmax", {"MatMul", {"p", "swap"}, {"y"}}),
+          ending_in("Softmax", {"Gather", {"p", "order"}, {"y"}, {onnx::integer_named("axis", 1)}})}) {
+        const ig::model_file file = read(bytes);
+        CHECK(file.outputs().at(0).content == ig::output_kind::probabilities);
+        CHECK(file.outputs().at(0).holds_probabilities);
+        CHECK(training(file).size() == 1);
+    }
+    const std::string gated = ending_in("Sigmoid", {"Mul", {"p", "h"}, {"y"}});
+    CHECK(read(gated).outputs().at(0).content == ig::output_kind::logits);
+    const scratch_folder folder;
+    check_failure(ig::cli::try_open_model(folder.holding(gated), {.output_holds = ig::output_kind::logits}),
+                  {"--output-holds would do nothing"});
+
+    const std::string open = ending_in("Sigmoid", {"Mul", {"p", "x"}, {"y"}});
+    CHECK(read(open).outputs().at(0).content == ig::output_kind::either);
+    for (const ig::output_kind asked : {ig::output_kind::logits, ig::output_kind::probabilities})
+        CHECK(read(open, {.output_holds = asked}).outputs().at(0).content == asked);
+}
+
 } // namespace what_trains_test

@@ -26,6 +26,8 @@ private:
         other,
         constant,   ///< `owner`, moved at most.
         product,    ///< Of a layer without a bias, or a sum with one.
+        altered,    ///< A product times a number, or in a sum with something else.
+        shares,     ///< Of a softmax.
         statistic,  ///< A mean or a sum.
         deviation,  ///< The root of a statistic, or its reciprocal.
         normalised, ///< Divided by a deviation.
@@ -114,7 +116,10 @@ private:
                 if (!moves(function) || operand.owner->family == "embedding") weights_.insert(operand.owner);
         if (function == "gather" && x.at == stage::constant && model_[each.results.front()].type.shape.batched)
             return {};
+        // A norm's scale takes all its values.
+        if (x.at == stage::normalised && is_one_of(function, {"slice", "gather"})) return {};
         if (moves(function)) return x;
+        if (function == "softmax") return {stage::shares};
         if (function == "concat" && x.at == stage::product) return x;
         if (is_one_of(function, {"mean", "sum", "avg_pool2d"})) return {stage::statistic};
         if (function.ends_with("_norm")) return {stage::normalised};
@@ -126,10 +131,11 @@ private:
     /// What a dense layer takes as its input is a table, even if it is constant.
     state layer_result(const call& each) {
         const bool general = each.function() == "matmul";
+        const bool merges_classes = state_of(each.inputs.front()).at == stage::shares;
         const parameter* weight = nullptr;
         for (std::size_t index = general ? 0 : 1; index < each.inputs.size(); ++index) {
             const state operand = state_of(each.inputs[index]);
-            if (operand.at != stage::constant || (general && is_mask(*operand.owner))) continue;
+            if (operand.at != stage::constant || ((general || merges_classes) && is_mask(*operand.owner))) continue;
             weights_.insert(operand.owner);
             weight = weight == nullptr ? operand.owner : weight;
         }
@@ -151,6 +157,7 @@ private:
         if (is_scalar(each.inputs[0]) || is_scalar(each.inputs[1])) {
             const state kept = is_scalar(each.inputs[1]) ? x : y;
             if (function == "pow" && kept.at == stage::statistic) return {stage::deviation};
+            if (scales && kept.at == stage::product) return {stage::altered, kept.owner};
             const bool of_norm =
                 kept.at == stage::statistic || kept.at == stage::deviation || kept.at == stage::normalised;
             return scales || of_norm ? kept : state{};
@@ -158,35 +165,52 @@ private:
         if (x.at == stage::constant && function != "div") std::swap(x, y);
         if (y.at == stage::constant && sums) return shifted(x, *y.owner, each.results.front());
         if (y.at == stage::constant) return function == "mul" ? multiplied(x, *y.owner) : state{};
-        if (sums && (x.at == stage::product || y.at == stage::product)) return {stage::product};
+        if (sums && (lacks_bias(x) || lacks_bias(y))) return sum_with_product(x, y);
         if (sums && (x.at == stage::statistic || (x.at == stage::normalised && y.at == stage::normalised))) return x;
         if (!scales) return {};
         if (x.at == stage::deviation && function == "mul") std::swap(x, y);
         if (y.at == stage::deviation)
-            return x.at == stage::multiplied || x.at == stage::constant ? multiplied({stage::normalised}, *x.owner)
-                                                                        : state{stage::normalised};
+            return x.at == stage::multiplied || x.at == stage::constant
+                       ? multiplied({stage::normalised, nullptr, x.after_layer || y.after_layer}, *x.owner)
+                       : state{stage::normalised};
         if (x.at == stage::statistic && y.at == stage::statistic) return x;
         // Keras folds the scale into the reciprocal of the deviation first.
         return x.at == stage::scaled ? x : y.at == stage::scaled ? y : state{};
     }
 
+    static bool lacks_bias(const state& x) { return x.at == stage::product || x.at == stage::altered; }
+
+    /// A layer with a scaled low-rank product beside it is still one layer.
+    static state sum_with_product(const state& x, const state& y) {
+        const auto is_term = [](const state& each) {
+            return each.at == stage::product || (each.at == stage::altered && each.owner != nullptr);
+        };
+        const bool one_layer = is_term(x) && is_term(y) && (x.at == stage::product || y.at == stage::product);
+        return {one_layer ? stage::product : stage::altered};
+    }
+
+    /// A window on normalised inputs and a table of positions look like a norm's scale, but no shift follows them.
     state multiplied(const state& x, const parameter& scale) {
         if (is_mask(scale)) return {};
         if (x.at != stage::normalised && x.at != stage::deviation) return {stage::multiplied, &scale};
-        weights_.insert(&scale);
+        if (x.after_layer && is_by_channel(scale)) weights_.insert(&scale);
         return {stage::scaled, &scale};
     }
 
     state shifted(const state& x, const parameter& shift, variable result) {
         const bool matches_owner = x.owner != nullptr && x.owner->shape.size() == shift.shape.size();
         const bool of_stack = x.owner != nullptr && x.owner->family == "matrix" && x.owner->shape.rank > 2;
-        const bool is_bias = x.at == stage::product && (is_by_channel(shift) || of_stack);
-        const bool of_norm =
-            (x.at == stage::scaled && matches_owner) || (x.at == stage::normalised && is_by_channel(shift));
+        // At the outputs, what is added to an altered product is the centre of the targets, unless one Gemm does both.
+        const bool inside =
+            feeds_layer_.contains(result) || (x.owner != nullptr && x.owner->operators == shift.operators);
+        const bool is_bias =
+            (x.at == stage::product || (x.at == stage::altered && inside)) && (is_by_channel(shift) || of_stack);
+        const bool of_scaled = x.at == stage::scaled && matches_owner;
+        const bool of_norm = of_scaled || (x.at == stage::normalised && x.after_layer && is_by_channel(shift));
         const bool of_folded_norm = x.at == stage::multiplied && matches_owner && is_by_channel(shift) &&
                                     is_by_channel(*x.owner) && x.after_layer && feeds_layer_.contains(result);
         if (is_bias || of_norm || of_folded_norm) weights_.insert(&shift);
-        if (of_folded_norm) weights_.insert(x.owner);
+        if (of_scaled || of_folded_norm) weights_.insert(x.owner);
         return {};
     }
 
