@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import os
+import random
 import signal
 import struct
 import subprocess
@@ -65,6 +66,29 @@ def onnx_model(first=None, last=WEIGHTS, with_logits=False):
         (11, port("x", 2)),
         *([(12, port("logits", 3))] if with_logits else []),
         (12, port('y"\n', 3)),
+    )
+    return message((1, 8), (7, graph), (8, message((2, 13))))
+
+
+def drawn_model(seed):
+    draw = random.Random(seed).random
+    return onnx_model(*([[0.2 * draw() - 0.1 for _ in range(96)] for _ in range(rows)] for rows in (2, 3)))
+
+
+def chain_model(*steps):
+    """From "x" of [1, 2]. A step is an operator, perhaps with a type or an operand: "w" is ones, "one" an integer."""
+    shape = message((1, message((1, 1))), (1, message((1, 2))))
+    kind = message((1, message((1, 1), (2, shape))))
+    nodes, last = [], "x"
+    for at, (operator, *rest) in enumerate(steps):
+        more = [(5, message((1, "to"), (3, each), (20, 2))) if operator == "Cast" else (1, each) for each in rest]
+        nodes.append((1, message((1, last), *more, (2, last := f"t{at}"), (4, operator))))
+    graph = message(
+        *nodes,
+        (5, message((1, 2), (1, 2), (2, 1), (8, "w"), (9, floats([[1] * 4])))),
+        (5, message((2, 7), (8, "one"), (9, struct.pack("<q", 1)))),
+        (11, message((1, "x"), (2, kind))),
+        (12, message((1, last), (2, kind))),
     )
     return message((1, 8), (7, graph), (8, message((2, 13))))
 
@@ -357,6 +381,61 @@ class ProgramTest(unittest.TestCase):
             with self.subTest(flags):
                 self.assert_refused(f"train m.onnx {flags} --export no.onnx", cause)
                 self.assertFalse([*Path().glob("no.onnx"), *Path().glob(".ingrain*")])
+
+    def test_a_resume_reads_the_data_as_its_run_did(self):
+        rows = (f"{4 * b};{label};{4 * a}" for (a, b), label in zip(X, LABELS, strict=True))
+        Path("kept.csv").write_text("9;9;9\n7;8;9\n" + "\n".join(rows))
+        table = "--input kept.csv --expected kept.csv"
+        reading = "--input-columns 2,0 --expected-columns 1 --input-scale 0.25 --skip-lines 1 --header yes"
+        losses, _ = descend([[0, 1], [2, 3], [4]], 3, 0.3, 0.5, lambda batch: 1 / len(batch))
+        words = "train m.onnx --json --checkpoint reading"
+        epochs = self.run_program(f"{words} {table} {reading} {CLASSIFY} --learning-rate 0.3 --no-shuffle")
+        epochs += self.run_program(f"{words} {table} --epochs 2")
+        self.assertIn("--input-scale 0.25", self.said)
+        arrays = f"{DATA} --input-scale 1 --input-columns 0,1 --expected-columns 0"
+        epochs += self.run_program(f"{words} {arrays} --epochs 3")
+        self.assert_near([each["loss"] for each in epochs], losses)
+
+    def test_a_resume_does_not_validate_on_what_it_has_trained_on(self):
+        words = f"train m.onnx {DATA} --json --checkpoint parted"
+        self.run_program(f"{words} {CLASSIFY}")
+        self.assert_refused(f"{words} --epochs 2 --validation-split 0.5", "its run has --validation-split 0.25")
+        self.assertIn("validation_loss", self.run_program(f"{words} --epochs 2 --validation-split 0.25")[0])
+        Path("old").write_bytes((FIXTURES / "program_checkpoint_1.safetensors").read_bytes())
+        self.assert_refused(f"train m.onnx {DATA} --checkpoint old --epochs 2 --validation-split 0.5", "on 2 samples")
+
+    def test_a_checkpoint_of_version_1_and_sgd_goes_on_only_with_its_own_model(self):
+        """The deep one is of 8 epochs on drawn_model(1), at a rate of 0.3 and a batch of 1, from commit 7f1f9c8."""
+        Path("far").write_bytes((FIXTURES / "program_checkpoint_1_deep.safetensors").read_bytes())
+        Path("old").write_bytes((FIXTURES / "program_checkpoint_1.safetensors").read_bytes())
+        Path("own.onnx").write_bytes(drawn_model(1))
+        Path("stranger.onnx").write_bytes(drawn_model(2))
+        Path("opposite.onnx").write_bytes(onnx_model(last=[[-4 * each for each in row] for row in WEIGHTS]))
+        for model, checkpoint in ("stranger.onnx", "far"), ("opposite.onnx", "old"):
+            self.assert_refused(f"train {model} {DATA} --checkpoint {checkpoint}", "a checkpoint of another model")
+        self.assertEqual(len(self.run_program(f"train own.onnx {DATA} --checkpoint far --epochs 9 --json")), 1)
+
+    def test_an_output_that_may_be_either_is_refused_until_a_flag_settles_it(self):
+        Path("open.onnx").write_bytes(chain_model(("MatMul", "w"), ("Sigmoid",), ("Mul", "x")))
+        Path("halves.npy").write_bytes(npy([[0.5, 0.5]]))
+        Path("tags.npy").write_bytes(npy([[1, 1]]))
+        words = "train open.onnx --input halves.npy --expected tags.npy --loss binary-cross-entropy --json"
+        self.assert_refused(words, "give --output-holds probabilities or --output-holds logits")
+        epochs = self.run_program(f"{words} --output-holds probabilities --checkpoint open")
+        self.assert_near([epochs[0]["loss"]], [-math.log(0.5 / (1 + math.exp(-1)))])
+        self.assertEqual(len(self.run_program(f"{words} --checkpoint open --epochs 2")), 1)
+
+    def test_integers_in_float64_are_exact_or_fail_and_a_log_sigmoid_is_finite(self):
+        casts = [("Cast", 7), ("Add", "one"), ("Cast", 11), ("Cast", 7), ("Cast", 1)]
+        Path("casts.onnx").write_bytes(chain_model(*casts, ("Sigmoid",), ("Log",)))
+        words = "predict casts.onnx --input whole.npy --output p.npy"
+        Path("whole.npy").write_bytes(npy([[-201, -(2**24)]]))
+        self.run_program(words)
+        self.assert_near(struct.unpack("<2f", Path("p.npy").read_bytes()[-8:]), [-200, 1 - 2**24])
+        Path("whole.npy").write_bytes(npy([[0, 2**24]]))
+        failed = subprocess.run(self.command(words), capture_output=True, text=True)
+        self.assertEqual(failed.returncode, 1)
+        self.assertIn("24 in an imported float64", failed.stderr)
 
 
 if __name__ == "__main__":

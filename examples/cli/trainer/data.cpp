@@ -96,7 +96,7 @@ file_samples::file_samples(const data_request& request, const std::vector<model_
         files.push_back(open_input(request, request.inputs[at], sample_of(inputs[at])));
     for (std::size_t at = 0; at < inputs.size(); ++at) {
         const bool real = inputs[at].element == dtype::real;
-        add(files[at].scaled(real ? request.input_scale : 1), inputs[at], "input", false);
+        add(files[at].scaled(real ? request.input_scale.value_or(1) : 1), inputs[at], "input", false);
         const auto whole = [](double value) { return std::abs(value) < 0x1p31 && value == std::trunc(value); };
         if (!real)
             require_values(files[at], whole,

@@ -75,7 +75,7 @@ result<array_file> open_table(const data_request& request, const std::string& pa
     const char separator = request.separator == "tab"     ? '\t'
                            : request.separator == "space" ? ' '
                                                           : request.separator[0];
-    csv_options chosen{columns, without, separator, request.decimal[0], request.header, request.skip_lines};
+    csv_options chosen{columns, without, separator, request.decimal[0], request.header, request.skip_lines.value_or(0)};
     if (request.skip_empty_rows) chosen.skip_empty_rows = true;
     // line_up() settles or refuses a first line that may be a header.
     return detail::csv::open(path, chosen, detail::csv::likeness::names);
@@ -165,8 +165,29 @@ void check_data_flags(const data_request& request, const std::vector<model_port>
             std::ranges::none_of(expected, is_table))
             refuse(flag, " is for CSV files, and none of the data files is one");
 
-    if (request.input_scale != 1 && std::ranges::count(inputs, dtype::real, &model_port::element) == 0)
+    if (request.input_scale.value_or(1) != 1 && std::ranges::count(inputs, dtype::real, &model_port::element) == 0)
         refuse("--input-scale is for real inputs, and the model has none");
+}
+
+data_request for_files_of(data_request flags, const data_request& request) {
+    const auto has_table = [](const std::vector<std::string>& paths) {
+        return std::ranges::any_of(paths,
+                                   [](const auto& path) { return std::filesystem::exists(path) && is_table(path); });
+    };
+    const auto keep_for = [&](column_list& columns, const std::vector<std::string>& paths) {
+        const auto is_position = [](const std::string& column) {
+            return detail::csv::plain_number(column).has_value();
+        };
+        if (!has_table(paths) && (paths.empty() || !std::ranges::all_of(columns, is_position))) columns.clear();
+    };
+    keep_for(flags.input_columns, request.inputs);
+    keep_for(flags.expected_columns, request.expected);
+    if (has_table(request.inputs) || has_table(request.expected)) return flags;
+    data_request for_arrays;
+    for_arrays.input_scale = flags.input_scale;
+    for_arrays.input_columns = std::move(flags.input_columns);
+    for_arrays.expected_columns = std::move(flags.expected_columns);
+    return for_arrays;
 }
 
 array_file open_floats(const std::string& path, const detail::extent_list& sample) {

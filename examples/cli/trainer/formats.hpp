@@ -22,6 +22,9 @@ bool is_raw(const std::string& path);
 /// Refuses a flag that would do nothing to these files.
 void check_data_flags(const data_request& request, const std::vector<model_port>& inputs);
 
+/// Those of an earlier run's flags that can apply to the request's files: arrays have no separators and no names.
+data_request for_files_of(data_request flags, const data_request& request);
+
 /// Float32 without a header, given the shape of a sample.
 array_file open_floats(const std::string& path, const detail::extent_list& sample);
 

@@ -15,14 +15,14 @@ struct data_request {
     std::vector<std::string> expected;
     std::string raw_inputs; ///< One file for all inputs, as onert has it.
     std::string raw_expected;
-    double input_scale = 1;
+    std::optional<double> input_scale;
 
     std::vector<std::string> input_columns;
     std::vector<std::string> expected_columns;
     std::string separator;
     std::string decimal;
     std::optional<bool> header;
-    std::size_t skip_lines = 0;
+    std::optional<std::size_t> skip_lines;
     bool skip_empty_rows = false;
 };
 

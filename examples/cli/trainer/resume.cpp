@@ -1,6 +1,11 @@
 #include "resume.hpp"
 
+#include "formats.hpp"
+#include "likeness.hpp"
+
 #include <ingrain/train/fingerprint.hpp>
+
+#include <iostream>
 
 namespace ingrain::cli {
 namespace {
@@ -17,11 +22,37 @@ void each_kept_flag(Request& request, bool with_layers, const Visit& visit) {
     visit("classes", request.import.classes);
     visit("update_statistics", request.import.update_statistics);
     visit("rules_version", request.import.rules_version);
+    visit("shapes", request.import.shapes);
+    visit("max_trips", request.import.max_trips);
+    visit("output_holds", request.import.output_holds);
     if (!with_layers) return;
     visit("train_last", request.import.train_last);
     visit("train", request.import.train);
     visit("freeze", request.import.freeze);
     visit("trainable_operators", request.onert.trainable_operators);
+}
+
+/// The same for the flags that say how to read the data. Each key is its flag.
+template <std::convertible_to<data_request> Data, std::copy_constructible Visit>
+void each_data_flag(Data& data, const Visit& visit) {
+    visit("--input-scale", data.input_scale);
+    visit("--input-columns", data.input_columns);
+    visit("--expected-columns", data.expected_columns);
+    visit("--separator", data.separator);
+    visit("--decimal", data.decimal);
+    visit("--header", data.header);
+    visit("--skip-lines", data.skip_lines);
+    visit("--skip-empty-rows", data.skip_empty_rows);
+}
+
+nlohmann::json flag_as_json(const std::vector<input_shape>& shapes) {
+    nlohmann::json all = nlohmann::json::array();
+    for (const input_shape& each : shapes) all.push_back({{"name", each.name}, {"extents", each.extents}});
+    return all;
+}
+void read_flag(const nlohmann::json& kept, std::vector<input_shape>& shapes) {
+    for (const nlohmann::json& each : kept)
+        shapes.push_back({each.at("name").get<std::string>(), each.at("extents").get<std::vector<std::int64_t>>()});
 }
 
 template <std::regular Value> nlohmann::json flag_as_json(const Value& value) { return value; }
@@ -40,6 +71,28 @@ nlohmann::json flags_as_json(const train_request& request) {
     return flags;
 }
 
+nlohmann::json data_flags_as_json(const data_request& data) {
+    nlohmann::json flags;
+    each_data_flag(data, [&](const char* key, const auto& value) { flags[key] = flag_as_json(value); });
+    return flags;
+}
+
+/// It says which it takes, since the files may be new.
+void take_up_data_flags(const nlohmann::json& written, data_request& data) {
+    data_request earlier;
+    each_data_flag(earlier, [&](const char* key, auto& value) {
+        if (!written.at(key).is_null()) read_flag(written.at(key), value);
+    });
+    const nlohmann::json kept = data_flags_as_json(for_files_of(earlier, data)), unset = data_flags_as_json({});
+    std::string taken;
+    each_data_flag(data, [&](const char* key, auto& value) {
+        if (flag_as_json(value) != unset.at(key) || kept.at(key) == unset.at(key)) return;
+        read_flag(kept.at(key), value);
+        taken += std::string(" ") + key + ' ' + kept.at(key).dump(-1, ' ', true);
+    });
+    if (!taken.empty()) std::cerr << "ingrain: reading the data as the checkpoint's run did:" << taken << '\n';
+}
+
 run_notes take_up_notes(const std::string& written, train_request& request) {
     const nlohmann::json all = detail::parse_shallow_json(written), unset = flags_as_json({});
     const nlohmann::json& kept = all.at("flags");
@@ -50,32 +103,14 @@ run_notes take_up_notes(const std::string& written, train_request& request) {
     each_kept_flag(request, with_layers, [&](const char* key, auto& value) {
         if (flag_as_json(value) == unset.at(key) && !kept.at(key).is_null()) read_flag(kept.at(key), value);
     });
+    take_up_data_flags(all.at("data_flags"), request.data);
+    if (request.import.output_holds > output_kind::probabilities) refuse(request.checkpoint, ": its notes are damaged");
     const double share = request.validation_split.value_or(0);
     if (share < 0 || share >= 1 || request.warm_up.value_or(0) < 0)
         refuse(request.checkpoint, ": its notes hold a validation split or a warm-up that is out of range");
     return {all.at("models").get<std::set<std::uint64_t>>(), all.at("data").get<std::uint64_t>(),
-            all.at("limits_steps").get<bool>()};
-}
-
-/// For a checkpoint without fingerprints. Adam moves no weight by more than a few times its rate in a step.
-bool is_out_of_reach(const safetensors_file& checkpoint, const detail::run_record& run, const model_file& model) {
-    const auto rate = run.optimizer.settings.find("learning_rate");
-    if (run.optimizer.kind.find("adam") == std::string::npos || rate == run.optimizer.settings.end()) return false;
-    double furthest = 0, product = 0, our_squares = 0, their_squares = 0;
-    for (const model_parameter& each : model.parameters()) {
-        if (each.kind != parameter_kind::weight || each.frozen || each.fresh) continue;
-        const array<float> saved = checkpoint.read<float>(each.name);
-        for (const float* next = saved.data(); const double ours : model.values(each.name)) {
-            const double theirs = *next++;
-            furthest = std::max(furthest, std::abs(theirs - ours));
-            product += ours * theirs;
-            our_squares += ours * ours;
-            their_squares += theirs * theirs;
-        }
-    }
-    // The rate may have been higher earlier, so the two must also be unlike each other.
-    return furthest > 4 * std::max(rate->second, 1e-3) * static_cast<double>(run.step) &&
-           product < 0.5 * std::sqrt(our_squares * their_squares);
+            all.at("limits_steps").get<bool>(),
+            kept.at("validation_split").is_null() ? 0 : kept.at("validation_split").get<double>()};
 }
 
 } // namespace
@@ -106,6 +141,7 @@ std::optional<earlier_run> take_up_checkpoint(train_request& request) {
 
 std::string notes_as_text(const run_notes& notes, const train_request& request) {
     const nlohmann::json all{{"flags", flags_as_json(request)},
+                             {"data_flags", data_flags_as_json(request.data)},
                              {"models", notes.models},
                              {"data", notes.data},
                              {"limits_steps", notes.limits_steps}};
@@ -149,8 +185,31 @@ void require_own_checkpoint(const std::string& path, const earlier_run& earlier,
     }
     detail::check_architecture(path, earlier.record, architecture_of(model)).check();
     if (has_fingerprints ? !earlier.notes.models.contains(fingerprint_of(model))
-                         : is_out_of_reach(checkpoint, earlier.record, model))
+                         : is_of_other_weights(checkpoint, earlier.record, model))
         stranger("its run neither began with these weights nor exported them");
+}
+
+void require_unseen_validation(const train_request& request, const earlier_run& earlier, std::uint64_t data,
+                               std::size_t training, std::size_t validation) {
+    if (validation == 0 || earlier.record.step == 0) return;
+    const run_notes& notes = earlier.notes;
+    if (!notes.models.empty() && request.validation_split != notes.validation_share &&
+        (notes.data == data || notes.data == 0))
+        refuse(
+            request.checkpoint, ": its run has --validation-split ", nlohmann::json(notes.validation_share).dump(),
+            ", and another would validate on samples that it has trained on; leave the flag out, or start a new run");
+    const std::vector<epoch_record>& history = earlier.record.fit.start.history;
+    if (earlier.record.version != 1 || history.empty()) return;
+    // Version 1 has only the counts of its last epoch.
+    double trained = 0, validated = 0;
+    for (const reading& each : history.back().readings) {
+        if (each.name == "loss") trained = each.total.count;
+        if (each.name == "validation_loss") validated = each.total.count;
+    }
+    if (trained + validated == static_cast<double>(training + validation) &&
+        static_cast<double>(validation) > validated)
+        refuse(request.checkpoint, ": its run validated on ", static_cast<std::size_t>(validated),
+               " samples and trained on the rest; give the --validation-split that it had, or start a new run");
 }
 
 } // namespace ingrain::cli

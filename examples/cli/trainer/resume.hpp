@@ -14,6 +14,8 @@ struct run_notes {
     std::set<std::uint64_t> models{};
     std::uint64_t data = 0;    ///< A fingerprint of all the data, or 0.
     bool limits_steps = false; ///< Whether the factors on the rate are the program's own choice.
+    /// The --validation-split of the run so far.
+    double validation_share = 0;
 };
 
 struct earlier_run {
@@ -35,5 +37,9 @@ detail::architecture architecture_of(const model_file& model);
 
 /// Refuses a model that is neither the one that the run began with nor one that it has exported.
 void require_own_checkpoint(const std::string& path, const earlier_run& earlier, const model_file& model);
+
+/// Refuses a split of the run's own data that would validate on what it has trained on. `data` is their fingerprint.
+void require_unseen_validation(const train_request& request, const earlier_run& earlier, std::uint64_t data,
+                               std::size_t training, std::size_t validation);
 
 } // namespace ingrain::cli

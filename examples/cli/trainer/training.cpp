@@ -125,6 +125,7 @@ int train(training_job& job, const std::function<std::unique_ptr<training_engine
     const fit_options chosen = plan_fit(job);
     const auto [training, validation] = part_samples(all, request.validation_split.value_or(0), chosen.start.split);
     check_samples(job, chosen, notes.data, training.size());
+    if (job.earlier) require_unseen_validation(request, *job.earlier, notes.data, training.size(), validation.size());
     const auto rates =
         rate_schedule_of(job, steps_in_all(chosen, training.size(), job.earlier ? job.earlier->record.step : 0));
     notes.models.insert(fingerprint_of(job.model));
