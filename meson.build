@@ -56,9 +56,6 @@ mpi_dep = dependency('mpi', language: 'cpp', required: get_option('mpi'), includ
 zlib_dep = dependency('zlib', include_type: 'system')
 
 subdir('examples')
-if add_languages('c', native: false, required: false)
-  c_example = executable('fine_tune', 'examples/fine_tune.c', dependencies: whole_library_dep)
-endif
 subdir('benchmarks')
 if get_option('tests')
   subdir('tests')

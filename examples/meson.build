@@ -7,6 +7,10 @@ executable(
 
 executable('char_transformer', 'char_transformer.cpp', dependencies: [native_dep, cli11_dep])
 
+if add_languages('c', native: false, required: false)
+  c_example = executable('fine_tune', 'fine_tune.c', dependencies: whole_library_dep)
+endif
+
 executable('new_head', 'new_head.cpp', dependencies: ingrain_library_dep)
 
 # `ingrain build` compiles trainers from these, so it is told where they are, both here and once they are installed.
@@ -53,6 +57,8 @@ ingrain_program = executable(
   # These files share large headers, so they compile several times faster as one. The kernels are not in them.
   override_options: ['unity=on', 'unity_size=32', 'optimization=' + (get_option('tests') ? '0' : '1')],
   install: true,
+  # So that all that is installed has been built.
+  link_depends: get_option('tests') ? [] : [whole_library.get_shared_lib(), whole_library.get_static_lib()],
 )
 meson.override_find_program('ingrain', ingrain_program)
 

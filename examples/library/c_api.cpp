@@ -80,7 +80,9 @@ ingrain_status open_with(const Read& read, const ingrain_settings* settings, ing
 port_info port_of(const ingrain_model& model, ingrain_port_kind kind, std::size_t index) {
     if (kind == INGRAIN_WEIGHT) return {{}, model.weight_shapes[index]};
     return with_owner(&model, [&](const auto& owner) {
-        return (kind == INGRAIN_INPUT ? owner.inputs() : kind == INGRAIN_TARGET ? owner.targets() : owner.outputs())[index];
+        return (kind == INGRAIN_INPUT    ? owner.inputs()
+                : kind == INGRAIN_TARGET ? owner.targets()
+                                         : owner.outputs())[index];
     });
 }
 
@@ -89,7 +91,8 @@ array<double> result_of(const ingrain_model* model, std::size_t index) {
 }
 
 void require_room(std::size_t room, std::size_t needed, const text<160>& what) {
-    if (room != needed) status(failure::wrong_shape, what, " has ", needed, " values; there is room for ", room).check();
+    if (room != needed)
+        status(failure::wrong_shape, what, " has ", needed, " values; there is room for ", room).check();
 }
 
 /// Nothing may be rounded on its way out.
@@ -212,7 +215,8 @@ ingrain_status ingrain_set_weight(ingrain_model* model, const char* name, const 
     return guarded([&] {
         const std::span given(present(values, "the array of values"), count);
         if (!std::ranges::all_of(given, [](float value) { return std::isfinite(value); }))
-            status(failure::not_finite, "'", present(name, "the name"), "' was given a value that is not finite").check();
+            status(failure::not_finite, "'", present(name, "the name"), "' was given a value that is not finite")
+                .check();
         with_owner(model, [&](auto& owner) { owner.set_parameter(present(name, "the name"), given); });
     });
 }

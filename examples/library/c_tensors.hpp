@@ -7,8 +7,21 @@
 
 namespace ingrain::c_api {
 
+/// With xtensor 0.24, clang 19 cannot work out the strides' type for a plain svector.
+struct extent_list : xt::svector<std::size_t, INGRAIN_MAX_RANK> {
+    using svector::svector;
+};
+
+} // namespace ingrain::c_api
+
+template <class Item> struct xt::rebind_container<Item, ingrain::c_api::extent_list> {
+    using type = svector<Item, INGRAIN_MAX_RANK>;
+};
+
+namespace ingrain::c_api {
+
 template <number Value> auto shaped(const ingrain_tensor& given) {
-    xt::svector<std::size_t, INGRAIN_MAX_RANK> extents;
+    extent_list extents;
     std::size_t count = 1;
     for (const std::int64_t extent : std::span(given.extents, static_cast<std::size_t>(given.rank))) {
         require(extent > 0 && static_cast<std::size_t>(extent) <= PTRDIFF_MAX / 8 / count, "a tensor has an extent of ",
@@ -37,7 +50,8 @@ struct call_data {
     std::vector<std::variant<shaped_values<float>, shaped_values<std::int32_t>, shaped_values<std::int64_t>,
                              shaped_values<std::uint8_t>>>
         tensors;
-    std::vector<std::variant<std::span<float>, std::span<std::int32_t>, std::span<std::int64_t>, std::span<std::uint8_t>>>
+    std::vector<
+        std::variant<std::span<float>, std::span<std::int32_t>, std::span<std::int64_t>, std::span<std::uint8_t>>>
         buffers;
 
     void take(const ingrain_tensor* given, std::size_t count) {
@@ -46,7 +60,8 @@ struct call_data {
         tensors.reserve(count);
         for (const ingrain_tensor& each : std::span(given, count)) {
             require(each.values != nullptr, "the values of tensor ", tensors.size(), " are null");
-            require(each.rank >= 0 && each.rank <= INGRAIN_MAX_RANK, "tensor ", tensors.size(), " has rank ", each.rank);
+            require(each.rank >= 0 && each.rank <= INGRAIN_MAX_RANK, "tensor ", tensors.size(), " has rank ",
+                    each.rank);
             with_type(each.type, [&]<number Value>(Value) {
                 tensors.emplace_back(std::in_place_type<shaped_values<Value>>, shaped<Value>(each));
             });

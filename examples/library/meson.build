@@ -62,7 +62,7 @@ ingrain_library_dep = declare_dependency(link_with: importer_library, dependenci
 
 # All of that in one file, with the C API.
 whole_library = both_libraries(
-  'ingrain',
+  'ingrain-runtime',
   'c_api.cpp',
   wider_kernels,
   objects: [
@@ -82,7 +82,7 @@ if not meson.is_subproject()
   import('pkgconfig').generate(
     name: 'ingrain-library',
     description: 'The run-time executor and the importers of ingrain, compiled, with a C API',
-    libraries: ['-L${libdir}', '-lingrain'],
+    libraries: ['-L${libdir}', '-lingrain-runtime'],
     libraries_private: ['-lstdc++', '-lm'],
     requires: 'ingrain',
   )

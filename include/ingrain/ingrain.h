@@ -8,7 +8,9 @@
 #include <stdint.h>
 
 #ifdef __cplusplus
-#define INGRAIN_ZERO {}
+#define INGRAIN_ZERO                                                                                                   \
+    {                                                                                                                  \
+    }
 extern "C" {
 #else
 #define INGRAIN_ZERO
@@ -44,9 +46,9 @@ typedef enum ingrain_optimizer { INGRAIN_ADAM, INGRAIN_ADAMW, INGRAIN_SGD, INGRA
 typedef struct ingrain_settings {
     ingrain_loss loss INGRAIN_ZERO; /* On each real output. */
     ingrain_optimizer optimizer INGRAIN_ZERO;
-    double learning_rate INGRAIN_ZERO;     /* Needed with a loss, since no one rate suits both new and trained weights. */
-    double momentum INGRAIN_ZERO;          /* For SGD. */
-    double weight_decay INGRAIN_ZERO;      /* By default 0.01 for AdamW, and otherwise none. */
+    double learning_rate INGRAIN_ZERO; /* Needed with a loss, since no one rate suits both new and trained weights. */
+    double momentum INGRAIN_ZERO;      /* For SGD. */
+    double weight_decay INGRAIN_ZERO;  /* By default 0.01 for AdamW, and otherwise none. */
     double max_gradient_norm INGRAIN_ZERO; /* Larger gradients are scaled down to it. */
     int batch INGRAIN_ZERO;                /* The most samples in a call INGRAIN_ZERO; by default 1. */
     int threads INGRAIN_ZERO;              /* By default 1. */

@@ -205,7 +205,8 @@ TEST_CASE("a .tflite varies where its signature has -1, also with a new head and
     for (const float scale : {1.F, 2.F})
         y = made.apply(fully_connected, {y, made.weight({2, 2}, {scale, 0, 0, scale}), zeros}, made.tensor({1, 2}));
     const scratch_folder folder;
-    const ig::model_file file = ig::prebuilt::try_read_model(folder.holding(made.finish({x}, {y})), {.classes = 3}).value();
+    const ig::model_file file =
+        ig::prebuilt::try_read_model(folder.holding(made.finish({x}, {y})), {.classes = 3}).value();
     CHECK(file.inputs()[0].dynamic_axes == std::vector<ig::dynamic_axis>{{1}});
 
     predictor model(file);

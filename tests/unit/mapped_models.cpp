@@ -10,7 +10,9 @@ struct with_large_file : scratch_folder {
         return onnx::encoder().bytes(900, std::string(ig::default_memory_limit, 'x')).take() +
                onnx::encode(model_of({{"MatMul", {"x", "w"}, {"y"}}}, {reals("w", {2, 2}, weight)}));
     }
-    static floats weight_in(const std::string& saved) { return ig::prebuilt::try_read_model(saved).value().values(name); }
+    static floats weight_in(const std::string& saved) {
+        return ig::prebuilt::try_read_model(saved).value().values(name);
+    }
 
     static constexpr std::string_view name = "dense1.weight";
     const floats first{1, 3, 2, 4}, tuned{5, 6, 7, 8};

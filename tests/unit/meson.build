@@ -71,6 +71,7 @@ planner_sources = files(
 model_file_sources = files(
   'dynamic_axes.cpp',
   'imported_operators.cpp',
+  'library.cpp',
   'lite.cpp',
   'lite_round_trip.cpp',
   'mapped_models.cpp',

@@ -5,7 +5,6 @@
 #include <ingrain/base/finite.hpp>
 #include <ingrain/io/models/import/given_shapes.hpp>
 #include <ingrain/io/models/import/header.hpp>
-#include <ingrain/io/models/import/reading.hpp>
 #include <ingrain/train/weight_front.hpp>
 
 #include <filesystem>
@@ -67,8 +66,7 @@ public:
     }
 
     /// A header that defines the struct `type`, with `build` and with `forward`, which takes and returns tensors. It
-    /// has
-    /// one shape for each input, so all dynamic axes must have been fixed.
+    /// has one shape for each input, so all dynamic axes must have been fixed.
     std::string header(std::string_view type = "model") const { return try_header(type).value(); }
     result<std::string> try_header(std::string_view type = "model") const {
         if (!detail::importing::is_type_name(type))

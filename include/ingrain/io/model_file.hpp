@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ingrain/io/imported_model.hpp>
+#include <ingrain/io/models/import/reading.hpp>
 #include <ingrain/io/models/lite/package.hpp>
 #include <ingrain/io/models/lite/reader.hpp>
 #include <ingrain/io/models/onnx/import/read.hpp>

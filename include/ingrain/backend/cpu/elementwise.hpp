@@ -100,7 +100,8 @@ template <simd::value Value> INGRAIN_NOINLINE void map(const runtime_call<float>
                     return block_place{start, table::consecutive, false};
                 return block_place{start, offsets[down ? 2 : 0].data(), false, !down};
             };
-            instructions.run(height * (last ? last_vectors : vectors), last && rest != 0 ? counts.data() : nullptr, locate);
+            instructions.run(height * (last ? last_vectors : vectors), last && rest != 0 ? counts.data() : nullptr,
+                             locate);
         };
         for (isize row = rows.begin, end = row, height = 0; row < rows.end; row += height) {
             const bool starts_loop = row == end;

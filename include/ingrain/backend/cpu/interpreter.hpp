@@ -181,7 +181,8 @@ public:
 
     /// A block like the last, in which each operand that does not recur lies step_of(position) further on.
     template <callable<int> Step> INGRAIN_INLINE void run_on(isize size, const Step& step_of) {
-        for_each_position(direct_, [&](int at) { operands_[at].base = static_cast<lane*>(operands_[at].base) + step_of(at); });
+        for_each_position(direct_,
+                          [&](int at) { operands_[at].base = static_cast<lane*>(operands_[at].base) + step_of(at); });
         apply(size, whole.data());
     }
 
@@ -229,7 +230,7 @@ private:
     positions in_place_;
     block_operand operands_[max_operands];
     unsigned staged_ = 0, scattered_ = 0, direct_ = 0; ///< Of the last block.
-    positions kept_; ///< Those that recur, and whose buffers hold a block.
+    positions kept_;                                   ///< Those that recur, and whose buffers hold a block.
     isize kept_from_[max_operands], kept_size_[max_operands];
 };
 

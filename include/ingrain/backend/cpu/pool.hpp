@@ -118,8 +118,8 @@ template <simd::value Value, bool Largest> struct pool_gradient {
                     const isize at = s->output_at(image, i, j) + channel;
                     const Value above = simd::load<Value>(dy + at, count);
                     if constexpr (Largest) {
-                        const isize tap = (row - s->y.window.source(i, 0)) * s->x.window.taps + column -
-                                          s->x.window.source(j, 0);
+                        const isize tap =
+                            (row - s->y.window.source(i, 0)) * s->x.window.taps + column - s->x.window.source(j, 0);
                         const auto won = simd::load<Value>(winners + at, count) == simd::splat<Value>(tap);
                         return total + simd::select(won, above, zero);
                     } else {

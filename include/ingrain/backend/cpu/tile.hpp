@@ -156,11 +156,14 @@ template <simd::value Value> struct called_tile {
             }
         const bool contiguous = walk.inner.a == 1 && walk.inner.count % unrolled_steps == 0;
         code_ = find(height * width, row_floats / simd::lanes<Value>,
-                     adjacent ? reading::adjacent_rows : contiguous ? reading::contiguous_steps : reading::any);
+                     adjacent     ? reading::adjacent_rows
+                     : contiguous ? reading::contiguous_steps
+                                  : reading::any);
     }
 
     template <prefetching Ahead>
-    INGRAIN_INLINE void operator()(const float* a, const float* b, float* result, bool continues, Ahead& /*ahead*/) const {
+    INGRAIN_INLINE void operator()(const float* a, const float* b, float* result, bool continues,
+                                   Ahead& /*ahead*/) const {
         code_(*this, a, b, result, continues);
     }
 
@@ -189,7 +192,8 @@ private:
             for_each_index<3 * shapes>([&]<int At>() {
                 constexpr int own_rows = At % most_tile_rows + 1, own_vectors = At % shapes / most_tile_rows + 1;
                 constexpr auto own = static_cast<reading>(At / shapes);
-                constexpr bool pays = own_rows >= 10 && m.registers == 32 && (own == reading::adjacent_rows || own_vectors == 1);
+                constexpr bool pays =
+                    own_rows >= 10 && m.registers == 32 && (own == reading::adjacent_rows || own_vectors == 1);
                 if constexpr (own != reading::any && !pays)
                     all[At] = all[At % shapes];
                 else if constexpr (own_rows <= most_rows(own_vectors, m) && own_vectors <= (m.registers == 32 ? 4 : 3))
@@ -197,7 +201,8 @@ private:
             });
             return all;
         }();
-        return table[static_cast<std::size_t>(static_cast<int>(how) * shapes + (vectors - 1) * most_tile_rows + rows - 1)];
+        return table[static_cast<std::size_t>(static_cast<int>(how) * shapes + (vectors - 1) * most_tile_rows + rows -
+                                              1)];
     }
 
     function code_;

@@ -158,12 +158,20 @@ using shortfalls = std::map<std::string, int>;
 
 class importer;
 
+/// What an output holds, where its graph alone does not show that.
+struct stated_content {
+    std::size_t output = 0;
+    output_kind content = output_kind::unstated;
+    std::optional<int> axis{};
+};
+
 struct description {
     std::string_view format;
     std::vector<variable_record> records{1};
     body main;
     std::vector<model_port> inputs;
     std::vector<model_port> outputs;
+    std::vector<stated_content> stated_contents;
     std::vector<parameter> parameters;
     std::vector<layer> layers; ///< In order of use. Only their parameters are part of the model.
     shortfalls lacking;

@@ -1,7 +1,8 @@
 /// An imported model as C++. Text from the file appears only in string literals.
 #pragma once
 
-#include <ingrain/io/models/import/finish.hpp>
+#include <ingrain/io/models/import/names.hpp>
+#include <ingrain/io/models/import/spelling.hpp>
 
 namespace ingrain::detail::importing {
 

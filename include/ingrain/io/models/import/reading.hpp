@@ -3,18 +3,13 @@
 
 #include <ingrain/io/bytes/stored_file.hpp>
 #include <ingrain/io/models/import/finish.hpp>
+#include <ingrain/io/models/import/output_contents.hpp>
 #include <ingrain/io/models/import/variants.hpp>
 #include <ingrain/ops/output_range.hpp>
 
 namespace ingrain::detail::importing {
 
 using front_end = std::function<void(importer&)>;
-
-inline std::vector<std::string> listed(const shortfalls& lacking) {
-    std::vector<std::string> all;
-    for (const auto& [what, count] : lacking) all.push_back(what + (count > 1 ? " x" + spell(count) : ""));
-    return all;
-}
 
 /// `results` are the outputs in a graph.
 inline void note_probabilities(description& model, const std::vector<tensor>& results) {
@@ -52,6 +47,7 @@ inline bool read_into(importer& in, const front_end& read, bool ties = true) {
     graph g(tables);
     const std::vector<tensor> results = in.model.build(g);
     require(!tables.failed(), tables.error);
+    settle_contents(in, results);
     note_probabilities(in.model, results);
     in.model.integers = dims();
     if (in.model.varying_input() == nullptr)

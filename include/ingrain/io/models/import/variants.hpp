@@ -60,6 +60,8 @@ public:
             supply(result);
             results.push_back(known[result]);
         }
+        for (const auto& [output, content, axis] : own_.model.stated_contents)
+            results[output] = holding(results[output], content, axis);
         own_.model.freeze(g);
         model_.declare_outputs(g, results);
         if (!tables.failed()) sort_parameters(tables, first, own_.order);
