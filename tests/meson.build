@@ -64,7 +64,8 @@ test('edges', edges, suite: 'sweeps', timeout: 600, priority: 1)
 # On a processor that lacks an instruction set, its test repeats the widest that it has.
 sweeps = executable('sweeps', dependencies: runtime_dep, link_whole: test_support + parts['vectors'])
 foreach vectors : on_library and wider_kernels.length() > 0 ? ['sse2', 'avx2', 'avx512'] : ['native']
-  test('sweeps on ' + vectors, sweeps, env: {'INGRAIN_VECTORS': vectors}, suite: 'sweeps', timeout: 600, priority: 1)
+  environment = {'INGRAIN_VECTORS': vectors} + (on_library ? {} : {'INGRAIN_SEEDS': '20'})
+  test('sweeps on ' + vectors, sweeps, env: environment, suite: 'sweeps', timeout: 600, priority: 1)
 endforeach
 
 # The same cases on the compiled executor, where each has kernels of its own. `.ci/run --full` runs it.

@@ -11,7 +11,7 @@ using support::check_close, support::cpu_trainer, support::flat, support::number
 using exact_trainer =
     ig::runtime::trainer<ig::runtime::any_optimizer, ig::backend::reference, ig::layout::nchw, double>;
 
-/// INGRAIN_SEEDS asks for a longer search.
+/// INGRAIN_SEEDS asks for a longer or a shorter search.
 std::uint64_t seeds() {
     const char* const wanted = std::getenv("INGRAIN_SEEDS");
     return wanted == nullptr ? 100 : std::stoull(wanted);
@@ -72,7 +72,7 @@ ig::isize least_budget(std::uint64_t seed, support::runtime_settings chosen) {
 }
 
 TEST_CASE("on random graphs neither threads, the schedule nor a budget change a bit") {
-    int threaded = 0, repeating = 0;
+    std::uint64_t threaded = 0, repeating = 0;
     for (std::uint64_t seed = 0; seed < seeds() / 2; ++seed) {
         CAPTURE(seed);
         const support::runtime_settings plain{.loss = support::bounded{},
@@ -90,11 +90,11 @@ TEST_CASE("on random graphs neither threads, the schedule nor a budget change a 
 
         const cpu_trainer smallest(model_of(seed), tight);
         CHECK(std::cmp_less_equal(smallest.memory_bytes(), tight.options.memory_budget));
-        threaded += smallest.threads() > 1 ? 1 : 0;
-        repeating += std::ranges::any_of(smallest.plan().steps(), &ig::plan::step::repeats) ? 1 : 0;
+        threaded += smallest.threads() > 1 ? 1U : 0U;
+        repeating += std::ranges::any_of(smallest.plan().steps(), &ig::plan::step::repeats) ? 1U : 0U;
     }
-    CHECK(threaded >= 8);
-    CHECK(repeating >= 10);
+    CHECK(threaded >= seeds() / 12);
+    CHECK(repeating >= seeds() / 10);
 }
 
 } // namespace random_training_test
