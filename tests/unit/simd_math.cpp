@@ -5,7 +5,7 @@
 
 #include <array>
 
-namespace {
+namespace simd_math_test {
 
 namespace simd = ingrain::simd;
 using floats = simd::floats<ingrain::arch::native>;
@@ -32,8 +32,6 @@ double worst_error(auto function, auto spacing) {
     }
     return worst / static_cast<double>(std::numeric_limits<float>::epsilon());
 }
-
-} // namespace
 
 TEST_CASE("exp is accurate over its whole range") {
     const auto exp = [](auto x) { return simd::exp(x); };
@@ -113,3 +111,5 @@ TEST_CASE_TEMPLATE("a partial load and store touch only their elements", Element
         CHECK(target == expected);
     }
 }
+
+} // namespace simd_math_test
