@@ -53,7 +53,7 @@ endforeach
 unit_tests = executable(
   'unit_tests',
   optimised_sources,
-  dependencies: [runtime_dep, ingrain_library_dep],
+  dependencies: [runtime_dep, whole_library_dep],
   link_whole: test_support + [parts['arithmetic'], parts['training'], parts['executors'], parts['planner'], parts['model_files']],
 )
 test('unit', unit_tests, suite: 'unit', timeout: 600, priority: 1)
@@ -101,6 +101,11 @@ foreach name, program : self_checking_examples
   test(name, program, suite: 'examples', timeout: 120)
 endforeach
 
+if is_variable('c_example')
+  tuned = meson.current_build_dir() / 'fine_tuned.tflite'
+  test('fine_tune', c_example, args: [files('fuzz/seeds/lite/sampler_float16.tflite'), tuned], suite: 'examples')
+endif
+
 # The programs that the docs quote.
 foreach name : ['getting_started', 'guide']
   program = executable(name, 'docs' / name + '.cpp', dependencies: native_dep, override_options: ['optimization=0'])
@@ -108,6 +113,14 @@ foreach name : ['getting_started', 'guide']
 endforeach
 data_docs = executable('data_docs', 'docs/data.cpp', kwargs: unoptimised)
 test('data', data_docs, suite: 'docs', timeout: 120)
+test(
+  'runtime',
+  find_program('env'),
+  args: cpp.cmd_array() + ['-std=c++20', '-fsyntax-only', '-I' + checkout / 'include', files('docs/runtime.cpp')],
+  depends: nothing,
+  suite: 'docs',
+  timeout: 300,
+)
 test('quotes', python, args: [files('docs/quotes.py'), checkout], depends: nothing, suite: ['docs', 'integration'])
 
 # .ci/packaging runs it under mpirun.

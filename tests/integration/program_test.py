@@ -4,6 +4,9 @@ import itertools
 import json
 import math
 import os
+import platform
+import shutil
+import random
 import signal
 import struct
 import subprocess
@@ -11,9 +14,11 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 PROGRAM = Path(sys.argv.pop(1)).resolve()
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
+QEMU = platform.machine() == "x86_64" and shutil.which("qemu-x86_64")
 WEIGHTS = [[0.5, -0.25], [-1, 0.75], [0.125, 0.25]]
 X = [[1, 0.5], [-1, 2], [0.25, -0.5], [2, 1], [-0.5, -1], [0, 1], [1.5, -2]]
 LABELS = [0, 1, 2, 0, 2, 1, 2]
@@ -69,6 +74,29 @@ def onnx_model(first=None, last=WEIGHTS, with_logits=False):
     return message((1, 8), (7, graph), (8, message((2, 13))))
 
 
+def drawn_model(seed):
+    draw = random.Random(seed).random
+    return onnx_model(*([[0.2 * draw() - 0.1 for _ in range(96)] for _ in range(rows)] for rows in (2, 3)))
+
+
+def chain_model(*steps):
+    """From "x" of [1, 2]. A step is an operator, perhaps with a type or an operand: "w" is ones, "one" an integer."""
+    shape = message((1, message((1, 1))), (1, message((1, 2))))
+    kind = message((1, message((1, 1), (2, shape))))
+    nodes, last = [], "x"
+    for at, (operator, *rest) in enumerate(steps):
+        more = [(5, message((1, "to"), (3, each), (20, 2))) if operator == "Cast" else (1, each) for each in rest]
+        nodes.append((1, message((1, last), *more, (2, last := f"t{at}"), (4, operator))))
+    graph = message(
+        *nodes,
+        (5, message((1, 2), (1, 2), (2, 1), (8, "w"), (9, floats([[1] * 4])))),
+        (5, message((2, 7), (8, "one"), (9, struct.pack("<q", 1)))),
+        (11, message((1, "x"), (2, kind))),
+        (12, message((1, last), (2, kind))),
+    )
+    return message((1, 8), (7, graph), (8, message((2, 13))))
+
+
 def scores(weights, x):
     powers = [math.exp(sum(a * b for a, b in zip(row, x, strict=True))) for row in weights]
     return [power / sum(powers) for power in powers]
@@ -104,23 +132,23 @@ class ProgramTest(unittest.TestCase):
         folder = tempfile.TemporaryDirectory(prefix="ingrain $(x) '")
         cls.addClassCleanup(folder.cleanup)
         os.chdir(folder.name)
-        os.environ["INGRAIN_CACHE"] = folder.name + "/cache"
+        # No compiler can be found, and a cache has nowhere to go.
+        cls.enterClassContext(mock.patch.dict(os.environ, {"PATH": ""}, clear=True))
         Path("m.onnx").write_bytes(onnx_model())
         Path("x.npy").write_bytes(npy(X))
         Path("y.npy").write_bytes(npy([LABELS], (7,)))
 
     def command(self, words):
-        return [PROGRAM, *words.split(), "--cxxflags=-O0"]
+        return [PROGRAM, *words.split()]
 
-    def run_program(self, words):
-        done = subprocess.run(self.command(words), capture_output=True, text=True, check=False)
+    def run_program(self, words, runner=()):
+        done = subprocess.run([*runner, *self.command(words)], capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, 0, done.stderr)
         self.said = done.stderr
         return [json.loads(line) for line in done.stdout.splitlines()]
 
     def assert_refused(self, words, cause):
-        """Without a compiler that works."""
-        done = subprocess.run(self.command(words), capture_output=True, text=True, env={**os.environ, "CXX": "false"})
+        done = subprocess.run(self.command(words), capture_output=True, text=True, check=False)
         self.assertIn(cause, done.stderr)
         self.assertNotEqual(done.returncode, 0)
 
@@ -128,8 +156,8 @@ class ProgramTest(unittest.TestCase):
         for a, b in zip(found, wanted, strict=True):
             self.assertAlmostEqual(a, b, delta=1e-5)
 
-    def assert_predicts(self, model, weights):
-        self.run_program(f"predict {model} --input x.npy --output p.npy --batch-size 4")
+    def assert_predicts(self, model, weights, runner=()):
+        self.run_program(f"predict {model} --input x.npy --output p.npy --batch-size 4", runner)
         content = Path("p.npy").read_bytes()
         self.assertIn(b"'shape': (7, 3)", content)
         self.assert_near(struct.unpack("<21f", content[-84:]), [each for x in X for each in scores(weights, x)])
@@ -146,11 +174,20 @@ class ProgramTest(unittest.TestCase):
             epochs = self.run_program(f"train m.onnx {data} {flags}")
             self.assert_near([each["loss"] for each in epochs], losses)
             self.assert_near([epochs[-1]["validation_loss"], epochs[-1]["validation_accuracy"]], [held_out, 1])
-        self.assertNotIn("compiling", self.said)
 
         self.assert_predicts("m.onnx", WEIGHTS)
         self.assert_predicts("out.onnx", weights)
-        self.assertNotIn("compiling", self.said)
+
+    @unittest.skipUnless(QEMU, "it needs qemu-x86_64")
+    def test_the_program_runs_on_any_x86_64(self):
+        """QEMU stops at any instruction that the emulated processor lacks."""
+        words = f"train m.onnx {DATA} {CLASSIFY} --learning-rate 0.3 --epochs 3 --no-shuffle --json --export out.onnx"
+        losses, weights = descend([[0, 1], [2, 3], [4]], 3, 0.3, 0.5, lambda batch: 1 / len(batch))
+        for processor in "qemu64", "max,-avx512f":
+            with self.subTest(processor):
+                runner = [QEMU, "-cpu", processor]
+                self.assert_near([each["loss"] for each in self.run_program(words, runner)], losses)
+                self.assert_predicts("out.onnx", weights, runner)
 
     def test_a_run_that_ctrl_c_stops_goes_on_to_the_same_bits(self):
         Path("many.npy").write_bytes(npy(X * 300))
@@ -236,6 +273,22 @@ class ProgramTest(unittest.TestCase):
         self.assertIn("training 6 weights, in 1 of 1 tensors", self.said)
         self.assertIn("by default: loss cross-entropy, batch size 32\n", self.said)
 
+    def test_a_checkpoint_that_clips_goes_on_without_if_that_is_asked(self):
+        words = f"train m.onnx {DATA} --optimizer sgd --json --checkpoint clipped"
+        self.run_program(f"{words} --max-gradient-norm 0.125 --learning-rate 0")
+        epochs = self.run_program(f"{words} --max-gradient-norm 0 --learning-rate 0.3 --epochs 3")
+        self.assert_near([each["loss"] for each in epochs], descend([range(7)], 2, 0.3, 0, lambda _: 1 / 7)[0])
+        self.assert_refused(f"train m.onnx {DATA} --optimizer adam --checkpoint clipped --epochs 4", "trained with sgd")
+
+    def test_each_output_has_its_own_accuracy(self):
+        Path("both.onnx").write_bytes(onnx_model(with_logits=True))
+        Path("zeros.npy").write_bytes(npy([[0] * 7], (7,)))
+        words = "train both.onnx --input x.npy --expected zeros.npy --expected y.npy --loss cross-entropy --json"
+        (epoch,) = self.run_program(words)
+        best = [max(range(3), key=scores(WEIGHTS, x).__getitem__) for x in X]
+        right = [best.count(0), sum(a == b for a, b in zip(best, LABELS, strict=True))]
+        self.assert_near([epoch["logits.accuracy"], epoch['y"\n.accuracy']], [count / 7 for count in right])
+
     def test_the_default_rate_spares_a_trained_body_and_a_given_rate_is_kept(self):
         """The body's rows differ in size, and are far smaller than a step of 0.001."""
         sizes = [1e-4 if at % 16 < 2 else 1e-6 for at in range(64)]
@@ -271,9 +324,10 @@ class ProgramTest(unittest.TestCase):
         self.assertEqual(Path("good").read_bytes(), good)
 
     def test_an_ignored_label_counts_for_nothing(self):
+        """Of the two samples for validation, the model puts the last in class 0."""
         losses, _ = descend([[0], [2, 3], [4]], 2, 0.3, 0.5, lambda batch: 1 / len(batch))
         for label, flag in (-100, ""), (255, "--ignore-label 255"):
-            Path("padded.npy").write_bytes(npy([[0, label, 2, 0, 2, label, 2]], (7,)))
+            Path("padded.npy").write_bytes(npy([[0, label, 2, 0, 2, label, 0]], (7,)))
             flags = f"{CLASSIFY} --learning-rate 0.3 --epochs 2 --no-shuffle --json {flag}"
             epochs = self.run_program(f"train m.onnx --input x.npy --expected padded.npy {flags}")
             self.assert_near([each["loss"] for each in epochs], losses)
@@ -315,7 +369,7 @@ class ProgramTest(unittest.TestCase):
         self.assert_refused(f"{words} .", "without metadata/MANIFEST")
         self.assert_refused("predict package --input x.npy --output package/package.onnx", "for two purposes")
 
-    def test_a_mistake_is_named_before_anything_is_compiled_or_written(self):
+    def test_a_mistake_is_named_before_anything_is_written(self):
         files = {
             "cut.npy": npy(X)[:-1],
             "wide.npy": npy(ONE_HOT),
@@ -328,6 +382,9 @@ class ProgramTest(unittest.TestCase):
         Path("text.tflite").write_text("version https://git-lfs.github.com/spec/v1")
         self.assert_refused(f"train text.tflite {DATA}", "text.tflite: it does not start as a .tflite")
         self.assert_refused("predict m.onnx --input x.npy --output p.npy --classes 2", "--classes")
+        self.assert_refused("predict m.onnx --input x.npy --output p.npy --cxx g++", "needs no compiler")
+        self.assert_refused("build m.onnx -o trainer --cxx absent;", "there is no compiler 'absent;'")
+        self.assert_refused("build m.onnx -o trainer --memory-budget 1", "budget")
         for flags, cause in {
             "--input cut.npy --expected y.npy": "cut.npy: it is truncated",
             "--input wide.npy --expected y.npy": "wide.npy: it is [7, 3], and input 'x' of the model is [batch, 2]",
@@ -335,7 +392,7 @@ class ProgramTest(unittest.TestCase):
             "--input x.npy --expected three.npy": "three.npy: sample 3, counted from 0, has 3; a label is",
             "--input nan.npy --expected y.npy": "nan.npy: sample 6",
             "--input x.npy": "--expected is given 0 times",
-            f"{DATA} --loss mse": "y.npy: it is [7], and output 'y\"?'",
+            f"{DATA} --loss mse": "y.npy: it is [7], and output 'y\"\\x0a'",
             f"{DATA} --loss binary-cross-entropy": "ends in a softmax",
             f"{DATA} --learning-rate nan": "nan is not a finite number",
             f"{DATA} --momentum 0.9": "--momentum would do nothing",
@@ -351,12 +408,67 @@ class ProgramTest(unittest.TestCase):
             f"{DATA} --export_circle y.npy": "given for two purposes",
             f"{DATA} --export_circle o.circle": "is exported as one",
             f"{DATA} --memory-budget 1": "budget",
-            f"{DATA} --cxx absent;": "there is no compiler 'absent;'",
-            DATA: "could not compile the model",
+            f"{DATA} --cxx g++": "--cxx: `ingrain train` needs no compiler",
+            f"{DATA} --cxxflags=-O3": "--cxxflags: `ingrain train` needs no compiler",
         }.items():
             with self.subTest(flags):
                 self.assert_refused(f"train m.onnx {flags} --export no.onnx", cause)
                 self.assertFalse([*Path().glob("no.onnx"), *Path().glob(".ingrain*")])
+
+    def test_a_resume_reads_the_data_as_its_run_did(self):
+        rows = (f"{4 * b};{label};{4 * a}" for (a, b), label in zip(X, LABELS, strict=True))
+        Path("kept.csv").write_text("9;9;9\n7;8;9\n" + "\n".join(rows))
+        table = "--input kept.csv --expected kept.csv"
+        reading = "--input-columns 2,0 --expected-columns 1 --input-scale 0.25 --skip-lines 1 --header yes"
+        losses, _ = descend([[0, 1], [2, 3], [4]], 3, 0.3, 0.5, lambda batch: 1 / len(batch))
+        words = "train m.onnx --json --checkpoint reading"
+        epochs = self.run_program(f"{words} {table} {reading} {CLASSIFY} --learning-rate 0.3 --no-shuffle")
+        epochs += self.run_program(f"{words} {table} --epochs 2")
+        self.assertIn("--input-scale 0.25", self.said)
+        arrays = f"{DATA} --input-scale 1 --input-columns 0,1 --expected-columns 0"
+        epochs += self.run_program(f"{words} {arrays} --epochs 3")
+        self.assert_near([each["loss"] for each in epochs], losses)
+
+    def test_a_resume_does_not_validate_on_what_it_has_trained_on(self):
+        words = f"train m.onnx {DATA} --json --checkpoint parted"
+        self.run_program(f"{words} {CLASSIFY}")
+        self.assert_refused(f"{words} --epochs 2 --validation-split 0.5", "its run has --validation-split 0.25")
+        self.assertIn("validation_loss", self.run_program(f"{words} --epochs 2 --validation-split 0.25")[0])
+        Path("old").write_bytes((FIXTURES / "program_checkpoint_1.safetensors").read_bytes())
+        self.assert_refused(f"train m.onnx {DATA} --checkpoint old --epochs 2 --validation-split 0.5", "on 2 samples")
+
+    def test_a_checkpoint_of_version_1_and_sgd_goes_on_only_with_its_own_model(self):
+        """The deep one is of 8 epochs on drawn_model(1), at a rate of 0.3 and a batch of 1, from commit 7f1f9c8."""
+        Path("far").write_bytes((FIXTURES / "program_checkpoint_1_deep.safetensors").read_bytes())
+        Path("old").write_bytes((FIXTURES / "program_checkpoint_1.safetensors").read_bytes())
+        Path("own.onnx").write_bytes(drawn_model(1))
+        Path("stranger.onnx").write_bytes(drawn_model(2))
+        Path("opposite.onnx").write_bytes(onnx_model(last=[[-4 * each for each in row] for row in WEIGHTS]))
+        for model, checkpoint in ("stranger.onnx", "far"), ("opposite.onnx", "old"):
+            self.assert_refused(f"train {model} {DATA} --checkpoint {checkpoint}", "a checkpoint of another model")
+        self.assertEqual(len(self.run_program(f"train own.onnx {DATA} --checkpoint far --epochs 9 --json")), 1)
+
+    def test_an_output_that_may_be_either_is_refused_until_a_flag_settles_it(self):
+        Path("open.onnx").write_bytes(chain_model(("MatMul", "w"), ("Sigmoid",), ("Mul", "x")))
+        Path("halves.npy").write_bytes(npy([[0.5, 0.5]]))
+        Path("tags.npy").write_bytes(npy([[1, 1]]))
+        words = "train open.onnx --input halves.npy --expected tags.npy --loss binary-cross-entropy --json"
+        self.assert_refused(words, "give --output-holds probabilities or --output-holds logits")
+        epochs = self.run_program(f"{words} --output-holds probabilities --checkpoint open")
+        self.assert_near([epochs[0]["loss"]], [-math.log(0.5 / (1 + math.exp(-1)))])
+        self.assertEqual(len(self.run_program(f"{words} --checkpoint open --epochs 2")), 1)
+
+    def test_integers_in_float64_are_exact_or_fail_and_a_log_sigmoid_is_finite(self):
+        casts = [("Cast", 7), ("Add", "one"), ("Cast", 11), ("Cast", 7), ("Cast", 1)]
+        Path("casts.onnx").write_bytes(chain_model(*casts, ("Sigmoid",), ("Log",)))
+        words = "predict casts.onnx --input whole.npy --output p.npy"
+        Path("whole.npy").write_bytes(npy([[-201, -(2**24)]]))
+        self.run_program(words)
+        self.assert_near(struct.unpack("<2f", Path("p.npy").read_bytes()[-8:]), [-200, 1 - 2**24])
+        Path("whole.npy").write_bytes(npy([[0, 2**24]]))
+        failed = subprocess.run(self.command(words), capture_output=True, text=True)
+        self.assertEqual(failed.returncode, 1)
+        self.assertIn("24 in an imported float64", failed.stderr)
 
 
 if __name__ == "__main__":

@@ -266,7 +266,7 @@ TEST_CASE("the history that N epochs save is linear in N, and a long epoch is al
         double written = 0, saves = 0;
         while (history.size() < 20000) {
             history.push_back({.seconds = seconds});
-            if (!ig::detail::checkpoint_due(history)) continue;
+            if (!ig::checkpoint_due(history)) continue;
             written += static_cast<double>(history.size());
             ++saves;
         }

@@ -69,11 +69,15 @@ planner_sources = files(
 )
 
 model_file_sources = files(
+  'dynamic_axes.cpp',
   'imported_operators.cpp',
+  'library.cpp',
   'lite.cpp',
   'lite_round_trip.cpp',
+  'mapped_models.cpp',
   'onnx_files.cpp',
   'onnx_models.cpp',
+  'places.cpp',
   'what_trains.cpp',
   'write_back.cpp',
   'written_files.cpp',

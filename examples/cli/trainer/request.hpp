@@ -1,7 +1,9 @@
 /// What the command line asks for. What it leaves unset comes from a checkpoint or the model file, or is a default.
 #pragma once
 
-#include <ingrain/base/status.hpp>
+#include "wording.hpp"
+
+#include <ingrain/ingrain.hpp>
 #include <ingrain/io/model_settings.hpp>
 
 namespace ingrain::cli {
@@ -10,19 +12,22 @@ template <text_part... Parts> [[noreturn]] void refuse(const Parts&... cause) {
     throw error(failure::invalid_argument, text<1024>{cause...}.c_str());
 }
 
+/// For options::max_threads, given --threads. Any count up to the default has the same plan.
+inline int most_threads(int threads) { return std::max(threads, options{}.max_threads); }
+
 struct data_request {
     std::vector<std::string> inputs;
     std::vector<std::string> expected;
     std::string raw_inputs; ///< One file for all inputs, as onert has it.
     std::string raw_expected;
-    double input_scale = 1;
+    std::optional<double> input_scale;
 
     std::vector<std::string> input_columns;
     std::vector<std::string> expected_columns;
     std::string separator;
     std::string decimal;
     std::optional<bool> header;
-    std::size_t skip_lines = 0;
+    std::optional<std::size_t> skip_lines;
     bool skip_empty_rows = false;
 };
 

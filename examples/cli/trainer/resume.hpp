@@ -1,10 +1,10 @@
 /// Going on from a checkpoint: the settings that it supplies, and whether it is this model's.
 #pragma once
 
+#include "engine.hpp"
 #include "request.hpp"
 
 #include <ingrain/io/imported_model.hpp>
-#include <ingrain/io/weights/checkpoint_format.hpp>
 
 namespace ingrain::cli {
 
@@ -14,10 +14,12 @@ struct run_notes {
     std::set<std::uint64_t> models{};
     std::uint64_t data = 0;    ///< A fingerprint of all the data, or 0.
     bool limits_steps = false; ///< Whether the factors on the rate are the program's own choice.
+    /// The --validation-split of the run so far.
+    double validation_share = 0;
 };
 
 struct earlier_run {
-    detail::run_record record;
+    run_record record;
     run_notes notes{};
     bool supplies_label = false; ///< Whether the request left --ignore-label to it.
 };
@@ -29,11 +31,13 @@ std::optional<earlier_run> take_up_checkpoint(train_request& request);
 std::string notes_as_text(const run_notes& notes, const train_request& request);
 
 /// Of the weights and statistics, but for a new head's: the file's or, if given, the `trained` ones.
-std::uint64_t fingerprint_of(const model_file& model, const detail::weights<float>* trained = nullptr);
-
-detail::census census_of(const model_file& model);
+std::uint64_t fingerprint_of(const model_file& model, const training_engine* trained = nullptr);
 
 /// Refuses a model that is neither the one that the run began with nor one that it has exported.
-void require_own_checkpoint(const std::string& path, const earlier_run& earlier, const model_file& model);
+void require_own_checkpoint(const train_request& request, const earlier_run& earlier, const model_file& model);
+
+/// Refuses a split of the run's own data that would validate on what it has trained on. `data` is their fingerprint.
+void require_unseen_validation(const train_request& request, const earlier_run& earlier, std::uint64_t data,
+                               std::size_t training, std::size_t validation);
 
 } // namespace ingrain::cli

@@ -1,6 +1,7 @@
 /// What the code of a step needs besides its signature.
 #pragma once
 
+#include <ingrain/ir/signature.hpp>
 #include <ingrain/ops/control.hpp>
 #include <ingrain/ops/update.hpp>
 

@@ -3,6 +3,7 @@
 
 #include <ingrain/ir/program.hpp>
 #include <ingrain/ops/losses.hpp>
+#include <ingrain/ops/output_content.hpp>
 
 #include <optional>
 #include <string>
@@ -33,9 +34,19 @@ struct import_options {
     std::string train{};
     /// Of the rules that name parameters and tell weights from constants. Checkpoints of version 1 follow rules 1.
     int rules_version = 2;
+    /// `logits` or `probabilities`: what the outputs hold whose graph leaves that open.
+    output_kind output_holds = output_kind::unstated;
 };
 
 enum class final_activation : std::uint8_t { none, softmax, log_softmax, sigmoid };
+
+/// An axis of an input, other than the first, whose extent may vary from call to call.
+struct dynamic_axis {
+    int axis = 0;
+    std::string name{}; ///< If the file gives it one.
+
+    friend bool operator==(const dynamic_axis&, const dynamic_axis&) = default;
+};
 
 struct model_port {
     std::string name;
@@ -45,6 +56,13 @@ struct model_port {
     int class_axis = -1;                                  ///< Of an output.
     /// Whether an output is probabilities, whatever it ends in: over the classes, or each by itself as a sigmoid's.
     bool holds_probabilities = false;
+    output_kind content = output_kind::unstated; ///< What a cross-entropy takes a real output for.
+    /// Of an input: those that the file leaves open and import_options::shapes does not fix. `shape` has extents of
+    /// the importer's choosing for them, and the outputs' shapes follow from those.
+    std::vector<dynamic_axis> dynamic_axes{};
+
+    /// Whether a cross-entropy, over classes or binary, can tell what to take this output for.
+    bool is_settled(bool over_classes) const { return detail::is_settled(content, over_classes); }
 };
 
 struct model_parameter {

@@ -127,7 +127,8 @@ template <simd::value Value> struct sum_weight_gradient {
                 out(gradient, 0, position, simd::lanes<Value>);
             };
             INGRAIN_ROLLED
-            for (isize at = 0, slab = plan->slab; at < slab; ++at) transform_back(plan, sums + at * sum_size, first + at, emit);
+            for (isize at = 0, slab = plan->slab; at < slab; ++at)
+                transform_back(plan, sums + at * sum_size, first + at, emit);
         }
         if (!by_panel) add_partials<Value>(c, out, panels->size, chunks);
     }

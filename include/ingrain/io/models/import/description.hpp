@@ -3,8 +3,8 @@
 #pragma once
 
 #include <ingrain/io/model_settings.hpp>
-#include <ingrain/io/models/import/dims.hpp>
 #include <ingrain/io/models/import/provenance.hpp>
+#include <ingrain/io/models/import/real_store.hpp>
 #include <ingrain/io/models/import/source_files.hpp>
 #include <ingrain/ir/graph.hpp>
 
@@ -55,6 +55,7 @@ struct bindings {
         return all;
     }
 
+    void run(const call& each);
     /// Makes the calls of a body, and returns its results.
     std::vector<tensor> run(const body& part, std::span<const tensor> arguments);
 };
@@ -93,25 +94,30 @@ template <std::invocable<variable> Visit> void for_each_use(const call& each, co
     }
 }
 
+inline void bindings::run(const call& each) {
+    const tensor_list made = each.apply(*this, each);
+    for (int index = 0; const variable result : each.results) tensors[result] = {g, made[index++].id()};
+}
+
 inline std::vector<tensor> bindings::run(const body& part, std::span<const tensor> arguments) {
     for (std::size_t index = 0; index < part.arguments.size(); ++index)
         tensors[part.arguments[index]] = arguments[index];
-    for (const call& each : part.calls) {
-        const tensor_list made = each.apply(*this, each);
-        for (int index = 0; const variable result : each.results) tensors[result] = {g, made[index++].id()};
-    }
+    for (const call& each : part.calls) run(each);
     std::vector<tensor> results;
     for (const variable result : part.results) results.push_back((*this)[result]);
     return results;
 }
 
-/// Places in description::reals or description::integers.
-using places = std::vector<std::uint32_t>;
-
 /// A real that must stay equal to another.
 struct repetition {
     std::uint32_t copy = 0;
     std::uint32_t original = 0;
+};
+
+/// The same of many.
+struct repetitions {
+    places copies;
+    places originals;
 };
 
 struct parameter : model_parameter {
@@ -122,8 +128,8 @@ struct parameter : model_parameter {
     std::string suffix;
     std::vector<int> operators; ///< The file's that use it.
     bool made_by_layer = false;
-    std::vector<repetition> copies{}; ///< Other places in the file that must keep its values.
-    std::set<std::string> aliases{};  ///< The other names of a tied weight.
+    std::vector<repetitions> copies{}; ///< Other places in the file that must keep its values.
+    std::set<std::string> aliases{};   ///< The other names of a tied weight.
 
     /// Whether it would train unless told not to.
     bool needs_freezing() const { return frozen && (made_by_layer || kind != parameter_kind::constant); }
@@ -137,6 +143,8 @@ struct stored_tensor {
     std::size_t offset = 0; ///< In description::reals.
     bool resized = false;   ///< It belongs to a fresh head, and has another shape than in the file.
     provenance record{};
+
+    places origins() const { return places::consecutive(offset, at(count_of(shape))); }
 };
 
 struct layer {
@@ -148,12 +156,22 @@ struct layer {
 /// Why the model cannot be built: for each operator and cause, how often it occurs.
 using shortfalls = std::map<std::string, int>;
 
+class importer;
+
+/// What an output holds, where its graph alone does not show that.
+struct stated_content {
+    std::size_t output = 0;
+    output_kind content = output_kind::unstated;
+    std::optional<int> axis{};
+};
+
 struct description {
     std::string_view format;
     std::vector<variable_record> records{1};
     body main;
     std::vector<model_port> inputs;
     std::vector<model_port> outputs;
+    std::vector<stated_content> stated_contents;
     std::vector<parameter> parameters;
     std::vector<layer> layers; ///< In order of use. Only their parameters are part of the model.
     shortfalls lacking;
@@ -161,9 +179,9 @@ struct description {
     bool mixes_samples = false; ///< Whether a sample's outputs depend on the others in its batch.
 
     std::vector<stored_tensor> stored;
-    std::vector<float> reals; ///< Those in the file and those computed from them.
+    real_store reals; ///< Those in the file and those computed from them.
     dims integers;
-    std::vector<repetition> repetitions; ///< Of constants that the file writes out for each sample of its batch.
+    std::vector<repetition> repeated; ///< Of constants that the file writes out for each sample of its batch.
 
     source_files files;
     std::optional<training_settings> training;
@@ -171,6 +189,10 @@ struct description {
     std::function<void(const description&, const std::set<const stored_tensor*>& training)> require_writable;
     /// Writes the file again with the present values of its stored tensors.
     std::function<status(const description&, const std::string& path)> write;
+    /// Reads the same file into an importer that starts from this model's stored tensors.
+    std::function<void(importer&)> read_again;
+    /// Builds the model for other extents of its dynamic axes, if it has any.
+    std::function<void(graph&, std::span<const shape>)> build_variant;
 
     const variable_record& operator[](variable which) const { return records[at(static_cast<int>(which))]; }
 
@@ -188,24 +210,40 @@ struct description {
 
     /// Declares the inputs, makes the calls and declares the outputs, which it returns.
     std::vector<tensor> build(graph& g) const {
-        std::vector<tensor> given;
-        for (const model_port& port : inputs) given.push_back(g.input(port.name, port.shape, port.element));
-        std::vector<tensor> results = bindings{g, records}.run(main, given);
-        for (const parameter* each : used_parameters())
-            if (each->needs_freezing()) g.freeze(g.find_parameter(each->name));
-        for (std::size_t index = 0; index < outputs.size(); ++index) g.output(outputs[index].name, results[index]);
+        std::vector<tensor> results = bindings{g, records}.run(main, declare_inputs(g));
+        freeze(g);
+        declare_outputs(g, results);
         return results;
     }
 
-    std::span<const float> values_of(const stored_tensor& each) const {
-        return std::span(reals).subspan(each.offset, at(count_of(each.shape)));
+    std::vector<tensor> declare_inputs(graph& g) const {
+        std::vector<tensor> given;
+        for (const model_port& port : inputs) given.push_back(g.input(port.name, port.shape, port.element));
+        return given;
     }
+
+    void freeze(graph& g) const {
+        for (const parameter* each : used_parameters())
+            if (each->needs_freezing()) g.freeze(g.find_parameter(each->name));
+    }
+
+    void declare_outputs(graph& g, std::span<const tensor> results) const {
+        for (std::size_t index = 0; index < outputs.size(); ++index) g.output(outputs[index].name, results[index]);
+    }
+
+    /// The first that has a dynamic axis, or null.
+    const model_port* varying_input() const {
+        const auto found = std::ranges::find_if(inputs, [](const auto& port) { return !port.dynamic_axes.empty(); });
+        return found == inputs.end() ? nullptr : &*found;
+    }
+
+    std::vector<float> values_of(const stored_tensor& each) const { return reals.read(each.origins()); }
 
     /// The stored tensor that a real lies in, or null if it was computed.
     const stored_tensor* stored_at(std::uint32_t origin) const {
         const auto after = std::ranges::upper_bound(stored, origin, {}, &stored_tensor::offset);
-        return after != stored.begin() && origin - after[-1].offset < values_of(after[-1]).size() ? &after[-1]
-                                                                                                  : nullptr;
+        return after != stored.begin() && origin - after[-1].offset < at(count_of(after[-1].shape)) ? &after[-1]
+                                                                                                    : nullptr;
     }
 
     const provenance& provenance_at(std::uint32_t origin) const {
@@ -218,7 +256,7 @@ struct description {
     std::string name_at(std::uint32_t origin) const {
         const stored_tensor* const whole = stored_at(origin);
         if (whole == nullptr || whole->record.names.empty()) return {};
-        return whole->record.names[(origin - whole->offset) * whole->record.names.size() / values_of(*whole).size()];
+        return whole->record.names[(origin - whole->offset) * whole->record.names.size() / at(count_of(whole->shape))];
     }
 };
 

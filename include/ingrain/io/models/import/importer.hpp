@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ingrain/base/random.hpp>
+#include <ingrain/io/models/import/place_marks.hpp>
 #include <ingrain/io/models/import/value.hpp>
 
 #include <set>
@@ -31,40 +32,68 @@ struct activation_call {
     std::int64_t inner = 0;  ///< and of those after it.
 };
 
+/// Extents for the dynamic axes of a file that is read without any, in order of preference. The first is large enough
+/// for a backbone's strides and within most tables of positions; the others suit files that take only one after all.
+inline constexpr std::int64_t stand_in_extents[] = {64, 32, 16, 128, 224, 256, 96, 28, 8, 4, 2, 1};
+
+/// What sets one reading of a file apart from another.
+struct reading_plan {
+    std::size_t attempt = 0; ///< In stand_in_extents.
+    head_tensors head{};     ///< What a fresh head replaces.
+    /// For a variant: the model at its own shapes, and the shapes of the inputs now.
+    const description* own = nullptr;
+    std::span<const shape> inputs{};
+};
+
 class importer {
 public:
     static constexpr int computed_here = -2, unclaimed = -1;
 
-    explicit importer(import_options chosen, head_tensors replaced = {})
-        : options(std::move(chosen)), replaced_(std::move(replaced)) {}
+    explicit importer(import_options chosen, reading_plan planned = {})
+        : options(std::move(chosen)), plan(std::move(planned)) {
+        if (plan.own == nullptr) return;
+        model.stored = plan.own->stored;
+        model.reals = plan.own->reals;
+    }
     importer(const importer&) = delete;
     importer& operator=(const importer&) = delete;
 
     /// Forgets all that has been read. A dynamic first axis will have this extent.
     void restart(std::int64_t extent) {
-        *this = importer(options, replaced_);
+        *this = importer(options, plan);
         batch = extent;
     }
 
     bool could_hold_batch(std::int64_t extent) const { return extent > 0 && extent % batch == 0; }
 
     /// A real tensor in the file, which may train and which write-back then replaces.
-    value stored(std::string_view label, dims extents, std::vector<float> numbers, int place) {
-        require(std::ssize(numbers) == count_of(extents), "tensor ", in_quotes(label), " is ", extents, " but has ",
-                numbers.size(), " values");
-        allowance_ += 16 * std::ssize(numbers);
-        const auto fresh = replaced_.axes.find(static_cast<int>(model.stored.size()));
-        if (fresh != replaced_.axes.end()) {
+    value stored(std::string_view label, dims extents, real_block numbers, int place) {
+        require(std::cmp_equal(numbers.count, count_of(extents)), "tensor ", in_quotes(label), " is ", extents,
+                " but has ", numbers.count, " values");
+        allowance_ += 16 * count_of(extents);
+        const auto fresh = plan.head.axes.find(static_cast<int>(model.stored.size()));
+        if (fresh != plan.head.axes.end()) {
             extents[at(fresh->second)] = options.classes;
             const random_stream stream(model.stored.size());
-            numbers.resize(at(count_of(extents)));
-            allowance_ += 16 * std::ssize(numbers);
-            for (std::size_t index = 0; index < numbers.size(); ++index)
-                numbers[index] = static_cast<float>((2 * stream.uniform(index) - 1) / std::sqrt(replaced_.inputs));
-            if (replaced_.fills.contains(fresh->first)) std::ranges::fill(numbers, replaced_.fills[fresh->first]);
+            std::vector<float> drawn(at(count_of(extents)));
+            allowance_ += 16 * std::ssize(drawn);
+            for (std::size_t index = 0; index < drawn.size(); ++index)
+                drawn[index] = static_cast<float>((2 * stream.uniform(index) - 1) / std::sqrt(plan.head.inputs));
+            if (plan.head.fills.contains(fresh->first)) std::ranges::fill(drawn, plan.head.fills[fresh->first]);
+            numbers = real_block::of(std::move(drawn));
         }
-        model.stored.push_back({std::string(label), extents, place, model.reals.size(), fresh != replaced_.axes.end()});
-        return add_reals(std::move(extents), numbers, unclaimed);
+        model.stored.push_back({std::string(label), extents, place, model.reals.size(), fresh != plan.head.axes.end()});
+        value made = add_reals(std::move(extents), std::move(numbers));
+        claims.set(*made.origins, unclaimed);
+        return made;
+    }
+
+    /// One of model.stored that a variant starts with.
+    value stored_before(std::size_t index) {
+        const stored_tensor& whole = model.stored[index];
+        allowance_ += 15 * count_of(whole.shape);
+        claims.set(whole.origins(), unclaimed);
+        return {this, whole.shape, dtype::real, std::make_shared<places>(whole.origins())};
     }
 
     value integers(dims extents, const dims& numbers, dtype element = dtype::integer) {
@@ -77,7 +106,7 @@ public:
     /// Constants that never train. Reals are rounded to floats, and others are cut towards zero.
     value reals(dims extents, const std::vector<double>& numbers, dtype element = dtype::real) {
         if (element == dtype::real)
-            return add_reals(std::move(extents), std::vector<float>(numbers.begin(), numbers.end()), computed_here);
+            return add_reals(std::move(extents), real_block::of(std::vector<float>(numbers.begin(), numbers.end())));
         dims whole;
         for (const double number : numbers) whole.push_back(element == dtype::boolean ? number != 0 : cut(number));
         allowance_ -= std::ssize(whole);
@@ -89,7 +118,9 @@ public:
     values operation(std::string_view type, std::string_view label, const values& inputs, std::size_t results,
                      const std::function<values()>& rule) {
         require(++operations_ <= most_operations, "it has over ", most_operations, " operators");
+        const auto title = [&] { return printable(type) + (label.empty() ? "" : " " + in_quotes(label)); };
         if (depth == 0) current = model.operators++;
+        if (depth == 0 && plan.own != nullptr) titles.push_back(title());
         if (std::ranges::any_of(inputs, [](const value& x) { return x && !x.is_known(); })) return unknown(results);
         try {
             const int before = batch_extents_read;
@@ -103,7 +134,7 @@ public:
             return unknown(results);
         } catch (const refusal& problem) {
             if (problem.located) throw;
-            throw refusal{printable(type) + (label.empty() ? "" : " " + in_quotes(label)) + ": " + problem.cause, true};
+            throw refusal{title() + ": " + problem.cause, true};
         }
     }
 
@@ -175,6 +206,7 @@ public:
     };
 
     import_options options;
+    reading_plan plan;
     description model;
     std::int64_t batch = 1;
     bool dynamic_batch = false; ///< Whether `batch` stands in for any.
@@ -186,11 +218,13 @@ public:
     /// In a branch or a trip that is computed for all samples but is only some's: whether it is this sample's.
     value taken;
     open_body scope;
-    int depth = 0;   ///< Of the branches and loops around the scope.
-    int current = 0; ///< The operator of the main graph that is being read.
+    int depth = 0;                   ///< Of the branches and loops around the scope.
+    int current = 0;                 ///< The operator of the main graph that is being read.
+    std::vector<std::string> titles; ///< Of the main graph's operators, in a variant.
 
-    std::vector<int> claims;  ///< For each real: the parameter that holds it, `unclaimed` or `computed_here`.
-    std::vector<char> pinned; ///< For each real: whether something relies on its value, so that it must not train.
+    place_marks claims{computed_here}; ///< For each real: the parameter that holds it, `unclaimed` or `computed_here`.
+    place_marks pinned; ///< For each real: whether something relies on its value, so that it must not train.
+    place_marks folded; ///< Likewise: whether its value has gone into another constant or into a call.
     std::multimap<std::uint32_t, variable> constants; ///< By the origin of their first element.
 
     /// By result: the call of a layer that makes its own parameters, which stands in where nothing shares them.
@@ -205,29 +239,21 @@ private:
         require(std::cmp_equal(count, count_of(extents)), "a constant is ", extents, " but has ", count, " values");
         require(first + count <= at(most_file_bytes), "its constants have over ", most_file_bytes, " elements");
         spend(static_cast<std::int64_t>(count));
-        places origins(count);
-        std::iota(origins.data(), origins.data() + count, static_cast<std::uint32_t>(first));
-        return {this, std::move(extents), element, std::make_shared<places>(std::move(origins))};
+        return {this, std::move(extents), element, std::make_shared<places>(places::consecutive(first, count))};
     }
 
-    value add_reals(dims extents, const std::vector<float>& numbers, int claim) {
-        value made = consecutive(std::move(extents), dtype::real, model.reals.size(), numbers.size());
-        model.reals.insert(model.reals.end(), numbers.begin(), numbers.end());
-        claims.resize(model.reals.size(), claim);
-        pinned.resize(model.reals.size());
+    value add_reals(dims extents, real_block numbers) {
+        value made = consecutive(std::move(extents), dtype::real, model.reals.size(), numbers.count);
+        model.reals.add(std::move(numbers));
         return made;
     }
 
-    head_tensors replaced_;
     std::int64_t allowance_ = folding_allowance;
     int operations_ = 0;
     int calls_ = 0;
 };
 
-inline bool value::counts_samples() const {
-    if (!is_constant() || in().by_batch.empty()) return false;
-    return std::ranges::any_of(*origins, [this](auto origin) { return in().by_batch.find(element, origin); });
-}
+inline bool value::counts_samples() const { return is_constant() && in().by_batch.has_any(element, *origins); }
 
 inline bool value::follows_batch(std::int64_t along) const {
     return sized_by_batch && in().could_hold_batch(extent(along));
@@ -238,13 +264,22 @@ inline std::vector<double> value::numbers_at(double other_batches::* which) cons
     if (!is_constant()) unsupported("an operand that must be constant is computed from the inputs");
     from.spend(size());
     std::vector<double> all;
-    for (const std::uint32_t origin : *origins) {
-        if (element == dtype::real) from.pinned[origin] = 1;
-        const other_batches* const others = which == nullptr ? nullptr : from.by_batch.find(element, origin);
-        all.push_back(others != nullptr        ? others->*which
-                      : element == dtype::real ? from.model.reals[origin]
-                                               : static_cast<double>(from.model.integers[origin]));
+    all.reserve(origins->size());
+    if (element == dtype::real) {
+        from.pinned.set(*origins);
+        from.folded.set(*origins);
+        const std::vector<float> own = from.model.reals.read(*origins);
+        all.assign(own.begin(), own.end());
+    } else {
+        origins->for_each_line([&](std::int64_t first, std::int64_t count, std::int64_t stride) {
+            for (; count > 0; --count, first += stride)
+                all.push_back(static_cast<double>(from.model.integers[at(first)]));
+        });
     }
+    if (which == nullptr || !counts_samples()) return all;
+    for (std::size_t index = 0; index < all.size(); ++index)
+        if (const other_batches* const others = from.by_batch.find(element, (*origins)[index]))
+            all[index] = others->*which;
     return all;
 }
 

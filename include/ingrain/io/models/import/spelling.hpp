@@ -191,4 +191,10 @@ call make_call(std::string_view function, Builder builder, const Arguments&... a
 #define INGRAIN_CALL(function, ...)                                                                                    \
     make_call(#function, [](const auto&... arguments) { return ingrain::function(arguments...); }, __VA_ARGS__)
 
+inline std::vector<std::string> listed(const shortfalls& lacking) {
+    std::vector<std::string> all;
+    for (const auto& [what, count] : lacking) all.push_back(what + (count > 1 ? " x" + spell(count) : ""));
+    return all;
+}
+
 } // namespace ingrain::detail::importing

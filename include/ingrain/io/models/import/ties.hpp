@@ -1,6 +1,7 @@
 /// Makes one parameter of a tied weight that an exporter stored twice, once of them transposed.
 #pragma once
 
+#include <ingrain/io/models/import/call_edits.hpp>
 #include <ingrain/io/models/import/held.hpp>
 #include <ingrain/io/models/import/spelling.hpp>
 
@@ -37,19 +38,16 @@ private:
         return own.shape.rank == 2 && own.shape[1] > 1 && own.origins[1] != own.origins[0] + 1;
     }
 
-    /// Where element `index` of a lies in a copy of it.
-    static std::uint32_t counterpart(const parameter& a, const parameter& copy, std::size_t index, bool transposed) {
-        if (!transposed) return copy.origins[index];
-        const std::size_t rows = at(a.shape[0]), columns = at(a.shape[1]);
-        return copy.origins[index % columns * rows + index / columns];
+    /// Where the elements of a matrix or of its transpose lie in a copy.
+    static places counterparts(const parameter& copy, bool transposed) {
+        return transposed ? copy.origins.transposed(copy.shape[0]) : copy.origins;
     }
 
     bool repeats(const parameter& a, const parameter& b, bool transposed) const {
         if (transposed ? a.shape.rank != 2 || b.shape != shape{a.shape[1], a.shape[0]} : a.shape != b.shape)
             return false;
-        for (std::size_t index = 0; index < a.origins.size(); ++index)
-            if (bits(a.origins[index]) != bits(counterpart(a, b, index, transposed))) return false;
-        return true;
+        return model_.reals.same_bits(a.origins, counterparts(b, transposed),
+                                      at(a.shape.size(a.shape.rank > 1 ? 1 : 0)));
     }
 
     /// Equal weights that play the same part are clones, as the layers of a new transformer are, and train apart. So do
@@ -64,12 +62,12 @@ private:
         const bool transposed = !((same_name || other_part) && repeats(a, b, false));
         if (transposed && !repeats(a, b, true)) return false;
 
-        for (std::size_t index = 0; index < a.origins.size(); ++index)
-            a.copies.push_back({counterpart(a, b, index, transposed), a.origins[index]});
+        a.copies.push_back({counterparts(b, transposed), a.origins});
         a.copies.insert(a.copies.end(), b.copies.begin(), b.copies.end());
         a.operators.insert(a.operators.end(), b.operators.begin(), b.operators.end());
         if (!name_of(b).empty() && !same_name) a.aliases.insert(name_of(b));
-        compute(b.id, transposed ? INGRAIN_CALL(transpose, a.id, axes{1, 0}) : call{"$0", pass_on, {a.id}});
+        compute_parameter(in_, b.id,
+                          transposed ? INGRAIN_CALL(transpose, a.id, axes{1, 0}) : call{"$0", pass_on, {a.id}});
         return true;
     }
 
@@ -82,20 +80,6 @@ private:
     }
 
     static tensor_list pass_on(bindings& known, const call& self) { return known[self.inputs.front()]; }
-
-    /// Turns a parameter into the result of a call, which goes before the first that uses it.
-    void compute(variable result, call made) {
-        made.results = {result};
-        model_.records[at(static_cast<int>(result))].parameter = -1;
-        const auto uses_it = [result](const call& each) {
-            bool found = false;
-            for_each_use(each, [&](variable used) { found = found || used == result; });
-            return found;
-        };
-        std::vector<call>& calls = model_.main.calls;
-        in_.spend(std::ssize(calls));
-        calls.insert(std::ranges::find_if(calls, uses_it), std::move(made));
-    }
 
     importer& in_;
     description& model_;

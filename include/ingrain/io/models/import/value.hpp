@@ -9,8 +9,6 @@
 
 namespace ingrain::detail::importing {
 
-class importer;
-
 /// Where the samples lie in a tensor of the file: along `axis`, at a distance of `step`.
 struct batch_place {
     int axis = -1; ///< With one sample, a reshape can leave it open.
@@ -33,7 +31,7 @@ struct value {
     batch_place batch{};
     /// Of one that is not batched: whether an extent follows from the size of a dynamic batch, as a first state's does.
     bool sized_by_batch = false;
-    std::optional<stored_type> narrow_type{}; ///< The file's type, if it cannot hold all that `element` can.
+    std::optional<stored_type> narrow_type{}; ///< The file's type, if it is float64 or holds less than `element`.
 
     explicit operator bool() const { return owner != nullptr; }
     bool is_constant() const { return origins != nullptr; }
