@@ -305,7 +305,7 @@ TEST_CASE("a file's constants tell what its output holds, or else the options do
     const std::string gated = ending_in("Sigmoid", {"Mul", {"p", "h"}, {"y"}});
     CHECK(read(gated).outputs().at(0).content == ig::output_kind::logits);
     const scratch_folder folder;
-    check_failure(ig::cli::try_open_model(folder.holding(gated), {.output_holds = ig::output_kind::logits}),
+    check_failure(ig::prebuilt::try_read_model(folder.holding(gated), {.output_holds = ig::output_kind::logits}),
                   {"--output-holds would do nothing"});
 
     const std::string open = ending_in("Sigmoid", {"Mul", {"p", "x"}, {"y"}});
