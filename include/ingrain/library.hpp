@@ -76,7 +76,8 @@ public:
     void save(const std::string& path) { check(ingrain_export(get(), path.c_str())); }
 
     /// For the calls of ingrain.h.
-    ingrain_model* get() const { return own_.get(); }
+    ingrain_model* get() { return own_.get(); }
+    const ingrain_model* get() const { return own_.get(); }
 
 private:
     template <element Value>

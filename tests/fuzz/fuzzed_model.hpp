@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/io/imported_model.hpp>
+#include <ingrain/io/models/import/reading.hpp>
 
 /// It gives a header or, if it has dynamic axes, is built for another extent of those, which it may refuse.
 inline void check_builds(const ingrain::model_file& file, std::size_t seed) {

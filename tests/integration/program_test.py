@@ -5,8 +5,8 @@ import json
 import math
 import os
 import platform
-import shutil
 import random
+import shutil
 import signal
 import struct
 import subprocess

@@ -93,7 +93,7 @@ TEST_CASE("each mistake in the C API is a code and a message") {
     CHECK(none == nullptr);
     check_code(ingrain_export(nullptr, "tuned.onnx"), INGRAIN_INVALID_ARGUMENT, "null");
 
-    const ig::library::model model(tagger);
+    ig::library::model model(tagger);
     std::array<std::int32_t, 15> values{0, 9, 1};
     ingrain_tensor input{values.data(), INGRAIN_INT32, 2, {1, 3}};
     const ingrain_buffer integers{values.data(), INGRAIN_INT32, 15};
@@ -102,7 +102,7 @@ TEST_CASE("each mistake in the C API is a code and a message") {
     check_code(ingrain_predict(model.get(), &input, 1, nullptr, 0), INGRAIN_OUT_OF_RANGE, "9");
     check_code(ingrain_predict(model.get(), &input, 1, &integers, 1), INGRAIN_INVALID_ARGUMENT, "float32");
     input.extents[1] = 4;
-    check_code(ingrain_predict(model.get(), &input, 1, nullptr, 0), INGRAIN_WRONG_SHAPE, "[1, 4]");
+    check_code(ingrain_predict(model.get(), &input, 1, nullptr, 0), INGRAIN_WRONG_SHAPE, "[batch, 4]");
     input.extents[1] = -1;
     check_code(ingrain_predict(model.get(), &input, 1, nullptr, 0), INGRAIN_INVALID_ARGUMENT, "extent of -1");
     float value = 0;

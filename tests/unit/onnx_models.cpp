@@ -63,6 +63,11 @@ TEST_CASE("a model from PyTorch predicts as in ONNX Runtime, and exports its wei
         CHECK(stored_in(exported, each.name) == file.values(each.name));
     CHECK(encode(exported.graph.outputs.at(0)) == encode(onnx::port_of("y", {ig::batch, 5}, ig::dtype::real)));
 
+    ig::export_onnx(file, ig::prebuilt::predictor(file), folder / "again.onnx");
+    run.check_tensor("y",
+                     ig::prebuilt::predictor(ig::prebuilt::read_model(folder / "again.onnx"), {.options = {.batch = 3}})
+                         .predict(run["x"]));
+
     const ig::model_parameter first = file.parameters().front();
     model.set_parameter(first.name, floats(file.values(first.name).size(), std::numeric_limits<float>::infinity()));
     check_failure(ig::try_export_onnx(model, folder / "model.onnx"), {first.name, "is not finite"});

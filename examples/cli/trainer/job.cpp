@@ -56,6 +56,7 @@ optimizer_record named_optimizer(const std::string& label, bool momentum) {
 training_job::training_job(train_request asked, const model_source& source, bool trains_now)
     : request(std::move(asked)), earlier(trains_now ? take_up_checkpoint(request) : std::nullopt),
       model(source(request.import).value()) {
+    request.named_shapes = request.import.shapes;
     if (trains_now && fix_dynamic_axes(model.inputs(), request.data, request.import))
         model = source(request.import).value();
     choose_trainable(source);

@@ -60,6 +60,15 @@ protected:
 
     static constexpr std::span<const placed_port> loss_ports() { return ports<port_kind::loss>; }
 
+    template <user_data... Data> static auto data_check() {
+        if constexpr (valid && sizeof...(Data) == input_count + target_count)
+            return std::type_identity<checked<missing_flatten<main, fixed_rank<Data>...>>>{};
+        else
+            return std::type_identity<status>{};
+    }
+    /// Stops the compilation if the data's ranks show a missing flatten. Naming it early shortens the backtrace.
+    template <user_data... Data> using checked_data = typename decltype(data_check<Data...>())::type;
+
     /// Each purpose has one plan, whatever the data.
     template <user_data... Data> static status select(purpose /*use*/, const std::tuple<Data...>& /*data*/) {
         return {};

@@ -51,6 +51,7 @@ public:
 
     /// One step on io(inputs..., targets...).
     template <user_data... Data> status train(const std::tuple<Data...>& data, std::int64_t step) {
+        static_assert(sizeof(typename Engine::template checked_data<Data...>) > 0);
         if (status prepared = updates_.prepare(step); !prepared) return prepared;
         if constexpr (Engine::may_defer)
             if (this->deferred) {

@@ -5,8 +5,11 @@
 
 namespace ingrain::detail {
 
-/// `Front` has the executors, and the calls that predict.
-template <weight_owner Front> class training_front : public Front {
+/// `Front` has the executors, and the calls that predict. A concept that looked inside it would bring a wrong model's
+/// error before `checked` does, with a longer backtrace.
+template <class Front>
+    requires std::is_class_v<Front>
+class training_front : public Front {
 public:
     using typename Front::executors_type, typename Front::scalar;
     using optimizer_type = typename executors_type::optimizer_type;

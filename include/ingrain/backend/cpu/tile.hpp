@@ -201,7 +201,7 @@ private:
             });
             return all;
         }();
-        return table[static_cast<std::size_t>(static_cast<int>(how) * shapes + (vectors - 1) * most_tile_rows + rows -
+        return table[static_cast<std::size_t>(static_cast<isize>(how) * shapes + (vectors - 1) * most_tile_rows + rows -
                                               1)];
     }
 

@@ -83,6 +83,8 @@ public:
 
 protected:
     using training_call = runner<runtime_entry<Scalar>>;
+    /// Nothing is known of the data until the call.
+    template <user_data... Data> using checked_data = status;
 
     status open(any_model model, const runtime::any_loss& loss, const options& given, kernel_set<Scalar> kernels,
                 bool trains) {

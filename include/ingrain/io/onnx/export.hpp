@@ -3,6 +3,7 @@
 
 #include <ingrain/base/finite.hpp>
 #include <ingrain/compiler/remove_dead_nodes.hpp>
+#include <ingrain/exec/runtime/model.hpp>
 
 #include <ingrain/io/bytes/output_file.hpp>
 #include <ingrain/io/models/onnx/encode.hpp>
@@ -88,14 +89,13 @@ inline status export_program(program p, const options& chosen, const parameter_s
     }
 }
 
-template <model Model, loss_function Loss, weight_owner Owner>
-status export_model(const Owner& from, const options& chosen, const std::string& path) {
+template <loss_function Loss, std::invocable<graph&> Build, weight_owner Owner>
+status export_model(const Build& build, const Owner& from, const options& chosen, const std::string& path) {
     const auto values_of = [&from](std::string_view label) {
         const auto values = from.parameter(label);
         return std::vector<float>(values.begin(), values.end());
     };
-    return export_program(build_graph<Loss>([](graph& g) { Model::build(g); }, {chosen, purpose::predict, 0}), chosen,
-                          values_of, path);
+    return export_program(build_graph<Loss>(build, {chosen, purpose::predict, 0}), chosen, values_of, path);
 }
 
 } // namespace detail::onnx
@@ -104,16 +104,30 @@ status export_model(const Owner& from, const options& chosen, const std::string&
 template <model Model, loss_function Loss, optimizer Optimizer, options Options, backend_choice Backend,
           layout_tag Layout>
 status try_export_onnx(const trainer<Model, Loss, Optimizer, Options, Backend, Layout>& from, const std::string& path) {
-    return detail::onnx::export_model<Model, Loss>(from, Options, path);
+    return detail::onnx::export_model<Loss>([](graph& g) { Model::build(g); }, from, Options, path);
 }
 
 template <model Model, options Options, backend_choice Backend, layout_tag Layout, loss_function Loss>
 status try_export_onnx(const predictor<Model, Options, Backend, Layout, Loss>& from, const std::string& path) {
-    return detail::onnx::export_model<Model, Loss>(from, Options, path);
+    return detail::onnx::export_model<Loss>([](graph& g) { Model::build(g); }, from, Options, path);
 }
 
 template <weight_owner Owner> void export_onnx(const Owner& from, const std::string& path) {
     try_export_onnx(from, path).check();
+}
+
+/// For the run-time executor, which does not keep its model. One whose shapes vary is written with its own.
+template <runtime::model Model, weight_owner Owner>
+status try_export_onnx(const Model& given, const Owner& from, const std::string& path) {
+    options chosen = detail::trainer_access::executors(from).chosen();
+    chosen.frozen = chosen.train_only = {}; // They may name what only the loss makes.
+    const detail::any_model held = detail::any_model::of(given);
+    return detail::onnx::export_model<own_losses>([&](graph& g) { held.build(g, {}); }, from, chosen, path);
+}
+
+template <runtime::model Model, weight_owner Owner>
+void export_onnx(const Model& given, const Owner& from, const std::string& path) {
+    try_export_onnx(given, from, path).check();
 }
 
 } // namespace ingrain
