@@ -49,6 +49,8 @@ def included_by(units: list[Path]) -> set[Path]:
 
 def main(build: Path, *given: Path) -> int:
     listed = json.loads((build / "compile_commands.json").read_text())
+    for each in listed:
+        each["command"] = each["command"].replace(" -fno-gnu-unique", "")  # Only g++ knows it.
     commands = {Path(each["directory"], each["file"]).resolve(): each for each in listed}
     database = build.resolve() / "tidy"
     database.mkdir(exist_ok=True)
