@@ -24,15 +24,9 @@ struct predict_request {
     int threads = 0;
 };
 
-model_file read_for_data(const predict_request& request) {
-    import_options chosen = request.import;
-    model_file model = prebuilt::read_model(request.model, chosen);
-    if (fix_dynamic_axes(model.inputs(), request.data, chosen)) model = prebuilt::read_model(request.model, chosen);
-    return model;
-}
-
 void predict(const predict_request& request) {
-    const model_file model = read_for_data(request);
+    const auto source = [&](const import_options& chosen) { return prebuilt::try_read_model(request.model, chosen); };
+    const model_file model = read_for_data(source, request.import, request.data).value();
     const std::vector<model_port>& ports = model.outputs();
     require_one_each(request.outputs.size(), ports, "--output", "output");
     check_outputs(request.outputs, model, request.data.inputs);

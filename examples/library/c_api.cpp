@@ -6,6 +6,8 @@
 using namespace ingrain;
 using namespace ingrain::c_api;
 
+static_assert(INGRAIN_LOGITS == static_cast<int>(output_kind::logits) &&
+              INGRAIN_PROBABILITIES == static_cast<int>(output_kind::probabilities));
 static_assert(INGRAIN_MAX_RANK == max_rank && INGRAIN_BAD_FILE == static_cast<int>(failure::bad_file));
 
 struct ingrain_model {
@@ -227,6 +229,10 @@ ingrain_status ingrain_save_checkpoint(const ingrain_model* model, const char* p
 
 ingrain_status ingrain_load_checkpoint(ingrain_model* model, const char* path) {
     return guarded([&] { load_checkpoint(trainer_in(model), present(path, "the path")); });
+}
+
+ingrain_status ingrain_check_export(const ingrain_model* model) {
+    return guarded([&] { present(model, "the model")->file.can_be_tuned().check(); });
 }
 
 ingrain_status ingrain_export(ingrain_model* model, const char* path) {

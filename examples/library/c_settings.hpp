@@ -4,18 +4,39 @@
 #include <ingrain/ingrain.h>
 #include <ingrain/prebuilt.hpp>
 
+#include <sstream>
+
 namespace ingrain::c_api {
 
 template <text_part... Parts> void require(bool holds, const Parts&... cause) {
     if (!holds) status(failure::invalid_argument, cause...).check();
 }
 
+inline std::vector<input_shape> shapes_in(const char* given) {
+    std::vector<input_shape> all;
+    std::istringstream parts(given != nullptr ? given : "");
+    for (std::string part; std::getline(parts >> std::ws, part, ',');) {
+        const std::size_t equals = part.rfind('=');
+        std::istringstream number(part.substr(equals + 1));
+        std::int64_t extent = 0;
+        require(equals != std::string::npos && equals > 0 && number >> extent && (number >> std::ws).eof() &&
+                    extent > 0,
+                "shapes has '", part, "', which is not like height=96");
+        all.push_back({part.substr(0, equals), {extent}});
+    }
+    return all;
+}
+
 inline import_options import_options_of(const ingrain_settings& given) {
     require(given.train_last >= 0, "train_last is ", given.train_last, "; 0 trains all layers");
-    return {.classes = given.classes,
+    require(given.output_holds <= INGRAIN_PROBABILITIES, "output_holds is no ingrain_content");
+    return {.shapes = shapes_in(given.shapes),
+            .classes = given.classes,
             .train_last = given.train_last > 0 ? given.train_last : -1,
+            .max_trips = given.max_trips != 0 ? given.max_trips : import_options{}.max_trips,
             .freeze = given.freeze != nullptr ? given.freeze : "",
-            .train = given.train != nullptr ? given.train : ""};
+            .train = given.train != nullptr ? given.train : "",
+            .output_holds = static_cast<output_kind>(given.output_holds)};
 }
 
 inline options options_of(const ingrain_settings& given) {

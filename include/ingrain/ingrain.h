@@ -42,6 +42,8 @@ typedef enum ingrain_loss {
 
 typedef enum ingrain_optimizer { INGRAIN_ADAM, INGRAIN_ADAMW, INGRAIN_SGD, INGRAIN_RMSPROP } ingrain_optimizer;
 
+typedef enum ingrain_content { INGRAIN_UNSTATED, INGRAIN_LOGITS, INGRAIN_PROBABILITIES } ingrain_content;
+
 /* Start from all zeros. A member that stays 0 or null has its default. */
 typedef struct ingrain_settings {
     ingrain_loss loss INGRAIN_ZERO; /* On each real output. */
@@ -49,15 +51,18 @@ typedef struct ingrain_settings {
     double learning_rate INGRAIN_ZERO; /* Needed with a loss, since no one rate suits both new and trained weights. */
     double momentum INGRAIN_ZERO;      /* For SGD. */
     double weight_decay INGRAIN_ZERO;  /* By default 0.01 for AdamW, and otherwise none. */
-    double max_gradient_norm INGRAIN_ZERO; /* Larger gradients are scaled down to it. */
-    int batch INGRAIN_ZERO;                /* The most samples in a call INGRAIN_ZERO; by default 1. */
-    int threads INGRAIN_ZERO;              /* By default 1. */
-    uint64_t seed INGRAIN_ZERO;            /* For dropout. */
-    size_t memory_budget INGRAIN_ZERO;     /* In bytes. */
-    int classes INGRAIN_ZERO;              /* Gives the last dense layer this many fresh outputs. */
-    int train_last INGRAIN_ZERO;           /* Only this many of the last layers that have weights train. */
-    const char* train INGRAIN_ZERO;        /* Patterns, such as "layer4,fc": only what matches trains. */
-    const char* freeze INGRAIN_ZERO;       /* Patterns: what matches does not. */
+    double max_gradient_norm INGRAIN_ZERO;     /* Larger gradients are scaled down to it. */
+    int batch INGRAIN_ZERO;                    /* The most samples in a call; by default 1. */
+    int threads INGRAIN_ZERO;                  /* By default 1. */
+    uint64_t seed INGRAIN_ZERO;                /* For dropout. */
+    size_t memory_budget INGRAIN_ZERO;         /* In bytes. */
+    int classes INGRAIN_ZERO;                  /* Gives the last dense layer this many fresh outputs. */
+    int train_last INGRAIN_ZERO;               /* Only this many of the last layers that have weights train. */
+    const char* train INGRAIN_ZERO;            /* Patterns, such as "layer4,fc": only what matches trains. */
+    const char* freeze INGRAIN_ZERO;           /* Patterns: what matches does not. */
+    const char* shapes INGRAIN_ZERO;           /* Fixes dynamic dimensions by their names: "height=96,width=128". */
+    int max_trips INGRAIN_ZERO;                /* Of a loop that no counter bounds; by default 100. */
+    ingrain_content output_holds INGRAIN_ZERO; /* For an output whose graph leaves that open. */
 } ingrain_settings;
 
 typedef struct ingrain_model ingrain_model;
@@ -120,6 +125,9 @@ ingrain_status ingrain_set_weight(ingrain_model* model, const char* name, const 
 ingrain_status ingrain_save_checkpoint(const ingrain_model* model, const char* path);
 ingrain_status ingrain_load_checkpoint(ingrain_model* model, const char* path);
 
+/* Whether the file will be able to take new values for all that trains. Ask before training a model that is to be
+ * exported. A large file, which is mapped, is then copied, and may be written into without harm. */
+ingrain_status ingrain_check_export(const ingrain_model* model);
 /* Writes the file that was opened with the present weights, all at once or not at all. */
 ingrain_status ingrain_export(ingrain_model* model, const char* path);
 

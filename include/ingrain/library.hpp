@@ -67,11 +67,17 @@ public:
         return values;
     }
     template <container Data> void set_weight(const std::string& name, const Data& values) {
+        for (const port& each : ports(INGRAIN_WEIGHT))
+            if (each.name == name &&
+                !std::equal(values.shape().begin(), values.shape().end(), each.extents, each.extents + each.rank,
+                            [](auto ours, auto its) { return std::cmp_equal(ours, its); }))
+                status(failure::wrong_shape, "'", name, "' was given values of another shape than its own").check();
         check(ingrain_set_weight(get(), name.c_str(), values.data(), values.size()));
     }
 
     void save_checkpoint(const std::string& path) const { check(ingrain_save_checkpoint(get(), path.c_str())); }
     void load_checkpoint(const std::string& path) { check(ingrain_load_checkpoint(get(), path.c_str())); }
+    void check_export() const { check(ingrain_check_export(get())); }
     /// Writes the file that was opened, with the present weights.
     void save(const std::string& path) { check(ingrain_export(get(), path.c_str())); }
 

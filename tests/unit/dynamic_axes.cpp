@@ -71,6 +71,13 @@ TEST_CASE("a table of positions is one parameter, of which each length takes its
     }
     check_failure(model.try_predict(filled({1, 41, 2})), {"41"});
 
+    const ig::model_file shorter = file.with_shapes(std::array{ig::shape{ig::batch, 5, 2}});
+    CHECK(shorter.outputs()[0].shape == ig::shape{ig::batch, 5, 2});
+    CHECK(shorter.values("table.weight") == counted(80));
+    CHECK(flat(predictor(shorter).predict(floats(10))) == counted(10));
+    CHECK(flat(predictor(shorter).predict(filled({1, 32, 2}))) == counted(64));
+    check_failure(file.try_with_shapes(std::array{ig::shape{ig::batch, 41, 2}}), {"41"});
+
     const scratch_folder folder;
     file.take_from(model);
     file.save(folder / "tuned.onnx");

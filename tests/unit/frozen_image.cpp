@@ -60,12 +60,12 @@ ig::status try_on(std::span<const std::byte> image) {
 float step(auto& learner) { return learner.train(ramp<16>, std::array{1}); }
 
 TEST_CASE("an image made at compile time is the one made at run time, and trains to the same bits") {
-    using trainer = ig::trainer<net<3>, ig::cross_entropy, ig::sgd, tuning>;
-    using flash = ig::embedded<trainer, net_weights>;
-    trainer learner({.buffers = {.frozen_image = flash::frozen}});
+    using net_trainer = ig::trainer<net<3>, ig::cross_entropy, ig::sgd, tuning>;
+    using flash = ig::embedded<net_trainer, net_weights>;
+    net_trainer learner({.buffers = {.frozen_image = flash::frozen}});
     ig::set_parameters(learner, flash::trainable);
 
-    trainer usual;
+    net_trainer usual;
     ig::set_parameters(usual, net_weights);
     CHECK(std::ranges::equal(ig::frozen_image(usual), std::span<const std::byte>(flash::frozen)));
     CHECK(std::ranges::equal(learner.parameter("stem.weight"), net_weights[2].values));

@@ -68,6 +68,10 @@ TEST_CASE("the library describes its ports, and gets and sets weights") {
     CHECK(flat(model.weight(name)) == flat(weight));
     CHECK(flat(model.predict(tokens())) != before);
 
+    weight.reshape({weight.size()});
+    CHECK_THROWS_AS(model.set_weight(name, weight), ig::error);
+
+    model.check_export();
     model.set_learning_rate(0);
     model.train(tokens(), target_in(fixture("torch_tagger")));
     CHECK(flat(model.weight(name)) == flat(weight));
@@ -90,6 +94,9 @@ TEST_CASE("each mistake in the C API is a code and a message") {
     check_code(ingrain_open_memory("text", 4, nullptr, &none), INGRAIN_BAD_FILE, "model");
     const ingrain_settings without_rate{.loss = INGRAIN_MSE};
     check_code(ingrain_open(tagger, &without_rate, &none), INGRAIN_INVALID_ARGUMENT, "learning_rate");
+    const ingrain_settings no_extent{.shapes = "length"}, no_such_axis{.shapes = "length=5"};
+    check_code(ingrain_open(tagger, &no_extent, &none), INGRAIN_INVALID_ARGUMENT, "height=96");
+    check_code(ingrain_open(tagger, &no_such_axis, &none), INGRAIN_BAD_FILE, "'length'");
     CHECK(none == nullptr);
     check_code(ingrain_export(nullptr, "tuned.onnx"), INGRAIN_INVALID_ARGUMENT, "null");
 

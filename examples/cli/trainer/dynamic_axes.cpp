@@ -70,22 +70,30 @@ std::string declared_shape(const model_port& port) {
     return "[" + joined(parts) + "]";
 }
 
-bool fix_dynamic_axes(const std::vector<model_port>& inputs, const data_request& data, import_options& chosen) {
-    if (std::ranges::all_of(inputs, [](const model_port& port) { return port.dynamic_axes.empty(); })) return false;
+result<model_file> read_for_data(const model_source& source, import_options chosen, const data_request& data) {
+    result<model_file> read = source(chosen);
+    const auto is_fixed = [](const model_port& port) { return port.dynamic_axes.empty(); };
+    if (!read || std::ranges::all_of(read.value().inputs(), is_fixed)) return read;
+    const std::vector<model_port>& inputs = read.value().inputs();
     check_data_flags(data, inputs);
     if (data.raw_inputs.empty()) require_one_each(data.inputs.size(), inputs, "--input", "input");
+    std::vector<shape> shapes;
     // A shape without a name is for the input in its position, and says all that the earlier ones did.
     chosen.shapes.clear();
-    for (const model_port& port : inputs) {
-        const extent_list own = extents_for(port, 1);
-        const std::string& path = data.raw_inputs.empty() ? data.inputs[chosen.shapes.size()] : data.raw_inputs;
-        input_shape& fixed = chosen.shapes.emplace_back(input_shape{"", {own.begin(), own.end()}});
-        if (port.dynamic_axes.empty()) continue;
-        if (!data.raw_inputs.empty() || is_raw(path)) ask_for_shape(path, "it has no header", port);
-        for (std::size_t at = 0; const std::size_t extent : extents_in(open_input(data, path, {}), port))
-            fixed.extents[static_cast<std::size_t>(port.dynamic_axes[at++].axis)] = static_cast<std::int64_t>(extent);
+    for (model_port port : inputs) {
+        const std::string& path = data.raw_inputs.empty() ? data.inputs[shapes.size()] : data.raw_inputs;
+        if (!is_fixed(port)) {
+            if (!data.raw_inputs.empty() || is_raw(path)) ask_for_shape(path, "it has no header", port);
+            for (std::size_t at = 0; const std::size_t extent : extents_in(open_input(data, path, {}), port))
+                port.shape.extents[port.dynamic_axes[at++].axis] =
+                    static_cast<int>(std::min<std::size_t>(extent, INT_MAX));
+        }
+        shapes.push_back(port.shape);
+        const extent_list extents = extents_for(port, 1);
+        chosen.shapes.push_back({"", {extents.begin(), extents.end()}});
     }
-    return true;
+    result<model_file> varying = read.value().try_with_shapes(shapes);
+    return varying ? std::move(varying) : source(chosen);
 }
 
 } // namespace ingrain::cli

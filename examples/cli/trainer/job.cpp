@@ -1,7 +1,6 @@
 #include "job.hpp"
 
 #include "data.hpp"
-#include "dynamic_axes.hpp"
 
 #include <ingrain/io/model_outline.hpp>
 
@@ -55,11 +54,10 @@ optimizer_record named_optimizer(const std::string& label, bool momentum) {
 
 training_job::training_job(train_request asked, const model_source& source, bool trains_now)
     : request(std::move(asked)), earlier(trains_now ? take_up_checkpoint(request) : std::nullopt),
-      model(source(request.import).value()) {
-    request.named_shapes = request.import.shapes;
-    if (trains_now && fix_dynamic_axes(model.inputs(), request.data, request.import))
-        model = source(request.import).value();
-    choose_trainable(source);
+      model((trains_now ? read_for_data(source, request.import, request.data) : source(request.import)).value()) {
+    choose_trainable([&](const import_options& chosen) {
+        return trains_now ? read_for_data(source, chosen, request.data) : source(chosen);
+    });
     choose_targets();
     choose_loss();
     choose_optimizer();

@@ -1,14 +1,12 @@
 /// A request to train, completed from its checkpoint, the model file and the defaults.
 #pragma once
 
+#include "dynamic_axes.hpp"
 #include "resume.hpp"
 
 namespace ingrain::cli {
 
 enum class loss_kind : std::uint8_t { mse, cross_entropy, binary_cross_entropy };
-
-/// Reads the model, from its path or from the bytes that a standalone trainer carries.
-using model_source = std::function<result<model_file>(const import_options&)>;
 
 struct training_job {
     /// Unless it `trains_now`, neither a checkpoint nor the data is read.

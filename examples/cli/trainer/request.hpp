@@ -45,7 +45,6 @@ struct onert_request {
 struct train_request {
     std::string model;
     import_options import;
-    std::vector<input_shape> named_shapes; ///< Those of `import` that --shape gave, and not the data.
     data_request data;
 
     std::string loss;

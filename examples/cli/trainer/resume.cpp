@@ -139,8 +139,7 @@ std::optional<earlier_run> take_up_checkpoint(train_request& request) {
     return earlier;
 }
 
-std::string notes_as_text(const run_notes& notes, train_request request) {
-    request.import.shapes = request.named_shapes;
+std::string notes_as_text(const run_notes& notes, const train_request& request) {
     const nlohmann::json all{{"flags", flags_as_json(request)},
                              {"data_flags", data_flags_as_json(request.data)},
                              {"models", notes.models},

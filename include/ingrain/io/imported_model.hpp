@@ -52,7 +52,12 @@ public:
     const std::optional<training_settings>& training() const { return model_.training; }
 
     /// Builds the model as its header would, for make_plan.
-    void build(graph& g) const { model_.build(g); }
+    void build(graph& g) const {
+        if (usual_shapes_.empty())
+            model_.build(g);
+        else
+            model_.build_variant(g, usual_shapes_);
+    }
 
     /// The same for inputs of these shapes, which may differ from those of `inputs()` along the dynamic axes; none
     /// means those. The parameters are the same for all. Shapes that the file does not allow fail the graph.
@@ -63,6 +68,23 @@ public:
             build(g);
         else
             model_.build_variant(g, shapes);
+    }
+
+    /// A copy that has these as its own shapes, in `inputs()`, `outputs()` and `build`. Its parameters are the same.
+    model_file with_shapes(std::span<const shape> shapes) const { return try_with_shapes(shapes).value(); }
+    result<model_file> try_with_shapes(std::span<const shape> shapes) const {
+        detail::program tables;
+        graph g(tables);
+        build(g, shapes);
+        if (tables.failed()) return detail::file_complaint(path_, tables.error);
+        model_file copy = *this;
+        if (detail::importing::are_own(shapes, model_.inputs)) return copy;
+        copy.usual_shapes_.assign(shapes.begin(), shapes.end());
+        auto input = copy.model_.inputs.begin(), output = copy.model_.outputs.begin();
+        for (const detail::port& each : tables.ports)
+            (each.kind == port_kind::input ? input++ : output++)->shape =
+                tables.tensors[each.tensor].shape.for_samples(batch);
+        return copy;
     }
 
     /// A header that defines the struct `type`, with `build` and with `forward`, which takes and returns tensors. It
@@ -245,6 +267,7 @@ private:
 
     std::string path_;
     detail::importing::description model_;
+    std::vector<shape> usual_shapes_; ///< Empty for those at which the file was read.
 };
 
 namespace detail::importing {
