@@ -69,6 +69,13 @@ INGRAIN_INLINE void vacate_registers() {
                      : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11",
                        "xmm12", "xmm13", "xmm14", "xmm15");
 #endif
+#ifdef __AVX512F__
+    __asm__ volatile(""
+                     :
+                     :
+                     : "xmm16", "xmm17", "xmm18", "xmm19", "xmm20", "xmm21", "xmm22", "xmm23", "xmm24", "xmm25",
+                       "xmm26", "xmm27", "xmm28", "xmm29", "xmm30", "xmm31");
+#endif
 }
 
 /// result[row, v] = the sum over the three loops of a[offset_of(row)] * b[v], each operand advancing with the loops.
