@@ -76,7 +76,7 @@ TEST_CASE("a table of positions is one parameter, of which each length takes its
     CHECK(shorter.values("table.weight") == counted(80));
     CHECK(flat(predictor(shorter).predict(floats(10))) == counted(10));
     CHECK(flat(predictor(shorter).predict(filled({1, 32, 2}))) == counted(64));
-    check_failure(file.try_with_shapes(std::array{ig::shape{ig::batch, 41, 2}}), {"41"});
+    check_failure(file.try_with_shapes(std::array{ig::shape{ig::batch, 41, 2}}), {"40"});
 
     const scratch_folder folder;
     file.take_from(model);
