@@ -20,6 +20,8 @@ LAYERS = [
     "ingrain.hpp",
     "runtime.hpp",
     "io",
+    "text",
+    "language",
     "prebuilt.hpp",
     "ingrain.h",
     "library.hpp",
@@ -27,8 +29,8 @@ LAYERS = [
 ]
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:<ingrain/(?P<layer>[^/>]+)|(?P<quoted>"))')
 
-# The entry headers lie at the top of the library and of io/.
-PRIVATE = re.compile(r"\bdetail\b|<ingrain/(?!(io/)?\w+\.hpp>)[^>]*>")
+# The entry headers lie at the top of the library, and of io/, text/ and language/.
+PRIVATE = re.compile(r"\bdetail\b|<ingrain/(?!((io|text|language)/)?\w+\.hpp>)[^>]*>")
 
 
 def violations(library: Path) -> Iterator[str]:
