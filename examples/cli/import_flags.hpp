@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <sstream>
 
 namespace ingrain::cli {
@@ -35,6 +36,23 @@ inline void add_pattern_flag(CLI::App& command, const std::string& flag, std::st
         });
 }
 
+inline void add_lora_flags(CLI::App& command, lora_settings& lora) {
+    command
+        .add_option_function<int>(
+            "--lora-rank", [&lora](int rank) { lora.rank = rank; }, "Trains low-rank adapters of this rank (8)")
+        ->check(CLI::Range(1, 1 << 16));
+    command.add_option_function<double>(
+        "--lora-alpha",
+        [&lora](double alpha) {
+            if (!std::isfinite(alpha) || alpha <= 0)
+                throw CLI::ValidationError("--lora-alpha", "it must be a finite number above 0");
+            lora.alpha = alpha;
+        },
+        "Scales each adapter by this over the rank (16)");
+    add_pattern_flag(command, "--lora-targets", lora.targets,
+                     "The dense layers that get adapters, such as 'q_proj,v_proj' (all but the head)");
+}
+
 inline void add_import_flags(CLI::App& command, import_options& options) {
     const CLI::Range positive(1, 1 << 24);
     command
@@ -52,6 +70,7 @@ inline void add_import_flags(CLI::App& command, import_options& options) {
         ->check(positive);
     add_pattern_flag(command, "--train", options.train, "Trains only what matches, such as 'layer4,fc' or '*.bias'");
     add_pattern_flag(command, "--freeze", options.freeze, "Keeps what matches from training");
+    add_lora_flags(command, options.lora);
     command.add_flag("--update-statistics", options.update_statistics,
                      "Lets batch norms train on each batch's statistics and update their own");
     command.add_option("--max-trips", options.max_trips, "The most trips of a loop that no counter bounds")

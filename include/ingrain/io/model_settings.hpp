@@ -17,6 +17,18 @@ struct input_shape {
     std::vector<std::int64_t> extents;
 };
 
+/// Low-rank adaptation of a model's dense layers. Giving any member turns it on.
+struct lora_settings {
+    std::optional<int> rank{};     ///< 8, if not given.
+    std::optional<double> alpha{}; ///< 16, if not given. An adapter's product is scaled by alpha / rank.
+    std::string targets{};         ///< Layers, with commas between them. If empty, all dense layers but a new head.
+
+    static constexpr int default_rank = 8;
+    static constexpr double default_alpha = 16;
+
+    explicit operator bool() const { return rank || alpha || !targets.empty(); }
+};
+
 struct import_options {
     std::vector<input_shape> shapes{};
     int classes = 0;     ///< If positive, the last dense layer gets this many fresh outputs.
@@ -36,6 +48,7 @@ struct import_options {
     int rules_version = 2;
     /// `logits` or `probabilities`: what the outputs hold whose graph leaves that open.
     output_kind output_holds = output_kind::unstated;
+    lora_settings lora{};
 };
 
 enum class final_activation : std::uint8_t { none, softmax, log_softmax, sigmoid };
