@@ -42,6 +42,7 @@ ingrain_program = executable(
   'cli/predict.cpp',
   'cli/prebuilt_engine.cpp',
   'cli/process.cpp',
+  'cli/tokenize.cpp',
   'cli/toolchain.cpp',
   'cli/train.cpp',
   'cli/trainer/data.cpp',
@@ -53,7 +54,7 @@ ingrain_program = executable(
   'cli/trainer/safeguards.cpp',
   'cli/trainer/step_limit.cpp',
   'cli/trainer/training.cpp',
-  dependencies: [ingrain_library_dep, cli11_dep, csv_dep, json_dep, zlib_dep],
+  dependencies: [ingrain_library_dep, cli11_dep, csv_dep, text_dep, zlib_dep],
   # These files share large headers, so they compile several times faster as one. The kernels are not in them.
   override_options: ['unity=on', 'unity_size=32', 'optimization=' + (get_option('tests') ? '0' : '1')],
   install: true,

@@ -9,6 +9,7 @@ void add_inspect(CLI::App& program);
 void add_import(CLI::App& program);
 void add_train(CLI::App& program);
 void add_predict(CLI::App& program);
+void add_tokenize(CLI::App& program);
 void add_build(CLI::App& program);
 
 } // namespace ingrain::cli

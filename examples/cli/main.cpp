@@ -15,6 +15,7 @@ int main(int argc, char** argv) {
         ingrain::cli::add_import(program);
         ingrain::cli::add_train(program);
         ingrain::cli::add_predict(program);
+        ingrain::cli::add_tokenize(program);
         ingrain::cli::add_build(program);
         try {
             program.parse(ingrain::cli::arguments_of(argc, argv));

@@ -1,0 +1,61 @@
+/// How `tokenize` and `train` read their examples, so that the one shows what the other sees.
+#pragma once
+
+#include <ingrain/text/examples.hpp>
+
+#include <CLI/CLI.hpp>
+
+#include <fstream>
+#include <iostream>
+
+namespace ingrain::cli {
+
+inline void add_max_length_flag(CLI::App& app, std::optional<int>& max_length) {
+    app.add_option("--max-length", max_length,
+                   "Tokens in an example: longer ones are cut, and plain text is split. By default 1024, or the "
+                   "model's limit if that is less")
+        ->check(CLI::Range(2, 1 << 24));
+}
+
+/// The given length or the default, held to the positions that the folder's config.json allows, if it has one.
+inline int max_length_for(const std::string& folder, std::optional<int> given) {
+    const std::string path = folder + "/config.json";
+    const auto fail = [](const std::string& cause) { throw error(failure::invalid_argument, cause.c_str()); };
+    const int wanted = given.value_or(1024);
+    if (!std::filesystem::is_regular_file(path)) return wanted;
+    const auto config = nlohmann::json::parse(std::ifstream(path), nullptr, false);
+    if (!config.is_object()) fail(path + ": it cannot be read as a JSON object");
+    const nlohmann::json& language = config.contains("text_config") ? config["text_config"] : config;
+    for (const std::string key : {"max_position_embeddings", "n_positions"}) {
+        const auto found = language.find(key);
+        if (found == language.end() || found->is_null()) continue;
+        if (!found->is_number_unsigned() || *found == 0) fail(path + ": its " + key + " is not a positive integer");
+        const auto most = found->get<std::uint64_t>();
+        if (std::cmp_less_equal(wanted, most)) return wanted;
+        if (given)
+            fail("--max-length " + std::to_string(wanted) + " is more than the model takes: " + key + " is " +
+                 std::to_string(most) + " in " + path);
+        return static_cast<int>(most);
+    }
+    return wanted;
+}
+
+/// Throws if it fails. Says on the standard error how many examples were cut.
+inline example_file open_examples(const std::string& folder, const std::string& path, std::optional<int> max_length) {
+    const text_format format = text_format::read(folder);
+    const int length = max_length_for(folder, max_length);
+    example_file examples = example_file::open(path, format, {.max_length = length});
+    if (!format.tokenizer().special("eos_token"))
+        std::cerr << "ingrain: " << folder << ": its tokenizer has no eos_token, so none ends a text or a completion\n";
+    if (examples.cut() == 0) return examples;
+    std::size_t emptied = 0;
+    for (std::size_t at = 0; at < examples.size(); ++at)
+        if (examples.counted(at) == 0 && examples.length(at) == length) ++emptied;
+    std::cerr << "ingrain: " << path << ": " << examples.cut() << " of " << examples.size() << " examples "
+              << (examples.cut() == 1 ? "was" : "were") << " cut to " << length << " tokens (--max-length)";
+    if (emptied > 0) std::cerr << ", which leaves " << emptied << " with nothing that counts";
+    std::cerr << '\n';
+    return examples;
+}
+
+} // namespace ingrain::cli
