@@ -37,6 +37,7 @@ training_sources = files(
 )
 kernel_sources = files(
   'kernel_architectures.cpp',
+  'kernel_attention.cpp',
   'kernel_axes.cpp',
   'kernel_convolution.cpp',
   'kernel_dense.cpp',

@@ -82,6 +82,24 @@ TEST_CASE("sigmoid and erf are accurate and saturate") {
     CHECK(std::isnan(on_vector(erf, not_a_number)));
 }
 
+TEST_CASE("sin and cos are accurate for angles of any size") {
+    const auto sin = [](auto x) { return simd::sin(x); };
+    const auto cos = [](auto x) { return simd::cos(x); };
+    for (const double sign : {-1, 1}) {
+        const auto up_to_1e5 = [sign](double t) { return sign * std::exp(-40 + 51.6 * t); };
+        CHECK(worst_error(sin, up_to_1e5) < 2);
+        CHECK(worst_error(cos, up_to_1e5) < 2);
+        // Beyond that only the absolute error stays small.
+        const auto larger = [sign](double t) { return sign * std::exp(11 + 20 * t); };
+        CHECK(worst_error([](auto x) { return simd::sin(x) + simd::like(x, 2); }, larger) < 2);
+        CHECK(worst_error([](auto x) { return simd::cos(x) + simd::like(x, 2); }, larger) < 2);
+    }
+    CHECK(on_vector(sin, 0) == 0);
+    CHECK(on_vector(cos, 0) == 1);
+    CHECK(std::isnan(on_vector(sin, infinity)));
+    CHECK(std::isnan(on_vector(cos, not_a_number)));
+}
+
 TEST_CASE("pow follows the standard library for every sign") {
     for (const float exponent : {-3.F, -0.5F, 0.F, 1.F, 2.F, 2.5F}) {
         const auto pow = [exponent](auto x) { return simd::pow(x, simd::like(x, exponent)); };

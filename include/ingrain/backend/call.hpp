@@ -30,7 +30,7 @@ struct fault {
     const char* what = nullptr; ///< Null for a loop.
     isize position = 0;
     isize value = 0;
-    isize limit = 0; ///< 0 for an integer that cannot be held.
+    isize limit = 0; ///< 0 for an integer that cannot be held; negative for positions out of order.
 
     /// The first weight or statistic that a backward kernel could not move without making it NaN or infinite.
     std::atomic<const std::string_view*> not_finite{nullptr};
@@ -83,6 +83,11 @@ struct call_state {
         fault->position = position;
         fault->value = value;
         fault->limit = limit;
+    }
+
+    /// Reports that a token's position is not the one expected, and why. The kernel goes on without using it.
+    INGRAIN_INLINE void refuse_order(const char* why, isize token, isize position, isize expected) const {
+        refuse_index(why, token, position, -1 - expected);
     }
 
     /// Reports that a new weight, state or statistic is not finite. The kernel goes on without storing it.

@@ -34,6 +34,36 @@ template <batch Value> INGRAIN_INLINE Value exp_slope(Value r) {
     return polynomial(r, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040);
 }
 
+/// The sine, or the cosine. Quarter turns are taken off in double, which serves up to 2^26; the rare lane beyond that
+/// goes to the standard library.
+template <bool Cosine, batch Value> INGRAIN_INLINE Value sine(Value x) {
+    const auto ordinary = simd::abs(x) < like(x, 0x1p26);
+    // A loop for the compiler to vectorise: unoptimised, g++ 12 crashes on a vector of 16 doubles.
+    float angles[static_cast<std::size_t>(lanes<Value>)];
+    std::int32_t quadrants[static_cast<std::size_t>(lanes<Value>)];
+    simd::store(angles, simd::select(ordinary, x, zero_like(x)));
+    for (int lane = 0; lane < lanes<Value>; ++lane) {
+        const auto wide = static_cast<double>(angles[lane]);
+        // The offset is whole turns, and makes the conversion round down.
+        const auto quarters = static_cast<std::int32_t>(simd::fma(wide, 2 / std::numbers::pi, 0x1p26 + 0.5));
+        angles[lane] = static_cast<float>(simd::fma(quarters - 0x1p26, -std::numbers::pi / 2, wide));
+        quadrants[lane] = (quarters + (Cosine ? 1 : 0)) & 3;
+    }
+    const Value r = simd::load<Value>(angles), square = settled(r * r), quadrant = simd::load<Value>(quadrants);
+    const Value odd =
+        simd::fma(settled(r * square), polynomial(square, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880), r);
+    const Value even = polynomial(square, 1.0, -1.0 / 2, 1.0 / 24, -1.0 / 720, 1.0 / 40320, -1.0 / 3628800);
+    const Value near = simd::select(simd::abs(quadrant - like(x, 2)) == one_like(x), even, odd);
+    Value y = simd::select(quadrant < like(x, 2), near, -near);
+    if (all(ordinary)) [[likely]]
+        return y;
+    INGRAIN_ROLLED
+    for (int lane = 0; lane < lanes<Value>; ++lane)
+        if (const float far = x.data[lane]; !(std::abs(far) < 0x1p26F))
+            y.data[lane] = Cosine ? std::cos(far) : std::sin(far);
+    return y;
+}
+
 } // namespace detail
 
 template <value Value> INGRAIN_INLINE Value exp(Value x) {
@@ -125,6 +155,20 @@ template <value Value> INGRAIN_INLINE Value erf(Value x) {
         return simd::select(simd::abs(x) < like(x, 0.625), x * like(x, 2 * std::numbers::inv_sqrtpi) * series,
                             one_like(x) - simd::erfc(x));
     }
+}
+
+template <value Value> INGRAIN_INLINE Value sin(Value x) {
+    if constexpr (!batch<Value>)
+        return std::sin(x);
+    else
+        return detail::sine<false>(x);
+}
+
+template <value Value> INGRAIN_INLINE Value cos(Value x) {
+    if constexpr (!batch<Value>)
+        return std::cos(x);
+    else
+        return detail::sine<true>(x);
 }
 
 /// A negative base needs a whole exponent. For vectors, the relative error grows with the result's logarithm.

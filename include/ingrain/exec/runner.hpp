@@ -139,6 +139,9 @@ private:
             return status(
                 failure::out_of_range, "integer arithmetic at or after '", *fault_.layer,
                 "': a result is beyond 32 bits (24 in an imported float64), or undefined, as after a division by zero");
+        if (fault_.raised.load() && fault_.limit < 0)
+            return status(failure::out_of_range, "attention at or after '", *fault_.layer, "': token ", fault_.position,
+                          " has position ", fault_.value, "; expected ", -1 - fault_.limit, ", ", fault_.what);
         if (fault_.raised.load())
             return status(failure::out_of_range, "'", *fault_.layer, "': ", fault_.what, " ", fault_.value,
                           " at position ", fault_.position, " is out of range; expected 0 to ", fault_.limit - 1);

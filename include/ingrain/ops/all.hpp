@@ -27,11 +27,13 @@
 #include <ingrain/ops/reduce.hpp>
 #include <ingrain/ops/reshape.hpp>
 #include <ingrain/ops/resize.hpp>
+#include <ingrain/ops/rotary.hpp>
 #include <ingrain/ops/rounding.hpp>
 #include <ingrain/ops/signals.hpp>
 #include <ingrain/ops/softmax.hpp>
 #include <ingrain/ops/standardize.hpp>
 #include <ingrain/ops/strided.hpp>
+#include <ingrain/ops/token_attention.hpp>
 #include <ingrain/ops/transposed_convolution.hpp>
 #include <ingrain/ops/update.hpp>
 
@@ -50,6 +52,7 @@ using library_operations =
               ops::moments, ops::inverse_rms, ops::gradient_moments, ops::rescale, ops::standardize,
               ops::standardize_gradient, ops::transpose, ops::slice, ops::conv_transpose2d, ops::update, ops::store,
               ops::load, ops::put_step, ops::take_step, ops::if_else, ops::while_loop, ops::repeat, ops::accumulate,
-              ops::track, ops::floor, ops::fmod, ops::round_to_float16, ops::round_to_bfloat16>;
+              ops::track, ops::floor, ops::fmod, ops::round_to_float16, ops::round_to_bfloat16, ops::sin, ops::cos,
+              ops::rotary, ops::attention, ops::write_cache>;
 
 } // namespace ingrain::detail

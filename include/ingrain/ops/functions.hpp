@@ -52,6 +52,18 @@ struct erf : differentiable_elementwise<keeps::inputs> {
     }
 };
 
+struct sin : differentiable_elementwise<keeps::inputs> {
+    static constexpr std::string_view name = "sin";
+    static auto forward(auto x) { return simd::sin(x); }
+    static auto backward(auto x, auto dy) { return simd::cos(x) * dy; }
+};
+
+struct cos : differentiable_elementwise<keeps::inputs> {
+    static constexpr std::string_view name = "cos";
+    static auto forward(auto x) { return simd::cos(x); }
+    static auto backward(auto x, auto dy) { return -simd::sin(x) * dy; }
+};
+
 /// Its slope is 0 at 0.
 struct abs : differentiable_elementwise<keeps::inputs> {
     static constexpr std::string_view name = "abs";
@@ -89,6 +101,8 @@ template <> struct registry<id_of<ops::exp>> : registered<ops::exp> {};
 template <> struct registry<id_of<ops::log>> : registered<ops::log> {};
 template <> struct registry<id_of<ops::sqrt>> : registered<ops::sqrt> {};
 template <> struct registry<id_of<ops::erf>> : registered<ops::erf> {};
+template <> struct registry<id_of<ops::sin>> : registered<ops::sin> {};
+template <> struct registry<id_of<ops::cos>> : registered<ops::cos> {};
 template <> struct registry<id_of<ops::abs>> : registered<ops::abs> {};
 template <> struct registry<id_of<ops::pow>> : registered<ops::pow> {};
 template <> struct registry<id_of<ops::stop_gradient>> : registered<ops::stop_gradient> {};
@@ -119,6 +133,8 @@ constexpr tensor exp(tensor x) { return map<ops::exp>({x}); }
 constexpr tensor log(tensor x) { return map<ops::log>({x}); }
 constexpr tensor sqrt(tensor x) { return map<ops::sqrt>({x}); }
 constexpr tensor erf(tensor x) { return map<ops::erf>({x}); }
+constexpr tensor sin(tensor x) { return map<ops::sin>({x}); }
+constexpr tensor cos(tensor x) { return map<ops::cos>({x}); }
 constexpr tensor abs(tensor x) { return detail::arithmetic<ops::abs>({x}); }
 constexpr tensor stop_gradient(tensor x) { return map<ops::stop_gradient>({x}, x.element()); }
 

@@ -67,7 +67,7 @@ private:
         if (last.is<ops::softmax, ops::log_softmax>())
             return {0, 1, value_range::bit(last.options<int>(), x.rank()), last.is<ops::log_softmax>()};
         if (last.is<ops::sigmoid, ops::hard_sigmoid>()) return {0, 1};
-        if (last.is<ops::tanh, ops::erf>()) return {-1, 1};
+        if (last.is<ops::tanh, ops::erf, ops::sin, ops::cos>()) return {-1, 1};
         if (last.is<ops::relu6>()) return {0, 6};
         if (last.is<ops::relu, ops::softplus, ops::abs>()) return {0, value_range::unbounded};
         if (last.is<ops::square, ops::sqrt>())

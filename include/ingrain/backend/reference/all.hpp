@@ -1,6 +1,7 @@
 /// The reference backend with all its kernels.
 #pragma once
 
+#include <ingrain/backend/reference/attention.hpp>
 #include <ingrain/backend/reference/convolution.hpp>
 #include <ingrain/backend/reference/dense.hpp>
 #include <ingrain/backend/reference/elementwise.hpp>
@@ -10,5 +11,6 @@
 #include <ingrain/backend/reference/pool.hpp>
 #include <ingrain/backend/reference/reduce.hpp>
 #include <ingrain/backend/reference/resize.hpp>
+#include <ingrain/backend/reference/rotary.hpp>
 #include <ingrain/backend/reference/softmax.hpp>
 #include <ingrain/backend/reference/sources.hpp>

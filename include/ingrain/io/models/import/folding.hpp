@@ -79,6 +79,8 @@ inline const elementwise_rule& find_elementwise(std::string_view function) {
         {INGRAIN_UNARY(sqrt), INGRAIN_FOLD(std::sqrt(x[0]))},
         {INGRAIN_UNARY(exp), INGRAIN_FOLD(std::exp(x[0]))},
         {INGRAIN_UNARY(log), INGRAIN_FOLD(std::log(x[0]))},
+        {INGRAIN_UNARY(sin), INGRAIN_FOLD(std::sin(x[0]))},
+        {INGRAIN_UNARY(cos), INGRAIN_FOLD(std::cos(x[0]))},
         {INGRAIN_UNARY(floor), INGRAIN_FOLD(std::floor(x[0])), alike},
         {INGRAIN_UNARY(round_to_float16), INGRAIN_FOLD(ops::round_to_float16::forward(x[0]))},
         {INGRAIN_UNARY(round_to_bfloat16), INGRAIN_FOLD(ops::round_to_bfloat16::forward(x[0]))},
@@ -88,8 +90,6 @@ inline const elementwise_rule& find_elementwise(std::string_view function) {
         {"where", "$0, $1, #2", INGRAIN_BUILD(where, x[0], x[1], x[2]), INGRAIN_FOLD(x[0] != 0 ? x[1] : x[2]), alike},
         {"clip", "$0, #1, #2", INGRAIN_BUILD(clip, x[0], x[1], x[2]),
          INGRAIN_FOLD(std::min(std::max(x[0], x[1]), x[2])), alike},
-        {"sin", "$0", nullptr, INGRAIN_FOLD(std::sin(x[0]))},
-        {"cos", "$0", nullptr, INGRAIN_FOLD(std::cos(x[0]))},
         {"round", "$0", nullptr, INGRAIN_FOLD(std::nearbyint(x[0])), alike},
     };
 #undef INGRAIN_BUILD
