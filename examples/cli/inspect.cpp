@@ -102,7 +102,8 @@ void print_training(const training_settings& settings) {
 /// With only those operators training that its own settings name, unless a flag chooses others.
 model_survey survey_of(const inspect_request& request) {
     model_survey found = prebuilt::try_survey_model(request.model, request.options).value();
-    if (!found.model || request.options.train_last >= 0 || !request.options.train.empty()) return found;
+    if (!found.model || request.options.train_last >= 0 || !request.options.train.empty() || request.options.lora)
+        return found;
     const std::optional<training_settings>& stored = found.model->training();
     if (!stored || stored->trainable_operators.empty()) return found;
     import_options narrowed = request.options;

@@ -82,7 +82,7 @@ void add_predict(CLI::App& program) {
     add_import_flags(command, request->import);
     // These would do nothing here, or give the scores of an untrained head.
     for (const char* flag : {"--classes", "--train-last", "--train", "--freeze", "--update-statistics",
-                             "--rules-version", "--output-holds"})
+                             "--rules-version", "--output-holds", "--lora-rank", "--lora-alpha", "--lora-targets"})
         command.remove_option(command.get_option(flag));
     add_input_flags(command, request->data);
     refuse_compiler_flags(command);

@@ -4,6 +4,10 @@
 #include <ingrain/io/imported_model.hpp>
 #include <ingrain/io/models/import/reading.hpp>
 
+inline ingrain::lora_settings lora_for(std::size_t seed) {
+    return seed % 5 == 0 ? ingrain::lora_settings{.rank = 2} : ingrain::lora_settings{};
+}
+
 /// It gives a header or, if it has dynamic axes, is built for another extent of those, which it may refuse.
 inline void check_builds(const ingrain::model_file& file, std::size_t seed) {
     std::vector<ingrain::shape> shapes;

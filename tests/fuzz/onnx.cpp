@@ -10,7 +10,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const auto bytes = std::make_shared<const ig::detail::file_bytes>(data, data + size);
     const std::string path = "no such folder/fuzzed"; // So it has no external data, which saving would put in /dev.
     const auto read = [&](importer& in) { from_onnx::read_onnx(in, path, bytes); };
-    auto opened = file_access::make(path, described(path, {.classes = size % 3 == 0 ? 7 : 0, .max_trips = 3}, read));
+    const ig::import_options options{.classes = size % 3 == 0 ? 7 : 0, .max_trips = 3, .lora = lora_for(size)};
+    auto opened = file_access::make(path, described(path, options, read));
     if (!opened) return 0;
 
     ig::model_file& file = opened.value();

@@ -248,6 +248,38 @@ class ProgramTest(unittest.TestCase):
             self.assert_refused(f"train {name} {flags} --checkpoint deep --export {name}", cause)
         self.assert_refused(f"train one.onnx {flags} --checkpoint deep --seed 4", "its run has --seed 0")
 
+    def test_adapters_are_merged_once_however_often_a_run_resumes_on_its_export(self):
+        original = onnx_model([[1, 2], [3, 4]])
+        for name in "base.onnx", "own.onnx":
+            Path(name).write_bytes(original)
+        flags = f"{DATA} --lora-rank 2 --lora-alpha 3 --lora-targets dense2 --json"
+        losses = [each["loss"] for each in self.run_program(f"train base.onnx {flags} --epochs 4")]
+        self.assertIn("training 10 weights", self.said)
+        self.assertTrue(all(later < earlier for earlier, later in itertools.pairwise(losses)), losses)
+
+        self.run_program(f"train base.onnx {flags} --epochs 3 --export merged.onnx")
+        merged = Path("merged.onnx").read_bytes()
+        self.assertEqual(len(merged), len(original))
+        self.assertIn(floats([[1, 2], [3, 4]]), merged)
+        self.assert_near([self.run_program(f"train merged.onnx {DATA} --json")[0]["loss"]], losses[3:])
+
+        self.run_program(f"train own.onnx {flags} --checkpoint adapted --export own.onnx")
+        resume = f"train own.onnx {DATA} --json --checkpoint adapted --export own.onnx"
+        for epochs in 2, 3, 3:
+            self.run_program(f"{resume} --epochs {epochs}")
+        self.assertEqual(Path("own.onnx").read_bytes(), merged)
+        for flag in "--lora-rank 3", "--lora-alpha 4", "--lora-targets dense1":
+            self.assert_refused(f"{resume} {flag}", "--lora-targets cannot change")
+        self.assert_refused(f"train base.onnx {DATA} --lora-targets query", "no dense layer; it has dense1, dense2")
+
+    def test_a_checkpoint_without_the_lora_flags_in_its_notes_goes_on(self):
+        words = f"train m.onnx {DATA} --json --checkpoint older"
+        self.run_program(words)
+        content = Path("older").read_bytes()
+        self.assertEqual(content.count(b"lora_"), 3)
+        Path("older").write_bytes(content.replace(b"lora_", b"none_"))
+        self.assertEqual([each["epoch"] for each in self.run_program(f"{words} --epochs 2")], [2])
+
     def test_a_schedule_follows_its_warm_up_and_outlasts_a_checkpoint(self):
         flags = f"train m.onnx {DATA} {CLASSIFY} --learning-rate 0.3 --no-shuffle --json --warm-up 2"
         for name, fall in {
@@ -305,6 +337,9 @@ class ProgramTest(unittest.TestCase):
         whole = self.run_program(f"{words} --epochs 2 --learning-rate 0.001")
         self.assertNotIn("rates of their own", self.said)
         self.assertGreater(whole[1]["loss"], 10 * spared[0])
+        adapted = [each["loss"] for each in self.run_program(f"{words} --epochs 4 --lora-rank 2")]
+        self.assertIn("1 tensors have rates of their own", self.said)
+        self.assertTrue(all(later < earlier for earlier, later in itertools.pairwise(adapted)), adapted)
 
     def test_a_run_whose_batch_fails_is_saved_and_goes_on_once_that_is_mended(self):
         Path("huge.npy").write_bytes(npy([*X[:3], [-3e38, 3e38], *X[4:]]))

@@ -70,6 +70,7 @@ planner_sources = files(
 )
 
 model_file_sources = files(
+  'adapters.cpp',
   'dynamic_axes.cpp',
   'imported_operators.cpp',
   'library.cpp',
@@ -102,6 +103,11 @@ model_file_sources += custom_target(
   input: '../fuzz/seeds/onnx/torch_dynamo.onnx',
   output: 'tagger_1.hpp',
   command: [ingrain_program, 'import', '@INPUT@', '--name', 'tagger_1', '--rules-version', '1', '-o', '@OUTPUT@'],
+)
+model_file_sources += custom_target(
+  input: '../fuzz/seeds/onnx/torch_dynamo.onnx',
+  output: 'tagger_lora.hpp',
+  command: [ingrain_program, 'import', '@INPUT@', '--name', 'tagger_lora', '--lora-rank', '3', '-o', '@OUTPUT@'],
 )
 
 # The suite `sweeps`, which the sanitizers see too. The first list runs once for each instruction set.

@@ -124,6 +124,22 @@ TEST_CASE("signatures that share all their weights go on sharing the same bytes"
     CHECK(saved == model({{1.25, 2.25, 3.25, 4.25}, {2.5, 3.5}}));
 }
 
+TEST_CASE("an adapter's product reaches each signature that has its weight") {
+    for (const storage kind : {storage::float32, storage::float16}) {
+        signatures made;
+        made.kind = kind;
+        made.close({0}, {made.layers({first, bias, second, zeros})});
+        const scratch_folder folder;
+        ig::model_file file = opened(folder, made.finish({0}, {made.layers({first, bias, foreign, zeros})}),
+                                     {.lora = {.rank = 1, .alpha = 2, .targets = "dense1"}});
+        file.assign("dense1.lora_A.weight", floats{1, 2});
+        file.assign("dense1.lora_B.weight", floats{0.5, -1});
+        file.save(folder / "saved");
+        CHECK(weights_in(content_of(folder / "saved"), 0) == weights{{2, 4, 1, 0}, bias, second, zeros});
+        CHECK(weights_in(content_of(folder / "saved"), 1) == weights{{2, 4, 1, 0}, bias, foreign, zeros});
+    }
+}
+
 TEST_CASE("a weight is found transposed, and where a signature returns it") {
     signatures made;
     made.kind = storage::float16;

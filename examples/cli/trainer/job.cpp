@@ -72,7 +72,7 @@ void training_job::choose_trainable(const model_source& source) {
     narrowed.train_last_operators = request.onert.trainable_operators.value_or(-1);
     if (const auto& stored = model.training(); stored && !stored->trainable_operators.empty() &&
                                                !request.onert.trainable_operators && narrowed.train_last < 0 &&
-                                               narrowed.train.empty())
+                                               narrowed.train.empty() && !narrowed.lora)
         narrowed.train_operators = stored->trainable_operators;
     if (narrowed.train_last_operators >= 0 || narrowed.train_operators) {
         model_file part = source(narrowed).value();
@@ -228,7 +228,7 @@ training_settings training_job::as_settings() const {
     if (chosen.train_last >= 0) first = training.empty() ? count : training.front();
     for (int position = first; position < count; ++position) made.trainable_operators.push_back(position);
     if (chosen.train_operators) made.trainable_operators = *chosen.train_operators;
-    if (!chosen.train.empty() || !chosen.freeze.empty()) made.trainable_operators = training;
+    if (!chosen.train.empty() || !chosen.freeze.empty() || chosen.lora) made.trainable_operators = training;
     return made;
 }
 

@@ -88,7 +88,7 @@ inline bool lacks_first_weights(const weight_pairs& matrices, const run_record& 
 inline bool is_of_other_weights(const safetensors_file& checkpoint, const run_record& run, const model_file& model) {
     weight_pairs all, matrices;
     for (const model_parameter& each : model.parameters()) {
-        if (each.kind != parameter_kind::weight || each.frozen || each.fresh) continue;
+        if (each.kind != parameter_kind::weight || each.frozen || each.fresh || each.of_adapter) continue;
         const array<float> saved = checkpoint.read<float>(each.name);
         const std::vector<float> ours = model.values(each.name);
         all.add(ours, saved.data());

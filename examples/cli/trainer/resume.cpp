@@ -25,6 +25,9 @@ void each_kept_flag(Request& request, bool with_layers, const Visit& visit) {
     visit("shapes", request.import.shapes);
     visit("max_trips", request.import.max_trips);
     visit("output_holds", request.import.output_holds);
+    visit("lora_rank", request.import.lora.rank);
+    visit("lora_alpha", request.import.lora.alpha);
+    visit("lora_targets", request.import.lora.targets);
     if (!with_layers) return;
     visit("train_last", request.import.train_last);
     visit("train", request.import.train);
@@ -95,7 +98,9 @@ void take_up_data_flags(const nlohmann::json& written, data_request& data) {
 
 run_notes take_up_notes(const std::string& written, train_request& request) {
     const nlohmann::json all = nlohmann::json::parse(written), unset = flags_as_json({});
-    const nlohmann::json& kept = all.at("flags");
+    nlohmann::json kept = all.at("flags");
+    // Earlier releases did not write these.
+    for (const char* key : {"lora_rank", "lora_alpha", "lora_targets"}) kept.emplace(key, unset.at(key));
     // The flags that choose layers work together, so they are all given or all kept.
     const import_options& import = request.import;
     const bool with_layers =
@@ -111,6 +116,17 @@ run_notes take_up_notes(const std::string& written, train_request& request) {
     return {all.at("models").get<std::set<std::uint64_t>>(), all.at("data").get<std::uint64_t>(),
             all.at("limits_steps").get<bool>(),
             kept.at("validation_split").is_null() ? 0 : kept.at("validation_split").get<double>()};
+}
+
+/// What is not finite is left out, since neither a checkpoint nor an export will be written with it.
+model_file as_exported(model_file model, const training_engine& trained) {
+    for (const model_parameter& each : model.parameters()) {
+        if (each.kind == parameter_kind::constant) continue;
+        const array<float> values = trained.parameter(each.name);
+        static_cast<void>(model.try_assign(each.name, {values.data(), values.size()}));
+    }
+    result<model_file> merged = model.try_merged();
+    return merged ? std::move(merged).value() : model;
 }
 
 } // namespace
@@ -149,10 +165,12 @@ std::string notes_as_text(const run_notes& notes, const train_request& request) 
 }
 
 std::uint64_t fingerprint_of(const model_file& model, const training_engine* trained) {
+    if (trained != nullptr && std::ranges::any_of(model.parameters(), &model_parameter::of_adapter))
+        return fingerprint_of(as_exported(model, *trained));
     // A sum, since an export may change the order of the parameters.
     std::uint64_t sum = 0;
     for (const model_parameter& each : model.parameters()) {
-        if (each.kind == parameter_kind::constant || each.fresh) continue;
+        if (each.kind == parameter_kind::constant || each.fresh || each.of_adapter) continue;
         fingerprint own;
         trained != nullptr ? own.add(trained->parameter(each.name)) : own.add(model.values(each.name));
         sum += own.value();
@@ -178,6 +196,10 @@ void require_own_checkpoint(const train_request& request, const earlier_run& ear
             same =
                 std::memcmp(checkpoint.read<float>(each.name).data(), ours.data(), std::span(ours).size_bytes()) == 0;
         }
+        if (!same && each.of_adapter)
+            refuse(path, ": its run had no adapter like '", each.name,
+                   "', and --lora-rank, --lora-alpha and --lora-targets cannot change; leave them out, or name another "
+                   "checkpoint");
         // Fixing a dynamic dimension cuts a table of positions, or a mask, to that extent.
         if (!same)
             stranger("they differ in '", each.name, "'",

@@ -30,7 +30,8 @@ std::optional<earlier_run> take_up_checkpoint(train_request& request);
 /// For run_record::notes.
 std::string notes_as_text(const run_notes& notes, const train_request& request);
 
-/// Of the weights and statistics, but for a new head's: the file's or, if given, the `trained` ones.
+/// Of the weights and statistics, but for a new head's: the file's or, if given, the `trained` ones as an export would
+/// have them.
 std::uint64_t fingerprint_of(const model_file& model, const training_engine* trained = nullptr);
 
 /// Refuses a model that is neither the one that the run began with nor one that it has exported.

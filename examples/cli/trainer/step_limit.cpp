@@ -31,21 +31,47 @@ bool looks_trained(const std::vector<float>& values, std::size_t rows) {
     return statistic > freedom + 6 * std::sqrt(2 * freedom);
 }
 
+double root_mean_square(const std::vector<float>& values) {
+    double squares = 0;
+    for (const double value : values) squares += value * value;
+    return std::sqrt(squares / static_cast<double>(values.size()));
+}
+
+/// For each tensor, what its limit is a share of. 0 stands for its own size.
+using tensor_sizes = std::map<std::string, double, std::less<>>;
+
 /// The weights that train, but for those of a new head or else of the last layer that has any.
-std::set<std::string, std::less<>> body_of(const model_file& model) {
+tensor_sizes body_of(const model_file& model) {
     const std::vector<std::vector<model_parameter>> layers = layers_of(model);
     bool past_head = std::ranges::any_of(model.parameters(), &model_parameter::fresh);
-    std::set<std::string, std::less<>> body;
+    tensor_sizes body;
     for (std::size_t position = layers.size(); position-- > 0;) {
         bool is_layer = false;
         for (const model_parameter& each : layers[position]) {
             if (each.kind != parameter_kind::weight) continue;
-            if (past_head && !each.frozen && !each.fresh) body.insert(each.name);
+            if (past_head && !each.frozen && !each.fresh) body.emplace(each.name, 0);
             is_layer = is_layer || each.shape.rank > 1;
         }
         past_head = past_head || is_layer;
     }
     return body;
+}
+
+/// An adapter's B starts as zeros, so its size is that at which the product would be as large as the layer's weight. A
+/// acts only through B, and needs no limit. Returns whether an adapter in the body is of a trained layer.
+bool size_adapters(const model_file& model, tensor_sizes& body) {
+    const std::vector<model_parameter> all = model.parameters();
+    bool trained = false;
+    for (const model_adapter& each : adapters_of(model)) {
+        if (body.erase(each.down) == 0) continue;
+        const std::vector<float> weight = model.values(each.weight), down = model.values(each.down);
+        const shape up = std::ranges::find(all, each.up, &model_parameter::name)->shape;
+        const double gain =
+            static_cast<double>(model.values(each.scale).front()) * std::sqrt(up[1]) * root_mean_square(down);
+        body[each.up] = root_mean_square(weight) / gain;
+        trained = trained || looks_trained(weight, static_cast<std::size_t>(up[0]));
+    }
+    return trained;
 }
 
 class fixed_rate final : public observer {
@@ -64,13 +90,13 @@ private:
 /// Takes the body's first step, and then shortens it to any limit. The head stays still.
 class step_trial {
 public:
-    step_trial(training_engine& engine, const trainer_state& start, const samples& batch,
-               const std::set<std::string, std::less<>>& body)
+    step_trial(training_engine& engine, const trainer_state& start, const samples& batch, const tensor_sizes& body)
         : engine_(engine), start_(start), batch_(batch) {
         for (const parameter_info& each : engine.parameters()) {
             if (each.frozen) continue;
             const std::span<float> now = engine.stored_values(each.name);
             tensors_.push_back({each, now, {now.begin(), now.end()}, body.contains(each.name)});
+            if (tensors_.back().in_body) tensors_.back().size = body.find(each.name)->second;
         }
     }
 
@@ -171,12 +197,13 @@ private:
 
 rate_factors limit_steps(const training_job& job, training_engine& engine, const trainer_state& start,
                          const samples& training) {
-    const std::set<std::string, std::less<>> body = body_of(job.model);
+    tensor_sizes body = body_of(job.model);
+    const bool adapts_trained = size_adapters(job.model, body);
     const auto is_trained = [&](const model_parameter& each) {
         return body.contains(each.name) && each.shape.rank > 1 &&
                looks_trained(job.model.values(each.name), static_cast<std::size_t>(each.shape[0]));
     };
-    if (std::ranges::none_of(job.model.parameters(), is_trained)) return {};
+    if (!adapts_trained && std::ranges::none_of(job.model.parameters(), is_trained)) return {};
 
     std::vector<std::size_t> drawn = shuffled_order(training.size(), start.seed, -2);
     drawn.resize(std::min(drawn.size(), static_cast<std::size_t>(job.batch_size)));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ingrain/base/finite.hpp>
+#include <ingrain/io/models/import/adapter_merge.hpp>
 #include <ingrain/io/models/import/given_shapes.hpp>
 #include <ingrain/io/models/import/header.hpp>
 #include <ingrain/train/weight_front.hpp>
@@ -149,6 +150,7 @@ public:
     template <weight_owner Trainer> status try_take_from(const Trainer& trainer) {
         if (status fits = matches(trainer); !fits) return fits;
         const auto source = detail::trainer_access::executors(trainer).weights();
+        if (status alike = has_same_adapters(source); !alike) return alike;
         detail::importing::real_store taken = model_.reals;
         for (const auto* each : model_.used_parameters()) {
             if (each->kind == parameter_kind::constant && !each->held) continue;
@@ -171,25 +173,39 @@ public:
     status can_be_tuned() const {
         if (status copied = model_.files.detach(); !copied) return copied;
         std::set<const detail::importing::stored_tensor*> training;
-        for (const auto* each : model_.used_parameters()) {
-            if (each->kind == parameter_kind::constant || each->frozen) continue;
-            training.insert({model_.stored_at(each->origins.front()), model_.stored_at(each->origins.back())});
-            if (!each->copies.empty()) training.insert(model_.stored_at(each->copies.front().copies.front()));
-        }
+        const auto note = [&](const detail::importing::parameter& each) {
+            training.insert({model_.stored_at(each.origins.front()), model_.stored_at(each.origins.back())});
+            if (!each.copies.empty()) training.insert(model_.stored_at(each.copies.front().copies.front()));
+        };
+        for (const auto* each : model_.used_parameters())
+            if (each->kind != parameter_kind::constant && !each->frozen) note(*each);
+        for (const detail::importing::adapter& each : model_.adapters) note(parameter_at(each.weight));
         return takes(training);
     }
 
-    /// Writes the file that was read, with the present weights, all at once or not at all.
+    /// A copy that computes the same, with each adapter's product added to its layer's weight and each B zero.
+    model_file merged() const { return try_merged().value(); }
+    result<model_file> try_merged() const {
+        if (status intact = model_.files.unchanged(); !intact) return intact;
+        model_file copy = *this;
+        for (const detail::importing::adapter& each : model_.adapters) {
+            const detail::importing::parameter &weight = parameter_at(each.weight), &up = parameter_at(each.up);
+            const std::vector<float> now = detail::importing::merged_weight(model_, each);
+            if (!std::ranges::equal(values_of(weight), now, can_replace)) return not_finite(weight.name);
+            store(weight, now, copy.model_.reals);
+            store(up, std::vector<float>(up.origins.size()), copy.model_.reals);
+        }
+        return copy;
+    }
+
+    /// Writes the file that was read, with the present weights and any adapters merged, all at once or not at all.
     void save(const std::string& target) const { try_save(target).check(); }
     status try_save(const std::string& target) const {
         if (status allowed = model_.files.check_target(target); !allowed) return allowed;
         if (status copied = model_.files.detach(target); !copied) return copied;
-        if (status taken = takes({}); !taken) return taken;
-        try {
-            return model_.write(model_, target);
-        } catch (const detail::importing::refusal& problem) {
-            return detail::file_complaint(target, "cannot write it: ", problem.cause);
-        }
+        if (model_.adapters.empty()) return write(target);
+        result<model_file> whole = try_merged();
+        return whole ? whole.value().write(target) : status(whole);
     }
 
 private:
@@ -207,6 +223,38 @@ private:
         for (const auto* each : model_.used_parameters())
             if (each->aliases.contains(std::string(label))) return each;
         return nullptr;
+    }
+
+    const detail::importing::parameter& parameter_at(int index) const {
+        return model_.parameters[detail::importing::at(index)];
+    }
+
+    status write(const std::string& target) const {
+        if (status taken = takes({}); !taken) return taken;
+        try {
+            return model_.write(model_, target);
+        } catch (const detail::importing::refusal& problem) {
+            return detail::file_complaint(target, "cannot write it: ", problem.cause);
+        }
+    }
+
+    /// Otherwise `save` would leave out what an adapter of the trainer has learnt, or scale it wrongly.
+    template <std::floating_point Scalar> status has_same_adapters(const detail::weights<Scalar>& source) const {
+        constexpr std::string_view mark = ".lora_scale";
+        for (const detail::placed_parameter& each : source.table()) {
+            if (!each.name.ends_with(mark)) continue;
+            const std::string layer(each.name.substr(0, each.name.size() - mark.size()));
+            const auto* const own = find(each.name);
+            if (own != nullptr && own->of_adapter && values_of(*own) != converted<float>(source.copy(each)))
+                return status(failure::invalid_argument, "the adapter of '", layer,
+                              "' has another alpha than the file was read with");
+            const auto* const up = detail::find_placed(source.table(), layer + ".lora_B.weight");
+            if (own == nullptr && up != nullptr && find(layer + ".weight") != nullptr &&
+                std::ranges::any_of(source.copy(*up), [](Scalar value) { return value != 0; }))
+                return status(failure::invalid_argument, "'", layer, "' has an adapter in the trainer but none in the ",
+                              "file; read the file with `lora`, or call merge_lora first");
+        }
+        return {};
     }
 
     status takes(const std::set<const detail::importing::stored_tensor*>& training) const {

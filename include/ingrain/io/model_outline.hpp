@@ -27,6 +27,14 @@ struct model_operation {
     isize weights = 0; ///< Those that no earlier operation uses.
 };
 
+/// A layer that import_options::lora adapts, by the names of its parameters. It works with weight + scale * up * down.
+struct model_adapter {
+    std::string weight;
+    std::string down; ///< [rank, inputs]
+    std::string up;   ///< [units, rank]
+    std::string scale;
+};
+
 namespace detail::importing {
 
 /// `counted` has the parameters that earlier operations use.
@@ -75,6 +83,15 @@ inline std::vector<std::vector<model_parameter>> layers_of(const model_file& fil
         std::vector<model_parameter>& own = all.emplace_back();
         for (const int index : each.parameters) own.push_back(model.parameters[static_cast<std::size_t>(index)]);
     }
+    return all;
+}
+
+inline std::vector<model_adapter> adapters_of(const model_file& file) {
+    const detail::importing::description& model = detail::importing::file_access::model(file);
+    const auto name_of = [&model](int index) { return model.parameters[static_cast<std::size_t>(index)].name; };
+    std::vector<model_adapter> all;
+    for (const auto& [weight, down, up, scale] : model.adapters)
+        all.push_back({name_of(weight), name_of(down), name_of(up), name_of(scale)});
     return all;
 }
 

@@ -48,6 +48,7 @@ struct import_options {
     int rules_version = 2;
     /// `logits` or `probabilities`: what the outputs hold whose graph leaves that open.
     output_kind output_holds = output_kind::unstated;
+    /// If given, adapters train, and beside them only what `train`, `train_last`, the operators or `classes` name.
     lora_settings lora{};
 };
 
@@ -83,8 +84,9 @@ struct model_parameter {
     ingrain::shape shape; ///< In PyTorch's order.
     parameter_kind kind = parameter_kind::constant;
     bool frozen = false;
-    bool held = false;  ///< A constant that looks like a weight, such as a mask or a table. `train` can name it.
-    bool fresh = false; ///< It belongs to the new head that `classes` asks for.
+    bool held = false;       ///< A constant that looks like a weight, such as a mask or a table. `train` can name it.
+    bool fresh = false;      ///< It belongs to the new head that `classes` asks for.
+    bool of_adapter = false; ///< It belongs to an adapter that `lora` asks for, and has no place in the file.
 };
 
 /// The settings in a circle+ file.

@@ -130,6 +130,7 @@ struct parameter : model_parameter {
     bool made_by_layer = false;
     std::vector<repetitions> copies{}; ///< Other places in the file that must keep its values.
     std::set<std::string> aliases{};   ///< The other names of a tied weight.
+    initializer start = init::zeros;   ///< In a graph, until the file's values are loaded.
 
     /// Whether it would train unless told not to.
     bool needs_freezing() const { return frozen && (made_by_layer || kind != parameter_kind::constant); }
@@ -153,6 +154,14 @@ struct layer {
     std::vector<int> parameters;
 };
 
+/// A layer's weight and the parameters that adapt it, by their places in description::parameters.
+struct adapter {
+    int weight = 0;
+    int down = 0;
+    int up = 0;
+    int scale = 0;
+};
+
 /// Why the model cannot be built: for each operator and cause, how often it occurs.
 using shortfalls = std::map<std::string, int>;
 
@@ -174,6 +183,7 @@ struct description {
     std::vector<stated_content> stated_contents;
     std::vector<parameter> parameters;
     std::vector<layer> layers; ///< In order of use. Only their parameters are part of the model.
+    std::vector<adapter> adapters;
     shortfalls lacking;
     int operators = 0;          ///< In the file's main graph.
     bool mixes_samples = false; ///< Whether a sample's outputs depend on the others in its batch.

@@ -2,6 +2,7 @@
 /// parameters that it alone uses, names everything, and decides what trains.
 #pragma once
 
+#include <ingrain/io/models/import/adapters.hpp>
 #include <ingrain/io/models/import/names.hpp>
 #include <ingrain/io/models/import/parameters.hpp>
 #include <ingrain/io/models/import/selection.hpp>
@@ -38,6 +39,8 @@ public:
         list_layers();
         layer_namer(model_, in_.options.rules_version).run();
         selector(in_).run();
+        // Which layers get adapters is known only once a new head is in place.
+        if (in_.options.lora && (in_.options.classes == 0 || !in_.plan.head.axes.empty())) adapter_maker(in_).run();
         declare_parameters();
         label_calls(model_.main);
     }
@@ -138,10 +141,9 @@ private:
         const std::string_view kind = own.kind == parameter_kind::weight      ? ""
                                       : own.kind == parameter_kind::statistic ? ", ig::parameter_kind::statistic"
                                                                               : ", ig::parameter_kind::constant";
-        return {"g.parameter(@, " + spell(own.shape) + ", ig::init::zeros" + std::string(kind) + ")",
-                [extents = own.shape, sort = own.kind](bindings& known, const call& self) -> tensor_list {
-                    return known.g.parameter(self.label, extents, init::zeros, sort);
-                },
+        return {"g.parameter(@, " + spell(own.shape) + ", " + spell(own.start) + std::string(kind) + ")",
+                [extents = own.shape, start = own.start, sort = own.kind](bindings& known, const call& self)
+                    -> tensor_list { return known.g.parameter(self.label, extents, start, sort); },
                 {},
                 {own.id}};
     }

@@ -100,6 +100,9 @@ inline result<description> described(const std::string& path, const import_optio
     try {
         require(options.classes >= 0 && options.max_trips > 0, "classes and max_trips must be positive");
         require(options.rules_version == 1 || options.rules_version == 2, "rules_version must be 1 or 2");
+        const double alpha = options.lora.alpha.value_or(1);
+        require(options.lora.rank.value_or(1) > 0 && alpha > 0 && std::isfinite(alpha),
+                "the rank and the alpha of LoRA must be positive and finite");
         return read_at_own_shapes(options, read);
     } catch (const refusal& problem) {
         return file_complaint(path, problem.cause);

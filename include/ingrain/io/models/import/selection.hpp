@@ -6,6 +6,11 @@
 
 namespace ingrain::detail::importing {
 
+inline bool is_named(std::string_view any_of, const parameter& own) {
+    return matches(any_of, own.name) ||
+           std::ranges::any_of(own.aliases, [any_of](const std::string& alias) { return matches(any_of, alias); });
+}
+
 class selector {
 public:
     explicit selector(importer& in) : in_(in), model_(in.model), asked_(in.options) {}
@@ -44,15 +49,10 @@ private:
     /// Such as a temperature, which is not the last layer that anyone means.
     static bool is_lone_number(const parameter& own) { return own.family == "parameter" && own.shape.size() == 1; }
 
-    static bool is_named(std::string_view any_of, const parameter& own) {
-        return matches(any_of, own.name) ||
-               std::ranges::any_of(own.aliases, [any_of](const std::string& alias) { return matches(any_of, alias); });
-    }
-
     bool is_chosen(const parameter& own, bool among_last) const {
-        if (is_named(asked_.train, own) || (own.fresh && asked_.rules_version > 1)) return true;
+        if (is_named(asked_.train, own) || (own.fresh && (asked_.rules_version > 1 || asked_.lora))) return true;
         const int last = asked_.train_last_operators;
-        if (asked_.train_last < 0 && last < 0 && !asked_.train_operators) return asked_.train.empty();
+        if (asked_.train_last < 0 && last < 0 && !asked_.train_operators) return asked_.train.empty() && !asked_.lora;
         return among_last && std::ranges::any_of(own.operators, [&](int user) {
                    return (last < 0 || user >= model_.operators - last) &&
                           (!asked_.train_operators || std::ranges::count(*asked_.train_operators, user) > 0);

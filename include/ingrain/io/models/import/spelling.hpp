@@ -69,6 +69,12 @@ inline std::string spell(const padding& border) {
     return spell(dims{border.top, border.bottom, border.left, border.right});
 }
 
+/// Of the two kinds that imported parameters have.
+inline std::string spell(const initializer& start) {
+    if (start.rule == initializer::kind::fan_in) return "ig::init::fan_in(" + spell(static_cast<int>(start.a)) + ")";
+    return start.a == 0 ? "ig::init::zeros" : "ig::init::constant(" + spell(start.a) + ")";
+}
+
 inline std::string spell(sampling rule) {
     constexpr std::string_view names[] = {"standard", "origin", "centres", "align_corners"};
     return "ig::sampling::" + std::string(names[static_cast<int>(rule)]);

@@ -2,6 +2,7 @@
 /// the shapes is folded anew, and each constant of that reading is then traced to the model's own parameters.
 #pragma once
 
+#include <ingrain/io/models/import/adapter_calls.hpp>
 #include <ingrain/io/models/import/own_parameters.hpp>
 
 namespace ingrain::detail::importing {
@@ -32,13 +33,14 @@ public:
         adopt_layer_calls(model_.main);
         use_counts left;
         remove_unused_calls(model_.main, left);
+        if (!own.model.adapters.empty()) add_adapters();
     }
 
     void build(graph& g) const {
         program& tables = internals::tables(g);
         const int first = tables.parameters.size();
         for (const parameter* const own : own_.model.used_parameters())
-            if (!made_by_layers_.contains(own)) g.parameter(own->name, own->shape, init::zeros, own->kind);
+            if (!made_by_layers_.contains(own)) g.parameter(own->name, own->shape, own->start, own->kind);
 
         bindings known{g, model_.records};
         for (std::size_t index = 0; const tensor input : model_.declare_inputs(g))
@@ -121,6 +123,33 @@ private:
             each.label = stem_of(sources_[each.makes.front()].own->name);
             for (const variable own : each.makes) made_by_layers_.insert(sources_[own].own);
         }
+    }
+
+    void add_adapters() {
+        const matrix_uses uses(model_);
+        const auto operand = [this](int index) {
+            const parameter& own = own_.model.parameters[at(index)];
+            const variable made = in_.add_variable({{own.shape}});
+            sources_[made] = {&own};
+            return made;
+        };
+        std::map<variable, adapter_operands> adapted;
+        for (const adapter& each : own_.model.adapters) {
+            const parameter& weight = own_.model.parameters[at(each.weight)];
+            const adapter_operands operands{operand(each.down), operand(each.up), operand(each.scale)};
+            for (const parameter& wanted : model_.parameters) {
+                if (own_behind(wanted.id) != &weight) continue;
+                const auto is_copy = [&](const repetitions& other) {
+                    return other.originals == weight.origins && other.copies == wanted.origins;
+                };
+                const bool whole = wanted.origins == weight.origins || std::ranges::any_of(weight.copies, is_copy);
+                require(whole && wanted.shape[-1] == weight.shape[-1] && !uses.has_other_uses(wanted.id), "it uses ",
+                        in_quotes(weight.name), ", which has an adapter, otherwise than with its own shapes",
+                        own_parameters::remedy);
+                adapted[wanted.id] = operands;
+            }
+        }
+        add_adapter_calls(in_, model_.main, uses, adapted);
     }
 
     const own_parameters& own_;
