@@ -190,7 +190,8 @@ TEST_CASE("targets are the last parts of a name or patterns, and other choices t
     CHECK(training(try_read(bytes, {.train_last = 1, .lora = lora}).value()) == with_head);
     CHECK(training(try_read(bytes, {.freeze = "out", .train = "*.bias", .lora = lora}).value()) ==
           names{"body.fc.bias", body[0], body[1]});
-    check_failure(try_read(bytes, {.classes = 3, .lora = {.targets = "out"}}), {"'out' would do nothing"});
+    check_failure(try_read(bytes, {.classes = 3, .lora = {.targets = "out"}}),
+                  {"model.onnx: --lora-targets 'out' would do nothing"});
     check_failure(try_read(bytes, {.train = "*", .lora = lora}), {"LoRA would do nothing"});
     check_failure(try_read(bytes, {.lora = {.rank = 0}}), {"must be positive"});
     check_failure(try_read(bytes, {.lora = {.rank = 1 << 30}}), {"choose a lower rank"});

@@ -66,7 +66,9 @@ inline description read_with_head(importer& first, const front_end& read) {
     try {
         read_into(second, read);
     } catch (refusal& problem) {
-        problem.cause.insert(0, "what follows its last dense layer does not suit the new classes: ");
+        // Once it has layers, the cause lies in the choice of what trains.
+        if (second.model.layers.empty())
+            problem.cause.insert(0, "what follows its last dense layer does not suit the new classes: ");
         throw;
     }
     return std::move(second.model);
