@@ -61,6 +61,17 @@ test('unit', unit_tests, suite: 'unit', timeout: 600, priority: 1)
 edges = executable('edges', dependencies: runtime_dep, link_whole: test_support + parts['edges'])
 test('edges', edges, suite: 'sweeps', timeout: 600, priority: 1)
 
+text_tests = executable(
+  'text_tests',
+  ['unit/main.cpp', text_sources],
+  dependencies: [unit_dep, text_dep],
+  override_options: joined + 'optimization=0',
+)
+test('text', text_tests, suite: 'sweeps', timeout: 300)
+
+# peers/tokenizer_ids.py compares it with transformers.
+executable('tokenize', 'peers/tokenize.cpp', dependencies: [ingrain_dep, text_dep], build_by_default: false)
+
 # On a processor that lacks an instruction set, its test repeats the widest that it has.
 sweeps = executable('sweeps', dependencies: runtime_dep, link_whole: test_support + parts['vectors'])
 foreach vectors : on_library and wider_kernels.length() > 0 ? ['sse2', 'avx2', 'avx512'] : ['native']

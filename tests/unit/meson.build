@@ -123,6 +123,11 @@ edge_sources = files(
   'team.cpp',
 )
 
+# Also in `sweeps`, as a program that needs no kernels.
+text_sources = files(
+  'tokenizers.cpp',
+)
+
 # What every test program needs. main.cpp must be the first to include doctest.
 runner_sources = files('main.cpp', '../support/allocations.cpp', '../support/fixture.cpp')
 

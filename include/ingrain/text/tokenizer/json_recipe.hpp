@@ -92,6 +92,7 @@ inline void add_cleanup(std::vector<decoder_step>& steps, bool do_not) {
 
 inline void read_decoder(const json_fields& in, const json& node, std::vector<decoder_step>& steps) {
     using enum decoder_step::kind;
+    if (steps.size() > most_steps) return;
     const std::string type = in.letters(node, "type");
     const auto add = [&](decoder_step step) {
         if (!step.can_follow_fusion() && std::any_of(steps.begin(), steps.end(), std::mem_fn(&decoder_step::fuses)))

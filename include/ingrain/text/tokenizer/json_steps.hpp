@@ -28,7 +28,7 @@ public:
     step_reader(const json_fields& in, std::vector<text_step>& steps) : in_(in), steps_(steps) {}
 
     void normalizer(const json& node) {
-        if (node.is_null() || !in_.ok()) return;
+        if (node.is_null() || is_over()) return;
         const std::string type = in_.letters(node, "type");
         if (type == "Sequence") {
             for (const json& each : in_.list(node, "normalizers")) normalizer(each);
@@ -54,7 +54,7 @@ public:
     }
 
     void pre_tokenizer(const json& node) {
-        if (node.is_null() || !in_.ok()) return;
+        if (node.is_null() || is_over()) return;
         const std::string type = in_.letters(node, "type");
         if (type == "Sequence") {
             for (const json& each : in_.list(node, "pretokenizers")) pre_tokenizer(each);
@@ -84,6 +84,9 @@ private:
 
     /// With the symbols of ASCII.
     static constexpr std::string_view punctuation = R"([\p{P}!-/:-@\[-`{-~])";
+
+    /// A list that is too long is refused when the pipeline is assembled.
+    bool is_over() const { return !in_.ok() || steps_.size() > most_steps; }
 
     void bert_normalizer(const json& node) {
         if (in_.flag(node, "clean_text", true)) {

@@ -44,7 +44,8 @@ public:
         made->pre_tokenizer_ = std::move(parts.pre_tokenizer);
         made->decoder_ = std::move(parts.decoder);
         made->roles_ = std::move(parts.roles);
-        if (outcome) outcome = made->add_tokens(parts.added, parts.split_special_tokens);
+        if (outcome) outcome = made->add_tokens(parts.added);
+        if (outcome) outcome = made->make_finders(parts.split_special_tokens);
         if (outcome) outcome = made->resolve(parts.before, made->before_);
         if (outcome) outcome = made->resolve(parts.after, made->after_);
         if (!outcome) return outcome;
@@ -133,9 +134,9 @@ private:
                       " at a time");
     }
 
-    /// Steps recurse, and each may multiply the length of the text.
+    /// Each step may multiply the length of the text.
     static status check_steps(const recipe& parts) {
-        constexpr std::size_t most_steps = 64, most_growth = 1 << 14;
+        constexpr std::size_t most_growth = 1 << 14;
         if (std::max({parts.normalizer.size(), parts.pre_tokenizer.size(), parts.decoder.size()}) > most_steps)
             return status(failure::invalid_argument, "its normalizer, pre_tokenizer or decoder has more than ",
                           most_steps, " steps");
@@ -164,14 +165,10 @@ private:
         return take(word_pieces::make(std::get<word_piece_settings>(parts.model), words_));
     }
 
-    status add_tokens(const std::vector<added_token>& list, bool split_special_tokens) {
-        constexpr std::size_t longest = 1024; // A search may compare this much at every byte.
+    status add_tokens(const std::vector<added_token>& list) {
         auto next = static_cast<token>(words_.count());
         for (const added_token& each : list) {
             if (each.content.empty()) continue;
-            if (each.content.size() > longest)
-                return status(failure::invalid_argument, "the added token '", printable_name(each.content), "' has ",
-                              each.content.size(), " bytes; the limit is ", longest);
             token id = id_of(each.content);
             if (id == no_token && words_.has(id = next))
                 return status(failure::invalid_argument, "the added token '", printable_name(each.content),
@@ -182,7 +179,11 @@ private:
             added_[id].special = special;
             added_ids_[each.content] = id;
         }
+        return {};
+    }
 
+    status make_finders(bool split_special_tokens) {
+        constexpr std::size_t longest = 1024; // A search may compare this much at every byte.
         result<regex> word = regex::compile("[" + std::string(word_members) + R"(\x{200C}\x{200D}])");
         if (!word) return status(word);
         searcher search;
@@ -190,11 +191,14 @@ private:
         std::vector<token_finder::entry> verbatim, normalized;
         for (auto& [id, each] : added_) {
             token_finder::entry entry{each, id, each.special && split_special_tokens};
-            if (each.normalized) {
+            if (each.normalized && each.content.size() <= longest) {
                 entry.sought.content.clear();
                 normalizer.run({each.content}, [&](const piece& out) { entry.sought.content = out.letters; });
                 each.normalized_content = entry.sought.content;
             }
+            if (entry.sought.content.size() > longest)
+                return status(failure::invalid_argument, "the added token '", printable_name(each.content), "' has ",
+                              entry.sought.content.size(), " bytes; the limit is ", longest);
             if (!entry.sought.content.empty()) (each.normalized ? normalized : verbatim).push_back(std::move(entry));
         }
         verbatim_ = token_finder(std::move(verbatim), word.value());

@@ -35,6 +35,9 @@ struct split_at {
 
 using text_step = std::variant<normal_form, lowercase, spell_bytes, replace_matches, add_prefix, split_at>;
 
+/// In one list. Splits recurse.
+inline constexpr std::size_t most_steps = 64;
+
 /// A step makes no text longer than this many times its length.
 inline std::size_t growth_of(const text_step& step) {
     if (const auto* form = std::get_if<normal_form>(&step)) return form->compatible ? 11 : 3;
