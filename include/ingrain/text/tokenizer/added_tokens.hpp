@@ -6,6 +6,7 @@
 #include <ingrain/text/tokenizer/vocabulary.hpp>
 
 #include <array>
+#include <tuple>
 
 namespace ingrain::detail::tokenizing {
 
@@ -32,8 +33,9 @@ public:
     token_finder() = default;
     /// No content is empty. `word` matches a character of a word.
     token_finder(std::vector<entry> entries, const regex& word) : entries_(std::move(entries)), word_(word) {
-        std::stable_sort(entries_.begin(), entries_.end(),
-                         [](const entry& a, const entry& b) { return a.sought.content < b.sought.content; });
+        std::sort(entries_.begin(), entries_.end(), [](const entry& a, const entry& b) {
+            return std::tie(a.sought.content, a.id) < std::tie(b.sought.content, b.id);
+        });
         for (const entry& each : entries_) starts_[byte_at(each.sought.content, 0)] = true;
     }
 

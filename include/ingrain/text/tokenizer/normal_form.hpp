@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <span>
+#include <tuple>
 
 namespace ingrain::detail::tokenizing {
 
@@ -47,12 +48,13 @@ private:
                                      static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE)));
     }
 
-    /// utf8proc's own ordering of marks takes quadratic time.
+    /// Orders the marks by class, and equal ones as they came. utf8proc's own ordering takes quadratic time.
     void settle() {
         if (cluster_.size() < 2) return;
-        const auto before = [](code_point a, code_point b) { return combining_class(a) < combining_class(b); };
-        if (!std::is_sorted(cluster_.begin(), cluster_.end(), before))
-            std::stable_sort(cluster_.begin(), cluster_.end(), before);
+        order_.clear();
+        for (const code_point code : cluster_) order_.emplace_back(combining_class(code), order_.size(), code);
+        std::sort(order_.begin(), order_.end());
+        for (std::size_t at = 0; at < order_.size(); ++at) cluster_[at] = std::get<2>(order_[at]);
         if (composed_) cluster_.resize(compose(cluster_));
     }
 
@@ -74,6 +76,7 @@ private:
     bool composed_;
     rewritten& out_;
     std::vector<code_point> cluster_;
+    std::vector<std::tuple<int, std::size_t, code_point>> order_;
     origin from_;
 };
 
