@@ -20,7 +20,7 @@ inline result<jinja::rendering> render(const template_set& templates, std::span<
                                        bool generation_prompt) {
     std::vector<value> all;
     for (const auto& [role, content] : messages) {
-        if (jinja::valid_bytes(role) < role.size() || jinja::valid_bytes(content) < content.size())
+        if (jinja::valid_prefix(role) < role.size() || jinja::valid_prefix(content) < content.size())
             return status(failure::invalid_argument, "message ", all.size() + 1, " is not UTF-8");
         all.push_back(message_of(role, content));
     }

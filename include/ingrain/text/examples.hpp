@@ -137,7 +137,9 @@ private:
             // A long path would leave too little room for the cause.
             const std::size_t slash =
                 file.path().size() + cause.message().size() > 290 ? file.path().rfind('/') + 1 : 0;
-            return detail::file_complaint(file.path().substr(slash), "line ", number, ": ", cause.message());
+            return detail::file_complaint(
+                file.path().substr(slash), "line ", number, ": ", cause.message(),
+                detail::chat::is_named_as_json(file.path()) ? "" : " (the file is taken for JSONL by its first lines)");
         }
 
         status read_document(std::uint64_t first) {

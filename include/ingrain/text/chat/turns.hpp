@@ -18,7 +18,7 @@ public:
     turn_shape(const template_set& templates, const tokenizer& words) {
         if (problem_ = templates.usable(); !problem_) return;
         const std::string answers[] = {"FirstTrialAnswer", "SecondTrialAnswer"};
-        const value question = message_of("user", "TrialQuestion");
+        const value question = message_of("user", std::string(trial_question));
         result<jinja::rendering> asked = templates.render(with_messages({question}), false),
                                  prompted = templates.render(with_messages({question}), true),
                                  answered =
@@ -42,10 +42,14 @@ public:
         }
         if (closings_.size() == 2 && closings_[0].letters.size() < closings_[1].letters.size())
             std::swap(closings_[0], closings_[1]);
+        takes_parts_ = writes_parts(templates, asked.value().letters);
     }
 
     /// Of the tokens that close an assistant's turn.
     const std::vector<token>& end_tokens() const { return end_tokens_; }
+
+    /// Whether content that is a list of parts would be left out, or printed as Python prints a list.
+    bool drops_parts() const { return problem_.ok() && !takes_parts_; }
 
     /// From after the header of message `position` to the end of its end-of-turn token.
     result<byte_range> counted(const jinja::rendering& chat, int position) const {
@@ -79,6 +83,17 @@ private:
         std::string letters;
         std::size_t counted;
     };
+
+    static constexpr std::string_view trial_question = "TrialQuestion";
+
+    static bool writes_parts(const template_set& templates, const std::string& with_string) {
+        const value part = jinja::container(
+            kind::mapping, {{jinja::string("text"), jinja::string(std::string(trial_question))}, {"type", "text"}});
+        const value question = jinja::container(
+            kind::mapping, {{jinja::string("user"), jinja::container(kind::list, {{part}})}, {"role", "content"}});
+        result<jinja::rendering> with_parts = templates.render(with_messages({question}), false);
+        return with_parts && with_parts.value().letters == with_string;
+    }
 
     static status lost(std::string_view cause) {
         return status(failure::invalid_argument, "cannot find the assistant's turns in the chat template: ", cause);
@@ -128,6 +143,7 @@ private:
     /// Of the last turn and of any other, the longer first.
     std::vector<closing> closings_;
     std::vector<token> end_tokens_;
+    bool takes_parts_ = false;
 };
 
 } // namespace ingrain::detail::chat

@@ -99,7 +99,7 @@ private:
             result<file_bytes> bytes = file.read(offset, std::min(most, file.size() - offset));
             if (!bytes) return status(bytes);
             const std::string_view all = as_text(bytes.value());
-            const std::size_t zero = all.find('\0'), valid = std::min(jinja::valid_bytes(all), zero);
+            const std::size_t zero = all.find('\0'), valid = std::min(jinja::valid_prefix(all), zero);
             window made{offset, line, std::string(all.substr(0, valid)), offset + all.size() == file.size()};
             if (valid == zero || all.size() - valid > (made.last ? 0 : 3))
                 return file.complaint("line ", line + jinja::count_lines(made.letters), ": ",
@@ -123,7 +123,7 @@ private:
         /// The byte at which the next window starts: that of a token after token `skipped`, or 0 if there is none.
         std::size_t restart(std::size_t skipped) const {
             for (std::size_t at = first_from(letters.size() - 4 * margin); at > skipped + 1; --at)
-                if (!jinja::is_continuation(letters[starts[at - 1]])) return starts[at - 1];
+                if (!jinja::continues_character(letters[starts[at - 1]])) return starts[at - 1];
             return 0;
         }
     };

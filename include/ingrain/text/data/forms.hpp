@@ -89,15 +89,18 @@ private:
         return from_chat(row, messages.items(), 0, "messages");
     }
 
-    static status check_message(const value& each, std::size_t number) {
+    status check_message(const value& each, std::size_t number) const {
         const value *const role = field_of(each, "role"), *const content = field_of(each, "content");
         if (!role || !role->is(kind::string) || (!content && !field_of(each, "tool_calls")))
             return bad("message ", number,
                        each.is(kind::mapping) ? " has " + keys_of(each) : " is " + described(each.type),
                        "; expected an object with the strings 'role' and 'content'");
-        if (content && !content->is(kind::string) && !content->is(kind::list) &&
-            !jinja::is_among(role->string(), " tool ipython "))
+        if (!content || content->is(kind::string) || jinja::is_among(role->string(), " tool ipython ")) return {};
+        if (!content->is(kind::list) || (format_.turns && format_.turns->drops_parts()))
             return bad("the 'content' of message ", number, " is ", described(content->type), "; expected a string");
+        for (const value& part : content->items())
+            if (const value* letters = part.find("text"); !letters || !letters->is(kind::string))
+                return bad("a part of the 'content' of message ", number, " has no 'text'; only text is supported");
         return {};
     }
 

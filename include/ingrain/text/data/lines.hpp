@@ -63,7 +63,9 @@ inline bool has_extension(std::string_view path, std::string_view extensions) {
     return jinja::is_among(last, extensions);
 }
 
-/// Whether most of the lines that are not blank begin as a JSON object does.
+inline bool is_named_as_json(std::string_view path) { return has_extension(path, " .jsonl .ndjson .jsonlines .json "); }
+
+/// Whether half or more of the lines that are not blank begin as a JSON object does.
 inline bool mostly_objects(std::string_view start) {
     int balance = 0;
     for (std::size_t at = 0, end = 0; (at = start.find_first_not_of(" \t\r\n", end)) != start.npos;) {
@@ -99,7 +101,7 @@ inline result<text_layout> layout_of(const stored_file& file) {
 
     const std::size_t mark = start.starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
     start.remove_prefix(mark);
-    const bool named = has_extension(file.path(), " .jsonl .ndjson .jsonlines .json ");
+    const bool named = is_named_as_json(file.path());
     if (opens_with(start, "[{\"") || (named && opens_with(start, "[")))
         return file.complaint(
             "line 1: it is a JSON array; expected JSONL, one object a line, which `jq -c '.[]'` makes");

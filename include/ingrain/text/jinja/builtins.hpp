@@ -11,7 +11,8 @@ inline constexpr std::string_view known_filters =
     " count default first items join last length list reject rejectattr replace reverse select selectattr string "
     "tojson trim ";
 inline constexpr std::string_view known_tests =
-    " boolean defined eq equalto false float in integer iterable mapping ne none number sequence string true undefined ";
+    " boolean defined eq equalto false float in integer iterable mapping ne none number sequence string true "
+    "undefined ";
 inline constexpr std::string_view known_methods =
     " endswith get items keys lstrip replace rstrip split startswith strip values ";
 inline constexpr std::string_view known_functions = " namespace raise_exception range strftime_now ";

@@ -26,7 +26,7 @@ public:
 
     /// The last is `end`.
     std::vector<lexeme> all() && {
-        if (const std::size_t valid = valid_bytes(source_); valid < source_.size()) {
+        if (const std::size_t valid = valid_prefix(source_); valid < source_.size()) {
             skip(valid);
             work_.fail("it is not UTF-8");
         }
@@ -126,13 +126,14 @@ private:
         };
         if (next == '\'' || next == '"') return string_literal(next);
         if (const std::size_t end = end_of_word(0); end > 0) {
+            if (end > 200) return void(work_.fail("a name or a number is longer than 200 letters"));
             if (!is_digit(0)) return add_next(lexical::word, end);
             const bool fraction = rest().substr(end).starts_with('.') && is_digit(end + 1) && source_[at_ - 1] != '.';
             return add_next(lexical::number, fraction ? end_of_word(end + 1) : end);
         }
         if (is_among(rest().substr(0, 2), " == != <= >= // ** ")) return add_next(lexical::sign, 2);
         if (std::string_view("+-*/%~<>=.,:|()[]{}").find(next) != nowhere) return add_next(lexical::sign, 1);
-        work_.fail("unexpected " + in_quotes(rest().substr(0, first_of(rest()).bytes)));
+        work_.fail("unexpected " + in_quotes(rest().substr(0, first_of(rest()).size)));
     }
 
     void string_literal(char quote) {
@@ -159,7 +160,7 @@ private:
         }
         const bool octal = first >= '0' && first <= '7';
         const std::size_t digits = first == 'x' ? 2 : first == 'u' ? 4 : first == 'U' ? 8 : 0;
-        if (!octal && digits == 0 && first != 'N' && first_of(after).bytes == 1) {
+        if (!octal && digits == 0 && first != 'N' && first_of(after).size == 1) {
             letters += '\\';
             return 0;
         }
@@ -169,8 +170,7 @@ private:
         const auto taken = static_cast<std::size_t>(end - after.data());
         if ((!octal && (digits == 0 || taken != digits + 1)) ||
             !utf8proc_codepoint_valid(static_cast<std::int32_t>(code)))
-            work_.refuse("the escape " +
-                         in_quotes("\\" + std::string(after.substr(0, digits + first_of(after).bytes))));
+            work_.refuse("the escape " + in_quotes("\\" + std::string(after.substr(0, digits + first_of(after).size))));
         else
             append_code_point(letters, static_cast<std::int32_t>(code));
         return taken;

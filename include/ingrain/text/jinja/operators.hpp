@@ -10,8 +10,8 @@ inline std::vector<value> items_of(account& work, const value& given) {
     std::vector<value> items;
     if (given.is(kind::string)) {
         for (std::string_view rest = given.string(); !rest.empty() && work.step();
-             rest.remove_prefix(first_of(rest).bytes))
-            items.push_back(work.make(rest.substr(0, first_of(rest).bytes)));
+             rest.remove_prefix(first_of(rest).size))
+            items.push_back(work.make(rest.substr(0, first_of(rest).size)));
     } else if (given.is(kind::mapping)) {
         for (const std::string& key : given.held->keys)
             if (work.step()) items.push_back(work.make(key));
@@ -157,7 +157,7 @@ inline value code_points_at(account& work, const std::string& letters, const str
     std::vector<std::uint32_t> starts;
     if (!work.spend(letters.size() * sizeof(std::uint32_t))) return {};
     for (std::uint32_t at = 0; at <= letters.size(); ++at)
-        if (!is_continuation(letters[at])) starts.push_back(at);
+        if (!continues_character(letters[at])) starts.push_back(at);
     std::string part;
     for (std::int64_t at = 0; at < chosen.count; ++at)
         part.append(letters, starts[chosen[at]], starts[chosen[at] + 1] - starts[chosen[at]]);

@@ -89,9 +89,9 @@ private:
     void write_string(std::string_view letters) {
         const char quote = json_ || (letters.find('\'') != nowhere && letters.find('"') == nowhere) ? '"' : '\'';
         put({&quote, 1});
-        for (code_point next; work_.ok() && (next = first_of(letters)).bytes > 0; letters.remove_prefix(next.bytes)) {
+        for (character next; work_.ok() && (next = first_of(letters)).size > 0; letters.remove_prefix(next.size)) {
             const std::string escaped = escaped_form(next.code, quote);
-            put(escaped.empty() ? letters.substr(0, next.bytes) : escaped);
+            put(escaped.empty() ? letters.substr(0, next.size) : escaped);
         }
         put({&quote, 1});
     }

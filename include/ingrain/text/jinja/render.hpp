@@ -100,8 +100,7 @@ private:
     value look_up(const std::string& label) {
         for (auto scope = scopes_.rbegin(); scope != scopes_.rend() && work_.step(scope->keys.size() / 16); ++scope)
             if (const value* found = scope->find(label)) return *found;
-        return work_.spend(label.size()) && is_among(label, known_functions) ? value{.type = kind::function}
-                                                                             : undefined(label);
+        return is_among(label, known_functions) ? value{.type = kind::function} : undefined(label);
     }
 
     value evaluate(const expression& each) {

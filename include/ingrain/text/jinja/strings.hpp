@@ -1,7 +1,7 @@
 /// Python's view of a string, as code points, on text that is valid UTF-8. Link with utf8proc.
 #pragma once
 
-#include <utf8proc.h>
+#include <ingrain/text/tokenizer/unicode.hpp>
 
 #include <algorithm>
 #include <cstring>
@@ -12,36 +12,21 @@ namespace ingrain::detail::jinja {
 
 inline constexpr std::size_t nowhere = std::string_view::npos;
 
-struct code_point {
-    std::int32_t code = -1;
-    /// 0 at the end of the text, and where it is not UTF-8.
-    std::size_t bytes = 0;
-};
+using tokenizing::character;
+using tokenizing::continues_character;
+using tokenizing::valid_prefix;
 
-inline code_point first_of(std::string_view letters) {
-    std::int32_t code = -1;
-    const auto bytes = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(letters.data()),
-                                        static_cast<utf8proc_ssize_t>(letters.size()), &code);
-    return bytes > 0 ? code_point{code, static_cast<std::size_t>(bytes)} : code_point{};
+/// Of size 0 if there is none.
+inline character first_of(std::string_view letters) {
+    return letters.empty() ? character{} : tokenizing::character_at(letters, 0);
 }
-
-inline bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80U; }
-
-inline code_point last_of(std::string_view letters) {
-    std::size_t at = letters.size();
-    while (at > 0 && is_continuation(letters[--at])) continue;
-    return first_of(letters.substr(at));
-}
-
-/// How many bytes at the start are UTF-8.
-inline std::size_t valid_bytes(std::string_view letters) {
-    std::size_t at = 0;
-    while (const std::size_t bytes = first_of(letters.substr(at)).bytes) at += bytes;
-    return at;
+inline character last_of(std::string_view letters) {
+    return letters.empty() ? character{}
+                           : first_of(letters.substr(tokenizing::previous_character(letters, letters.size())));
 }
 
 inline std::size_t count_code_points(std::string_view letters) {
-    return letters.size() - static_cast<std::size_t>(std::ranges::count_if(letters, is_continuation));
+    return letters.size() - static_cast<std::size_t>(std::ranges::count_if(letters, continues_character));
 }
 
 inline void append_code_point(std::string& letters, std::int32_t code) {
@@ -72,16 +57,16 @@ inline std::size_t position_of(std::string_view part, std::string_view whole, st
 
 /// `str.lstrip`: without the code points of `these`, or without white space if that is null.
 inline std::string_view stripped_left(std::string_view letters, const std::string* these = nullptr) {
-    for (code_point next; (next = first_of(letters)).bytes > 0; letters.remove_prefix(next.bytes))
-        if (these != nullptr ? position_of(letters.substr(0, next.bytes), *these) == nowhere : !is_space(next.code))
+    for (character next; (next = first_of(letters)).size > 0; letters.remove_prefix(next.size))
+        if (these != nullptr ? position_of(letters.substr(0, next.size), *these) == nowhere : !is_space(next.code))
             break;
     return letters;
 }
 
 /// `str.rstrip`.
 inline std::string_view stripped_right(std::string_view letters, const std::string* these = nullptr) {
-    for (code_point next; (next = last_of(letters)).bytes > 0; letters.remove_suffix(next.bytes))
-        if (!stripped_left(letters.substr(letters.size() - next.bytes), these).empty()) break;
+    for (character next; (next = last_of(letters)).size > 0; letters.remove_suffix(next.size))
+        if (!stripped_left(letters.substr(letters.size() - next.size), these).empty()) break;
     return letters;
 }
 

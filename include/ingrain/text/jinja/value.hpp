@@ -112,7 +112,7 @@ inline bool is_true(const value& given) {
 
 struct limits {
     /// Expressions, tags and items.
-    std::size_t steps = 1 << 22;
+    std::size_t steps = 1 << 21;
     /// Of all the text that is made or searched.
     std::size_t bytes = 1 << 28;
 };
