@@ -2,17 +2,16 @@
 
 Usage: chat_examples.py INGRAIN MODEL[:TEMPLATE]...    Needs transformers and jinja2.
 
-MODEL is a folder with a tokenizer, and TEMPLATE a file that replaces its chat template. An assistant's turn is expected
-from the end of the chat before it, with the generation prompt, to the last special token of the chat that ends with it.
-Both are rendered with stand-ins, so that this holds for templates that write earlier turns differently.
+MODEL is a folder with a tokenizer, and TEMPLATE a file that replaces its chat template. The place of each assistant's
+turn is found otherwise than in ingrain: by rendering the chat again with stand-ins for that turn.
 """
 
 import json
-import os
 import random
 import subprocess
 import sys
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -49,11 +48,11 @@ def turn_range(tokenizer: Any, row: Row, position: int) -> tuple[int, int]:
     def rendered(messages: list[Row], prompt: bool = False) -> str:
         return str(tokenizer.apply_chat_template(messages, row["tools"], tokenize=False, add_generation_prompt=prompt))
 
-    # The chat is cut where two renderings with different stand-ins for this turn part, and where they meet again.
+    # What lies before the turn's header and after its first special token is the same in the real chat.
     messages = row["messages"]
     stand_ins = [[*messages[:position], {"role": "assistant", "content": x}, *messages[position + 1 :]] for x in "XY"]
     one, other = map(rendered, stand_ins)
-    differs = len(os.path.commonprefix([one, other]))
+    differs = next(at for at, letter in enumerate(one) if letter != other[at])
     question = [{"role": "user", "content": "?"}]
     header = rendered(question, prompt=True).removeprefix(rendered(question))
     begin = one.rindex(header, 0, differs) + len(header) if header else len(rendered(messages[:position]))
@@ -69,7 +68,7 @@ def expected(tokenizer: Any, row: Row) -> Row:
         turns = [turn_range(tokenizer, row, at) for at, m in enumerate(row["messages"]) if m["role"] == "assistant"]
         # Some tokenizers leave a token's spaces out of its offsets, so each is taken to reach back to the one before.
         ends = [end for _, end in tokenizer(text, add_special_tokens=False, return_offsets_mapping=True).offset_mapping]
-        counts = [any(b < end and min(start, end - 1) < e for b, e in turns) for start, end in zip([0, *ends], ends)]
+        counts = [any(b < end and min(start, end - 1) < e for b, e in turns) for start, end in pairwise([0, *ends])]
     else:
         encoded = tokenizer(
             row.get("text", row.get("prompt", "") + row.get("completion", "")), return_offsets_mapping=True

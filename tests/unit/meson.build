@@ -125,6 +125,8 @@ edge_sources = files(
 
 # Also in `sweeps`, as a program that needs no kernels.
 text_sources = files(
+  'jinja.cpp',
+  'text_examples.cpp',
   'tokenizers.cpp',
 )
 
