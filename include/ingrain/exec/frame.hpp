@@ -42,6 +42,8 @@ template <std::floating_point Scalar> struct frame {
     INGRAIN_INLINE void* locate(const address& where) const {
         if (where.storage == storage::literal) return nullptr;
         if (where.storage == storage::control) return controls + where.offset;
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        if (where.storage == storage::outside) return reinterpret_cast<void*>(where.offset);
         return regions[static_cast<std::size_t>(where.storage)] + where.offset + where.stride * copies[where.loops];
     }
 

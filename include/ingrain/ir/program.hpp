@@ -44,8 +44,16 @@ namespace detail {
 
 inline constexpr int region_count = 4;
 
-/// Where a tensor lives: in a region, in the code, or among the numbers that each call sets.
-enum class storage : std::uint8_t { frozen_weights, trainable_weights, optimizer_state, workspace, literal, control };
+/// Where a tensor lives: in a region, in the code, among the numbers that each call sets, or in the caller's memory.
+enum class storage : std::uint8_t {
+    frozen_weights,
+    trainable_weights,
+    optimizer_state,
+    workspace,
+    literal,
+    control,
+    outside
+};
 
 /// The scalars in storage::control. From `loss_factors` on there is one for each group of losses.
 enum class control : std::uint8_t {
@@ -70,7 +78,7 @@ struct tensor_record {
     output_kind content = output_kind::unstated;
     std::uint8_t class_axes = 0; ///< As `holding` states them. Bit 0 is the last axis.
     int copies = 1;              ///< One for each trip, if a loop makes it and the backward pass reads it.
-    isize offset = -1;           ///< Bytes into its region, once placed; for a control, which one.
+    isize offset = -1;           ///< Bytes into its region, once placed; for a control, which one; or its address.
 };
 
 struct parameter_record {
@@ -125,9 +133,10 @@ struct program_facts {
     bool from_caller = false; ///< Whether the backward pass starts from the caller's gradients, and not from losses.
     layout_id written = layout_id::none; ///< Of the first input that states a layout.
     isize region_bytes[region_count]{};
-    isize slot_bytes = 0;  ///< Of one value for each weight that has a gradient.
-    isize least_bytes = 0; ///< If no plan is within the budget: the least that one takes.
-    int loss_groups = 0;   ///< Unless one sum of gradients serves all losses: how many there must be.
+    isize stored_bytes = 0; ///< Of the weights that lie outside.
+    isize slot_bytes = 0;   ///< Of one value for each weight that has a gradient.
+    isize least_bytes = 0;  ///< If no plan is within the budget: the least that one takes.
+    int loss_groups = 0;    ///< Unless one sum of gradients serves all losses: how many there must be.
     bool threaded = false;
     std::uint32_t random_masks = 0;
     small_list<std::string_view, 16> backends;
@@ -142,7 +151,7 @@ struct program_facts {
         return round_up(record.shape.size() * element_bytes(record.element), memory_alignment);
     }
     constexpr isize memory_bytes() const {
-        return region_bytes[0] + region_bytes[1] + region_bytes[2] + region_bytes[3];
+        return region_bytes[0] + region_bytes[1] + region_bytes[2] + region_bytes[3] + stored_bytes;
     }
 };
 

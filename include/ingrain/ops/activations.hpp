@@ -4,6 +4,7 @@
 #include <ingrain/base/simd_math.hpp>
 #include <ingrain/ops/arithmetic.hpp>
 
+#include <array>
 #include <numbers>
 
 namespace ingrain {
@@ -61,6 +62,22 @@ private:
     }
 };
 
+/// y = Activation(gate) * x. The backward pass keeps two tensors, where the product of two operations keeps three.
+template <elementwise_operation Activation> struct gated : differentiable_elementwise<keeps::inputs, 2> {
+    static auto forward(auto gate, auto x) { return Activation::forward(gate) * x; }
+    static auto backward(auto gate, auto x, auto dy) {
+        return std::array{Activation::backward(gate, x * dy), Activation::forward(gate) * dy};
+    }
+};
+
+struct swiglu : gated<silu> {
+    static constexpr std::string_view name = "swiglu";
+};
+
+struct geglu_tanh : gated<gelu_tanh> {
+    static constexpr std::string_view name = "geglu_tanh";
+};
+
 /// y = x if x > 0, else alpha * (exp(x) - 1).
 struct elu : differentiable_elementwise<keeps::inputs> {
     static constexpr std::string_view name = "elu";
@@ -86,6 +103,8 @@ template <> struct registry<id_of<ops::tanh>> : registered<ops::tanh> {};
 template <> struct registry<id_of<ops::silu>> : registered<ops::silu> {};
 template <> struct registry<id_of<ops::gelu>> : registered<ops::gelu> {};
 template <> struct registry<id_of<ops::gelu_tanh>> : registered<ops::gelu_tanh> {};
+template <> struct registry<id_of<ops::swiglu>> : registered<ops::swiglu> {};
+template <> struct registry<id_of<ops::geglu_tanh>> : registered<ops::geglu_tanh> {};
 template <> struct registry<id_of<ops::elu>> : registered<ops::elu> {};
 template <> struct registry<id_of<ops::softplus>> : registered<ops::softplus> {};
 
@@ -94,6 +113,8 @@ constexpr tensor tanh(tensor x) { return map<ops::tanh>({x}); }
 constexpr tensor silu(tensor x) { return map<ops::silu>({x}); }
 constexpr tensor gelu(tensor x) { return map<ops::gelu>({x}); }
 constexpr tensor gelu_tanh(tensor x) { return map<ops::gelu_tanh>({x}); }
+constexpr tensor swiglu(tensor gate, tensor x) { return map<ops::swiglu>({gate, x}); }
+constexpr tensor geglu_tanh(tensor gate, tensor x) { return map<ops::geglu_tanh>({gate, x}); }
 constexpr tensor elu(tensor x, double alpha = 1) { return map<ops::elu>({x, x.graph().scalar(alpha)}); }
 
 /// log(1 + exp(beta * x)) / beta.

@@ -14,6 +14,7 @@
 #include <ingrain/ops/dropout.hpp>
 #include <ingrain/ops/functions.hpp>
 #include <ingrain/ops/gather.hpp>
+#include <ingrain/ops/head.hpp>
 #include <ingrain/ops/losses.hpp>
 #include <ingrain/ops/matmul.hpp>
 #include <ingrain/ops/normalization.hpp>
@@ -41,9 +42,10 @@ namespace ingrain::detail {
 
 /// For planning at run time, where the types cannot be recovered from a graph.
 using library_operations =
-    type_list<ops::sigmoid, ops::tanh, ops::silu, ops::gelu, ops::gelu_tanh, ops::elu, ops::softplus, ops::copy,
-              ops::neg, ops::add, ops::sub, ops::mul, ops::div, ops::square, ops::less, ops::less_equal, ops::equal,
-              ops::where, ops::maximum, ops::minimum, ops::clip, ops::concat, ops::split, ops::conv2d,
+    type_list<ops::widen, ops::stored_product, ops::stored_gather, ops::head_cross_entropy, ops::swiglu,
+              ops::geglu_tanh, ops::sigmoid, ops::tanh, ops::silu, ops::gelu, ops::gelu_tanh, ops::elu, ops::softplus,
+              ops::copy, ops::neg, ops::add, ops::sub, ops::mul, ops::div, ops::square, ops::less, ops::less_equal,
+              ops::equal, ops::where, ops::maximum, ops::minimum, ops::clip, ops::concat, ops::split, ops::conv2d,
               ops::depthwise_conv2d, ops::logistic_loss, ops::bernoulli_loss, ops::counted, ops::weighted_mean,
               ops::dense, ops::random_mask, ops::exp, ops::log, ops::sqrt, ops::erf, ops::abs, ops::pow,
               ops::stop_gradient, ops::gather, ops::arange, ops::matmul, ops::pad, ops::permute, ops::repack, ops::pick,
@@ -53,6 +55,7 @@ using library_operations =
               ops::standardize_gradient, ops::transpose, ops::slice, ops::conv_transpose2d, ops::update, ops::store,
               ops::load, ops::put_step, ops::take_step, ops::if_else, ops::while_loop, ops::repeat, ops::accumulate,
               ops::track, ops::floor, ops::fmod, ops::round_to_float16, ops::round_to_bfloat16, ops::sin, ops::cos,
-              ops::rotary, ops::attention, ops::write_cache>;
+              ops::rotary, ops::attention, ops::write_cache, ops::widen, ops::stored_product, ops::stored_gather,
+              ops::head_cross_entropy, ops::swiglu, ops::geglu_tanh>;
 
 } // namespace ingrain::detail

@@ -4,13 +4,16 @@
 #include <ingrain/ir/signature.hpp>
 #include <ingrain/ops/arithmetic.hpp>
 #include <ingrain/ops/axes.hpp>
+#include <ingrain/ops/dropout.hpp>
+#include <ingrain/ops/stored.hpp>
 
 namespace ingrain {
 
 /// Low-rank adaptation: the layer's weight and bias are frozen, and it adds alpha / rank * x * transpose(B * A).
 struct lora_options {
-    int rank = 0;     ///< 0 is none.
-    double alpha = 0; ///< The rank, if not given.
+    int rank = 0;       ///< 0 is none.
+    double alpha = 0;   ///< The rank, if not given.
+    double dropout = 0; ///< Of x on its way to A.
 };
 
 struct dense_options {
@@ -70,12 +73,27 @@ constexpr tensor dense(tensor x, tensor weight, tensor bias = {}) {
                    " needs [units, ", x.extent(-1), "]") ||
         !detail::require_bias(x, bias, w[0]))
         return g.nothing();
+    if (const detail::stored_source stored(weight); stored.bytes)
+        return bias ? stored.multiply(x, true) + bias : stored.multiply(x, true);
     return g.apply<ops::dense>({x, weight, bias}, {x.shape().with(-1, w[0])});
 }
 
+/// Adapts any linear layer from x to y. Makes `label.lora_A.weight` [rank, inputs], init::fan_in(inputs),
+/// `label.lora_B.weight` [units, rank], of zeros, and the constant `label.lora_scale`.
+constexpr tensor lora(tensor x, tensor y, const name& label, const lora_options& options) {
+    graph& g = x.graph();
+    const graph::layer scope(g, "lora");
+    const auto [rank, alpha, dropped] = options;
+    if (rank == 0 || !g.require(rank > 0, "the rank of LoRA is ", rank, "; it must be positive")) return y;
+    const tensor down = g.parameter({label, ".lora_A.weight"}, {rank, x.extent(-1)}, init::fan_in(x.extent(-1)));
+    const tensor up = g.parameter({label, ".lora_B.weight"}, {y.extent(-1), rank}, init::zeros);
+    const tensor scale = g.parameter({label, ".lora_scale"}, {}, init::constant(alpha == 0 ? 1 : alpha / rank),
+                                     parameter_kind::constant);
+    return y + dense(dense(dropout(x, dropped), down) * scale, up);
+}
+
 /// Works on the last axis. Makes `label.weight` [units, inputs] and `label.bias` [units], both init::fan_in(inputs).
-/// LoRA adds `label.lora_A.weight` [rank, inputs], likewise, `label.lora_B.weight` [units, rank], of zeros, and the
-/// constant `label.lora_scale`.
+/// With a rank for LoRA, those are frozen and `lora` adds its own.
 constexpr tensor dense(tensor x, const name& label, const dense_options& options) {
     graph& g = x.graph();
     const graph::layer scope(g, "dense", label);
@@ -85,17 +103,11 @@ constexpr tensor dense(tensor x, const name& label, const dense_options& options
     const initializer start = init::fan_in(x.extent(-1));
     const tensor weight = g.parameter({label, ".weight"}, {options.units, x.extent(-1)}, start);
     const tensor bias = options.bias ? g.parameter({label, ".bias"}, {options.units}, start) : tensor{};
-    const tensor y = dense(x, weight, bias);
-    const auto [rank, alpha] = options.lora;
-    if (rank == 0 || !g.require(rank > 0, "the rank of LoRA is ", rank, "; it must be positive")) return y;
-
-    g.freeze(weight);
-    if (bias) g.freeze(bias);
-    const tensor down = g.parameter({label, ".lora_A.weight"}, {rank, x.extent(-1)}, start);
-    const tensor up = g.parameter({label, ".lora_B.weight"}, {options.units, rank}, init::zeros);
-    const tensor scale = g.parameter({label, ".lora_scale"}, {}, init::constant(alpha == 0 ? 1 : alpha / rank),
-                                     parameter_kind::constant);
-    return y + dense(dense(x, down) * scale, up);
+    if (options.lora.rank > 0) {
+        g.freeze(weight);
+        if (bias) g.freeze(bias);
+    }
+    return lora(x, dense(x, weight, bias), label, options.lora);
 }
 
 } // namespace ingrain

@@ -46,6 +46,8 @@ constexpr tensor gather(tensor x, tensor indices, int axis = 0) {
         else
             for (int added = 0; added < at.rank; ++added) to.append(at[added]);
     }
+    if (const detail::stored_source stored(x); stored.bytes && from.axis(axis) == 0)
+        return g.apply<ops::stored_gather>({stored.bytes, indices}, {to}, stored_form{stored.type});
     return g.apply<ops::gather>({x, indices}, {to, x.element()}, from.axis(axis));
 }
 

@@ -52,6 +52,8 @@ constexpr tensor matmul(tensor a, tensor b, const matmul_options& options = {}) 
         !g.require(depth == right[options.transpose_b ? -1 : -2], "shapes ", left, " and ", right,
                    " cannot be multiplied"))
         return g.nothing();
+    if (const detail::stored_source stored(b); stored.bytes && !options.transpose_a)
+        return stored.multiply(a, options.transpose_b);
     if (right.rank == 2 && !options.transpose_a) return dense(a, options.transpose_b ? b : transpose(b, {1, 0}));
 
     shape stack = left.with(-2, 1).with(-1, 1);

@@ -19,7 +19,7 @@ public:
     std::size_t bytes(region which) const { return executors_.bytes(which); }
     std::size_t memory_bytes() const {
         return bytes(region::frozen_weights) + bytes(region::trainable_weights) + bytes(region::optimizer_state) +
-               bytes(region::workspace);
+               bytes(region::workspace) + executors_.stored_bytes();
     }
     /// Weights, frozen ones included; neither running statistics nor constants.
     std::size_t parameter_count() const {

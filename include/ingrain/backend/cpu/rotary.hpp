@@ -20,13 +20,13 @@ template <architecture Arch, layout_tag Layout> struct trainable_op<ops::rotary,
         const value direction = simd::splat<value>(options.direction);
         const isize heads = x.shape[-2], width = x.shape[-1], half = width / 2, table = cosines.shape.size();
         const interval tokens = c.worker.share(x.shape.size() / (heads * width));
-        for (isize token = tokens.begin; token < tokens.end; ++token) {
-            const isize angles = token * half % table;
+        for (isize place = tokens.begin; place < tokens.end; ++place) {
+            const isize angles = place * half % table;
             simd::for_each_vector<value>(half, [&](isize at, isize count) INGRAIN_INLINE_LAMBDA {
                 const value cos = simd::load<value>(cosines.data + angles + at, count);
                 const value sin = simd::load<value>(sines + angles + at, count) * direction;
                 INGRAIN_ROLLED
-                for (isize row = token * heads * width; row < (token + 1) * heads * width; row += width)
+                for (isize row = place * heads * width; row < (place + 1) * heads * width; row += width)
                     if (options.interleaved != 0)
                         turn_neighbours(x.data + row + 2 * at, y + row + 2 * at, count, cos, sin);
                     else

@@ -5,6 +5,7 @@
 #include <ingrain/backend/reference/convolution.hpp>
 #include <ingrain/backend/reference/dense.hpp>
 #include <ingrain/backend/reference/elementwise.hpp>
+#include <ingrain/backend/reference/head.hpp>
 #include <ingrain/backend/reference/lookup.hpp>
 #include <ingrain/backend/reference/matmul.hpp>
 #include <ingrain/backend/reference/movement.hpp>
@@ -14,3 +15,4 @@
 #include <ingrain/backend/reference/rotary.hpp>
 #include <ingrain/backend/reference/softmax.hpp>
 #include <ingrain/backend/reference/sources.hpp>
+#include <ingrain/backend/reference/stored.hpp>

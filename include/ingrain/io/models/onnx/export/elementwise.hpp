@@ -87,6 +87,10 @@ inline std::string gated(exporter& out, const std::string& x, const std::string&
     return out.add("Mul", {out.add("Mul", {x, out.add("Add", {gate, out.number(1)})}), out.number(0.5)});
 }
 
+inline std::string export_silu(exporter& out, const names& x) {
+    return out.add("Mul", {x[0], out.add("Sigmoid", {x[0]})});
+}
+
 inline std::string export_gelu(exporter& out, const names& x) {
     return gated(out, x[0], out.add("Erf", {out.add("Div", {x[0], out.number(std::numbers::sqrt2)})}));
 }
@@ -140,6 +144,8 @@ inline export_rules elementwise_exports() {
         {"exp", same_as("Exp")},
         {"floor", same_as("Floor")},
         {"fmod", formula([](exporter& out, const names& x) { return out.add("Mod", x, {integer_named("fmod", 1)}); })},
+        {"geglu_tanh",
+         formula([](exporter& out, const names& x) { return out.add("Mul", {export_gelu_tanh(out, x), x[1]}); })},
         {"gelu", formula(export_gelu)},
         {"gelu_tanh", formula(export_gelu_tanh)},
         {"hard_sigmoid", formula([](exporter& out, const names& x) {
@@ -164,13 +170,14 @@ inline export_rules elementwise_exports() {
         {"round_to_bfloat16", rounding_to(data_type::bfloat16)},
         {"round_to_float16", rounding_to(data_type::float16)},
         {"sigmoid", same_as("Sigmoid")},
-        {"silu", formula([](exporter& out, const names& x) { return out.add("Mul", {x[0], out.add("Sigmoid", x)}); })},
+        {"silu", formula(export_silu)},
         {"sin", same_as("Sin")},
         {"softplus", same_as("Softplus")},
         {"sqrt", same_as("Sqrt")},
         {"square", formula([](exporter& out, const names& x) { return out.add("Mul", {x[0], x[0]}); })},
         {"stop_gradient", export_copy},
         {"sub", same_as("Sub")},
+        {"swiglu", formula([](exporter& out, const names& x) { return out.add("Mul", {export_silu(out, x), x[1]}); })},
         {"tanh", same_as("Tanh")},
         {"weighted_mean", formula([](exporter& out, const names& x) {
              return out.add("Where", {out.add("Equal", {x[1], out.number(0)}), x[1], out.add("Div", x)});

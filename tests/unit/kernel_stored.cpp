@@ -1,0 +1,133 @@
+/// Weights in their stored types, and the fused head: cpu against the reference, across the edges of tiles and blocks.
+#include "support/kernel_tester.hpp"
+
+#include <bit>
+
+namespace kernel_stored_test {
+
+namespace ig = ingrain;
+using support::cases;
+using enum ig::weight_type;
+
+/// Numbers from -1 to 1, at an odd address.
+std::span<const std::byte> random_bytes(ig::weight_type type, ig::isize count) {
+    static const auto all = [] {
+        std::array<std::vector<std::byte>, 3> made;
+        const ig::detail::random_stream draws(3);
+        for (std::uint64_t at = 0; at < 60'000; ++at) {
+            const auto single = std::bit_cast<std::uint32_t>(static_cast<float>(2 * draws.uniform(at) - 1));
+            const auto half = static_cast<std::uint32_t>(draws.bits(at) % 0x1000 + 0x2c00 + (at % 3 == 0 ? 0x8000 : 0));
+            for (std::size_t kind = 0; const std::uint32_t bits : {single, single >> 16U, half}) {
+                if (at == 0) made[kind].emplace_back();
+                for (unsigned byte = 0; byte < (kind == 0 ? 4U : 2U); ++byte)
+                    made[kind].push_back(static_cast<std::byte>(bits >> 8 * byte));
+                ++kind;
+            }
+        }
+        return made;
+    }();
+    return std::span(all[static_cast<std::size_t>(type)])
+        .subspan(1, static_cast<std::size_t>(count * ig::bytes_of(type)));
+}
+
+ig::tensor stored(ig::graph& g, const ig::shape& extents, ig::weight_type type) {
+    return ig::stored_weight(g, extents, type, random_bytes(type, extents.size()));
+}
+
+/// Every third is ignored.
+ig::tensor labels_like(ig::tensor x, int classes) {
+    const ig::tensor place = ig::arange(x.graph(), x.extent(1), ig::dtype::real);
+    const ig::tensor label =
+        ig::where(ig::fmod(place, 3.0) < 2, ig::fmod(place * 37, static_cast<double>(classes)), -100.0);
+    return ig::cast(ig::broadcast_to(label, ig::detail::without_axis(x.shape(), -1)), ig::dtype::integer);
+}
+
+struct products {
+    static void build(ig::graph& g) {
+        cases all(g);
+        for (const ig::weight_type type : {float32, bfloat16, float16}) {
+            all.check(ig::dense(all.source({1}), stored(g, {1, 1}, type)));
+            all.check(ig::dense(all.source({33}), stored(g, {65, 33}, type), stored(g, {65}, type)));
+            all.check(ig::tanh(ig::matmul(all.source({15}), stored(g, {15, 130}, type))));
+            const ig::tensor x = all.source({4, 19}), table = stored(g, {5, 19}, type);
+            all.check(x * ig::gather(table, ig::arange(g, 4)) + ig::sum(table));
+        }
+        all.check(ig::dense(all.source({790}), stored(g, {17, 790}, bfloat16)) * 0.1);
+        all.check(ig::dense(all.source({43, 16}), stored(g, {70, 16}, bfloat16)));
+        all.check(ig::swiglu(all.source({18}), all.source({18})) + ig::geglu_tanh(all.source({18}), all.source({18})));
+    }
+};
+
+struct heads {
+    static void build(ig::graph& g) {
+        cases all(g);
+        const auto add = [&](int rows, ig::tensor weight) {
+            const ig::tensor x = all.source({rows, weight.extent(1)});
+            all.check(ig::head_cross_entropy(x, weight, labels_like(x, weight.extent(0))));
+        };
+        add(4, stored(g, {259, 5}, bfloat16));
+        add(2, stored(g, {7, 66}, float16));
+        add(4, g.parameter("wide", {131, 3}, ig::init::uniform(-9, 9)));
+        add(150, g.parameter("long", {5, 17}, ig::init::uniform(-1, 1)));
+    }
+};
+
+TEST_CASE("cpu products with stored weights match the reference") { support::check_kernels<products, 7>(); }
+TEST_CASE("the cpu's fused head matches the reference") { support::check_kernels<heads, 3>(); }
+
+TEST_CASE("a stored weight and a fused head give what parameters and whole logits give") {
+    const auto losses_and_gradients = [](bool fused) {
+        const auto build = [&](ig::graph& g) {
+            const ig::tensor x = cases(g).source({6, 5}), own = g.parameter("head", {140, 5}, ig::init::uniform(-1, 1));
+            const ig::tensor labels = labels_like(x, 140), frozen = stored(g, {140, 5}, bfloat16);
+            const auto loss = [&](ig::tensor weight) {
+                if (fused) return ig::head_cross_entropy(x, weight, labels);
+                return -ig::sum(ig::pick(ig::log_softmax(ig::dense(x, weight * 1)), labels, {.ignored = -100})) / 8;
+            };
+            g.loss("loss", loss(own) + 2 * loss(frozen));
+        };
+        support::cpu_trainer trainer(build, {.options = {.batch = 2, .updates = ig::updates::deferred}});
+        const double loss = trainer.accumulate(cases::input(2));
+        return std::array{support::numbers{loss}, support::flat(trainer.gradient("head")),
+                          support::flat(trainer.gradient("source0"))};
+    };
+    const auto fused = losses_and_gradients(true), whole = losses_and_gradients(false);
+    for (std::size_t at = 0; at < 3; ++at) support::check_close("fused", fused[at], whole[at], 2e-6);
+}
+
+TEST_CASE("every float16 widens exactly") {
+    std::vector<std::uint16_t> all(1 << 16);
+    std::iota(all.begin(), all.end(), std::uint16_t{0});
+    support::cpu_predictor predictor([&](ig::graph& g) {
+        g.input("unused", {1});
+        g.output("y", ig::stored_weight(g, {1 << 16}, float16, std::as_bytes(std::span(all))));
+    });
+    const ig::array<float> y = predictor.predict(std::vector{0.0F});
+    int wrong = 0;
+    for (const int bits : all) {
+        const int exponent = bits / 1024 % 32, fraction = bits % 1024;
+        const double size = exponent == 31
+                                ? std::numeric_limits<double>::infinity()
+                                : std::ldexp(fraction + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
+        const double found = y.data()[bits];
+        wrong +=
+            (exponent == 31 && fraction > 0 ? std::isnan(found) : found == (bits >= 0x8000 ? -size : size)) ? 0 : 1;
+    }
+    CHECK(wrong == 0);
+    CHECK(predictor.memory_bytes() >= predictor.bytes(ig::region::workspace) + (2 << 16));
+}
+
+TEST_CASE("a label outside the fused head, and bytes of the wrong size, are refused") {
+    support::cpu_trainer trainer([](ig::graph& g) {
+        const ig::tensor x = ig::dense(g.input("x", {ig::batch, 2}), "layer", {.units = 3});
+        g.loss("loss", ig::head_cross_entropy(x, stored(g, {4, 3}, float16),
+                                              g.target("label", {{ig::batch}, ig::dtype::integer})));
+    });
+    CHECK(trainer.try_train(std::vector{1.0F, 2.0F}, std::vector{4}).kind() == ig::failure::out_of_range);
+    CHECK(trainer.train(std::vector{1.0F, 2.0F}, std::vector{-100}) == 0);
+    const auto made = support::cpu_predictor::try_create(
+        [](ig::graph& g) { g.output("y", ig::stored_weight(g, {3, 2}, float32, random_bytes(float16, 6))); });
+    CHECK(made.message() == "stored_weight: [3, 2] takes 24 bytes in this type, and 12 are given");
+}
+
+} // namespace kernel_stored_test
