@@ -22,6 +22,7 @@ LAYERS = [
     "io",
     "text",
     "language",
+    "language.hpp",
     "prebuilt.hpp",
     "ingrain.h",
     "library.hpp",

@@ -139,7 +139,7 @@ if mpi_dep.found()
   executable(
     'two_ranks',
     'mpi/two_ranks.cpp',
-    dependencies: [unit_dep, mpi_dep],
+    dependencies: [unit_dep, mpi_dep, text_dep],
     override_options: ['optimization=0'],
     build_by_default: false,
   )

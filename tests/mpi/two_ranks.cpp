@@ -2,6 +2,7 @@
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <ingrain/dist/mpi.hpp>
 #include <ingrain/io/checkpoint.hpp>
+#include <ingrain/language.hpp>
 
 #include <doctest/doctest.h>
 
@@ -293,6 +294,29 @@ TEST_CASE("the last layer's bucket leaves before the backward pass ends") {
     const ig::detail::gradient_exchange<float> exchange({}, shared_trainer::executors_type::placed, 4096);
     CHECK(exchange.buckets()[0].last_step + 1 < exchange.buckets()[1].last_step);
     CHECK(exchange.buckets()[0].bytes + exchange.buckets()[1].bytes == shared_trainer::gradient_bytes);
+}
+
+TEST_CASE("two ranks train an adapter as one process does, though their shares take unequal passes or none") {
+    const auto folder = std::filesystem::path(__FILE__).parent_path() / "../fixtures/data/language/qwen3/model";
+    const ig::language_model model = ig::language_model::read(folder);
+    std::vector<ig::example> examples;
+    for (const std::size_t length : {200U, 150U, 9U, 5U, 30U}) {
+        std::vector<ig::token> ids(length);
+        std::iota(ids.begin(), ids.end(), static_cast<ig::token>(length));
+        examples.push_back({ids, ids});
+    }
+    const ig::packed data(examples);
+    const ig::adapter start(model, {.rank = 2});
+    const ig::lora_trainer_settings chosen{.batch_size = 4, .max_length = 200, .optimizer = descent};
+    ig::lora_trainer one(model, start, chosen);
+    ig::lora_trainer<planned_trainer> two(model, start, chosen);
+    const ig::fit_options plan{.epochs = 2, .batch_size = 4, .shuffle = false};
+    const ig::fit_state alone = ig::fit(one, data, data, plan), shared = ig::fit(two, data, data, plan);
+    for (const char* reading : {"loss", "validation_loss"})
+        CHECK(std::abs(shared.history[1][reading] - alone.history[1][reading]) < 1e-5);
+    CHECK(alone.history[1]["loss"] < alone.history[0]["loss"] - 1e-3);
+    CHECK(distance(one, two) < 1e-5);
+    CHECK(two.trained_tokens() == one.trained_tokens());
 }
 
 // Each is a job of its own, in one folder and in this order. Those in which a rank leaves must end with an error.

@@ -73,6 +73,7 @@ model_file_sources = files(
   'adapters.cpp',
   'dynamic_axes.cpp',
   'imported_operators.cpp',
+  'language_models.cpp',
   'library.cpp',
   'lite.cpp',
   'lite_round_trip.cpp',
@@ -111,7 +112,7 @@ model_file_sources += custom_target(
 )
 
 # The suite `sweeps`, which the sanitizers see too. The first list runs once for each instruction set.
-vector_sources = kernel_sources + files('random_training.cpp')
+vector_sources = kernel_sources + files('kernel_stored.cpp', 'random_training.cpp')
 # Strides, threads and users' bytes.
 edge_sources = files(
   'compiled_kernels.cpp',

@@ -85,15 +85,14 @@ template <std::destructible Callback> auto on_root(Callback&& callback) {
 
 /// Every rank passes the whole data set, and fetches only its share of each batch. `batch_size` counts the samples of
 /// all ranks. The fit begins with `trainer.broadcast()`.
-template <weight_owner Local, dataset Data, metric_or_callback<mpi::data_parallel<Local>>... Extras>
-result<fit_state> try_fit(mpi::data_parallel<Local>& trainer, Data&& data, const fit_options& chosen = {},
-                          Extras&&... extras) {
+template <mpi::any_trainer Trainer, dataset Data, metric_or_callback<Trainer>... Extras>
+result<fit_state> try_fit(Trainer& trainer, Data&& data, const fit_options& chosen = {}, Extras&&... extras) {
     return detail::run_shared_fit(trainer, data, detail::no_validation{}, chosen, detail::agreed(trainer, extras)...);
 }
 
-template <weight_owner Local, dataset Data, dataset Validation, metric_or_callback<mpi::data_parallel<Local>>... Extras>
-result<fit_state> try_fit(mpi::data_parallel<Local>& trainer, Data&& data, Validation&& validation,
-                          const fit_options& chosen = {}, Extras&&... extras) {
+template <mpi::any_trainer Trainer, dataset Data, dataset Validation, metric_or_callback<Trainer>... Extras>
+result<fit_state> try_fit(Trainer& trainer, Data&& data, Validation&& validation, const fit_options& chosen = {},
+                          Extras&&... extras) {
     return detail::run_shared_fit(trainer, data, detail::sharded<Validation>{validation, trainer.ranks()}, chosen,
                                   detail::agreed(trainer, extras)...);
 }

@@ -72,11 +72,11 @@ private:
 } // namespace detail
 
 /// Every rank passes the whole data set, evaluates a share of it, and gets the readings of all.
-template <weight_owner Local, dataset Data, metric... Metrics>
-result<readings> try_evaluate(mpi::data_parallel<Local>& trainer, Data&& data, const Metrics&... metrics) {
+template <mpi::any_trainer Trainer, dataset Data, metric... Metrics>
+result<readings> try_evaluate(Trainer& trainer, Data&& data, const Metrics&... metrics) {
     if (!trainer.ranks().all_same(data.size()))
         return status(failure::invalid_argument, "every rank must pass the whole data set, and the sizes differ");
-    if (status usable = detail::measurer<mpi::data_parallel<Local>>(trainer).check(metrics...); !usable) return usable;
+    if (status usable = detail::measurer<Trainer>(trainer).check(metrics...); !usable) return usable;
     detail::sharded<Data> shares{data, trainer.ranks()};
     return detail::evaluate_first(data.size(), trainer, shares, metrics...);
 }

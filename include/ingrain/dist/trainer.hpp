@@ -3,6 +3,7 @@
 
 #include <ingrain/dist/batch_reductions.hpp>
 #include <ingrain/dist/replica.hpp>
+#include <ingrain/train/measure.hpp>
 #include <ingrain/train/runtime_trainer.hpp>
 #include <ingrain/train/trainer.hpp>
 
@@ -187,8 +188,7 @@ template <optimizer Optimizer = runtime::any_optimizer, backend_choice Backend =
 using runtime_trainer = data_parallel<runtime::trainer<Optimizer, Backend, Layout>>;
 
 template <class Trainer>
-concept any_trainer = requires(const Trainer& trainer) {
-    typename Trainer::local_type;
+concept any_trainer = detail::distributed<Trainer> && requires(const Trainer& trainer) {
     { trainer.ranks() } -> std::same_as<const communicator&>;
 };
 

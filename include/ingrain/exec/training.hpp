@@ -137,6 +137,11 @@ public:
     scalar loss(std::size_t index) const { return losses_[checked_loss(index)]; }
     /// What it was a mean over: the total weight of its counted labels, or else the samples.
     double divisor(std::size_t index) const { return divisors_[checked_loss(index)]; }
+    /// For a step that took several calls: what those two are for all of them together.
+    void note_loss(std::size_t index, double mean, double over) {
+        losses_[checked_loss(index)] = static_cast<scalar>(mean);
+        divisors_[index] = over;
+    }
     /// What it counts for in the total.
     double loss_weight(std::size_t index) const { return this->loss_ports()[checked_loss(index)].weight; }
 

@@ -81,6 +81,9 @@ public:
     const std::map<std::string, entry, std::less<>>& tensors() const { return tensors_; }
     const std::map<std::string, std::string, std::less<>>& metadata() const { return metadata_; }
 
+    /// Where the header ends.
+    std::uint64_t data_start() const { return start_; }
+
     /// One tensor, converted to Value. A value that Value cannot hold is an error.
     template <number Value> array<Value> read(std::string_view label) const { return try_read<Value>(label).value(); }
     template <number Value> result<array<Value>> try_read(std::string_view label) const {

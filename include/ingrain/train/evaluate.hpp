@@ -30,6 +30,7 @@ result<readings> evaluate_first(std::size_t samples, Trainer& trainer, Data& dat
 /// "loss", which for a mean is what one batch of all the data would give; "NAME.loss" for each loss, if there are
 /// several; and each metric. Changes nothing in the trainer that lasts.
 template <any_trainer Trainer, dataset Data, metric_or_range... Metrics>
+    requires(!detail::distributed<Trainer>)
 result<readings> try_evaluate(Trainer& trainer, Data&& data, const Metrics&... metrics) {
     constexpr bool complete = detail::has_each_column<Trainer, Data>;
     static_assert(complete, "a data set must hold each of the model's inputs, then each target");

@@ -186,6 +186,7 @@ result<fit_state> run_fit(Trainer& trainer, Data& data, Validation& validation, 
 /// Trains for some epochs, and returns where it ended and the history. Metrics are taken on the training data only if
 /// the trainer has options.keep_outputs. After a failure the trainer keeps the steps that came before it.
 template <any_trainer Trainer, dataset Data, metric_or_callback<Trainer>... Extras>
+    requires(!detail::distributed<Trainer>)
 result<fit_state> try_fit(Trainer& trainer, Data&& data, const fit_options& chosen = {}, Extras&&... extras) {
     detail::no_validation none;
     return detail::run_fit(trainer, data, none, chosen, extras...);
@@ -193,6 +194,7 @@ result<fit_state> try_fit(Trainer& trainer, Data&& data, const fit_options& chos
 
 /// Also evaluates the losses and metrics on `validation` after each epoch.
 template <any_trainer Trainer, dataset Data, dataset Validation, metric_or_callback<Trainer>... Extras>
+    requires(!detail::distributed<Trainer>)
 result<fit_state> try_fit(Trainer& trainer, Data&& data, Validation&& validation, const fit_options& chosen = {},
                           Extras&&... extras) {
     return detail::run_fit(trainer, data, validation, chosen, extras...);

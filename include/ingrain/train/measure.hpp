@@ -17,6 +17,10 @@ concept any_trainer = requires(Trainer& trainer) {
 
 namespace detail {
 
+/// One that works together with other processes. dist/ has its `fit` and `evaluate`.
+template <class Trainer>
+concept distributed = requires { typename Trainer::local_type; };
+
 inline status within(const message& place, const status& problem) {
     return status(problem.kind(), place, ": ", problem.message());
 }

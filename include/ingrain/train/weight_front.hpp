@@ -65,7 +65,10 @@ template <weight_owner Owner> std::span<const placed_parameter> table_of(const O
 }
 
 template <weight_owner Owner> int max_batch_of(const Owner& owner) {
-    return trainer_access::executors(owner).max_batch;
+    if constexpr (requires { owner.max_batch(); })
+        return owner.max_batch();
+    else
+        return trainer_access::executors(owner).max_batch;
 }
 
 } // namespace detail

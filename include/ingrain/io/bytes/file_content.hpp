@@ -42,6 +42,12 @@ public:
         return detached_ ? status{} : is_as_first();
     }
 
+    /// Its pages stop counting as this process's, until they are read again.
+    void release() const {
+        const std::scoped_lock alone(lock_);
+        if (!detached_) ::madvise(bytes_.data(), bytes_.size(), MADV_DONTNEED);
+    }
+
     /// Puts a copy at the same address, after which nothing that happens to the file matters.
     status detach() {
         const std::scoped_lock alone(lock_);

@@ -1,0 +1,181 @@
+/// A pretrained language model, whose weights stay in their files.
+#pragma once
+
+#include <ingrain/compiler/build_graph.hpp>
+#include <ingrain/language/families.hpp>
+#include <ingrain/language/folder/config_file.hpp>
+#include <ingrain/language/folder/generation_file.hpp>
+#include <ingrain/language/folder/weight_files.hpp>
+#include <ingrain/train/fingerprint.hpp>
+
+namespace ingrain {
+
+/// One that LoRA can adapt.
+struct linear_layer {
+    std::string name;
+    int inputs = 0;
+    int units = 0;
+};
+
+/// Its copies share the weights.
+class language_model {
+public:
+    /// A Hugging Face folder: config.json, and safetensors in one file or in shards.
+    static language_model read(const std::string& folder) { return try_read(folder).value(); }
+    static result<language_model> try_read(const std::string& folder) {
+        if (std::error_code unknown; !std::filesystem::is_directory(folder, unknown))
+            return detail::file_complaint(folder,
+                                          "it is no folder; a language model is a folder with config.json in it");
+        const std::string path = detail::inside(folder, "config.json");
+        if (!detail::is_present(path) && detail::is_present(detail::inside(folder, "adapter_config.json")))
+            return detail::file_complaint(folder, "it is an adapter, which needs the folder of its base model too");
+        result<nlohmann::json> source = detail::read_json_object(path);
+        if (!source) return status(source);
+        result<decoder_config> config = detail::parse_decoder_config(source.value(), path);
+        if (!config) return status(config);
+        result<std::set<std::string>> names = detail::weight_files_in(folder);
+        if (!names) return status(names);
+        state made{folder, config.value()};
+        for (const std::string& each : names.value()) {
+            result<detail::weight_file> mapped = detail::map_weights(folder, each, made.tensors);
+            if (!mapped) return status(mapped);
+            made.files.push_back(std::move(mapped).value());
+        }
+        return checked(std::move(made));
+    }
+
+    /// On weights in the caller's memory, by their names in transformers. Their bytes must outlive it.
+    static result<language_model> try_create(const decoder_config& config, stored_tensors tensors) {
+        return checked({"", config, std::move(tensors)});
+    }
+
+    /// Empty unless it was read from one.
+    const std::string& folder() const { return state_->folder; }
+    const decoder_config& config() const { return state_->config; }
+    /// All but the head.
+    const std::vector<linear_layer>& linear_layers() const { return state_->linear; }
+    /// Null if there is none of this name. A file may leave out the first part of all its names, as GPT-2's does.
+    const stored_tensor* find(std::string_view label) const { return find_in(state_->tensors, label); }
+
+    /// For a decoder_source. The model must outlive the trainer.
+    tensor weight(graph& g, const name& label, const shape& extents) const {
+        return weight_in(state_->tensors, g, label, extents);
+    }
+
+    /// The folder's settings and end tokens.
+    generation_options generation() const { return try_generation().value(); }
+    result<generation_options> try_generation() const {
+        if (folder().empty()) return generation_options{};
+        std::string path = detail::inside(folder(), "generation_config.json");
+        if (!detail::is_present(path)) path = detail::inside(folder(), "config.json");
+        result<nlohmann::json> source = detail::read_json_object(path);
+        if (!source) return status(source);
+        return detail::parse_generation_config(source.value(), path);
+    }
+
+    /// Of a sample of each weight. It does not depend on the stored type or on the shards.
+    std::uint64_t weights_fingerprint() const { return state_->sample; }
+
+    /// Fails if a file has been written to since it was mapped, after which reading it might end the process.
+    status unchanged() const {
+        for (const detail::weight_file& each : state_->files)
+            if (const auto& mapping = each.content.mapping(); mapping)
+                if (status intact = mapping->unchanged(); !intact) return intact;
+        return {};
+    }
+
+    std::vector<std::string> weight_paths() const {
+        std::vector<std::string> paths;
+        for (const detail::weight_file& each : state_->files) paths.push_back(detail::inside(folder(), each.name));
+        return paths;
+    }
+    const std::vector<detail::weight_file>& weight_files() const { return state_->files; }
+
+private:
+    struct state {
+        std::string folder;
+        decoder_config config;
+        stored_tensors tensors{};
+        std::vector<detail::weight_file> files{};
+        std::vector<linear_layer> linear{};
+        std::uint64_t sample = 0;
+    };
+
+    /// Builds the model once, to check its weights and to list its layers.
+    struct surveyor {
+        state& made;
+        fingerprint sample{};
+
+        tensor weight(graph& g, const name& label, const shape& extents, const initializer& /*start*/) {
+            const tensor values = weight_in(made.tensors, g, label, extents);
+            if (!values) return values;
+            const stored_tensor& found = *find_in(made.tensors, label);
+            const weight_type type = found.type.value_or(weight_type::float32);
+            for (isize at = 0; at < std::min<isize>(extents.size(), 256); ++at)
+                sample.add_bits(
+                    std::bit_cast<std::uint32_t>(detail::widened(type, found.bytes.data() + at * bytes_of(type))));
+            return values;
+        }
+        lora_options lora_for(const name& layer, int inputs, int units) const {
+            made.linear.push_back({std::string(layer.view()), inputs, units});
+            return {};
+        }
+    };
+
+    explicit language_model(state made) : state_(std::make_shared<const state>(std::move(made))) {}
+
+    static const stored_tensor* find_in(const stored_tensors& tensors, std::string_view label) {
+        auto found = tensors.find(label);
+        if (found == tensors.end() && !label.starts_with("lm_head"))
+            found = tensors.find(label.substr(label.find('.') + 1));
+        return found == tensors.end() ? nullptr : &found->second;
+    }
+
+    static tensor weight_in(const stored_tensors& tensors, graph& g, const name& label, const shape& extents) {
+        const stored_tensor* const found = find_in(tensors, label);
+        if (found == nullptr) {
+            g.require(false, "its weights lack '", label, "'");
+        } else if (!found->type) {
+            g.require(false, "'", label, "' is not stored as float32, bfloat16 or float16");
+        } else if (g.require(std::equal(found->shape.begin(), found->shape.end(), extents.extents,
+                                        extents.extents + extents.rank,
+                                        [](std::size_t a, int b) { return std::cmp_equal(a, b); }),
+                             "'", label, "' is ", detail::describe_list(found->shape), "; its config makes it ",
+                             extents)) {
+            return stored_weight(g, extents, *found->type, found->bytes);
+        }
+        return g.nothing();
+    }
+
+    /// As in transformers, a head that a file holds with values of its own is not tied, whatever the config says.
+    static bool has_own_head(const state& made) {
+        const stored_tensor* const head = find_in(made.tensors, "lm_head.weight");
+        const stored_tensor* const table =
+            find_in(made.tensors, made.config.family == decoder_family::gpt2 ? "transformer.wte.weight"
+                                                                             : "model.embed_tokens.weight");
+        if (head == nullptr || table == nullptr) return false;
+        const bool alike =
+            head->bytes.size() == table->bytes.size() &&
+            (head->bytes.empty() || std::memcmp(head->bytes.data(), table->bytes.data(), head->bytes.size()) == 0);
+        for (const detail::weight_file& each : made.files)
+            if (each.content.mapping()) each.content.mapping()->release();
+        return !alike;
+    }
+
+    static result<language_model> checked(state made) {
+        made.config.tied = made.config.tied && !has_own_head(made);
+        detail::program tables;
+        graph g(tables);
+        surveyor source{made};
+        decoder(g, made.config, source);
+        if (tables.failed())
+            return made.folder.empty() ? status(failure::invalid_argument, tables.error)
+                                       : detail::file_complaint(made.folder, tables.error);
+        made.sample = source.sample.value();
+        return language_model(std::move(made));
+    }
+
+    std::shared_ptr<const state> state_;
+};
+
+} // namespace ingrain
