@@ -11,6 +11,13 @@ if add_languages('c', native: false, required: false)
   c_example = executable('fine_tune', 'fine_tune.c', dependencies: whole_library_dep)
 endif
 
+chat_example = executable(
+  'chat_tuning',
+  'chat_tuning.cpp',
+  dependencies: [executor_dep, text_dep],
+  override_options: get_option('tests') ? ['optimization=0'] : [],
+)
+
 executable('new_head', 'new_head.cpp', dependencies: ingrain_library_dep)
 
 # `ingrain build` compiles trainers from these, so it is told where they are, both here and once they are installed.
@@ -36,8 +43,11 @@ ingrain_program = executable(
   'ingrain',
   configure_file(output: 'configuration.hpp', configuration: configuration),
   'cli/build.cpp',
+  'cli/generate.cpp',
   'cli/import.cpp',
   'cli/inspect.cpp',
+  'cli/language/flags.cpp',
+  'cli/language/train.cpp',
   'cli/main.cpp',
   'cli/predict.cpp',
   'cli/prebuilt_engine.cpp',

@@ -6,6 +6,7 @@
 #include "trainer/safeguards.hpp"
 #include "trainer/whole_files.hpp"
 
+#include <ingrain/io/model_copies.hpp>
 #include <ingrain/prebuilt.hpp>
 
 #include <future>
@@ -107,7 +108,7 @@ void build(build_request request, const CLI::App& command) {
     std::vector<std::string> kept = files_of(defaults.data);
     kept.insert(kept.end(), {defaults.checkpoint, defaults.saved_checkpoint(), defaults.target});
     check_outputs({&request.target, 1}, job.model, kept);
-    keep_private(job.model);
+    keep_private(rights_of_copies(job.model));
     const std::string source = compiled_source(job);
     // The compiler would find the same, much later.
     if (request.training.memory_budget > 0) require_plan(job);

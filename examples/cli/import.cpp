@@ -27,7 +27,7 @@ void write_header(const import_request& request) {
         return;
     }
     check_outputs({&request.output, 1}, file);
-    if (request.embed) keep_private(file);
+    if (request.embed) keep_private(rights_of_copies(file));
     replace_file(request.output, header).check();
 }
 

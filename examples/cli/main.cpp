@@ -8,7 +8,7 @@
 int main(int argc, char** argv) {
     ingrain::cli::guard_streams();
     try {
-        CLI::App program("Fine-tunes .tflite, .circle and .onnx models.", "ingrain");
+        CLI::App program("Fine-tunes .tflite, .circle and .onnx files, and language models.", "ingrain");
         program.set_version_flag("--version", INGRAIN_VERSION);
         program.require_subcommand(1);
         ingrain::cli::add_inspect(program);
@@ -16,6 +16,7 @@ int main(int argc, char** argv) {
         ingrain::cli::add_train(program);
         ingrain::cli::add_predict(program);
         ingrain::cli::add_tokenize(program);
+        ingrain::cli::add_generate(program);
         ingrain::cli::add_build(program);
         try {
             program.parse(ingrain::cli::arguments_of(argc, argv));

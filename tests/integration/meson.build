@@ -26,6 +26,7 @@ test('compare', python, args: compare, depends: nothing, suite: 'integration', t
 foreach name : ['program', 'data_files', 'dynamic_axes', 'outputs', 'tokenize']
   test(name, python, args: [files(name + '_test.py'), ingrain_program], suite: 'integration', timeout: timeout)
 endforeach
+test('language', python, args: [files('language_test.py'), ingrain_program, chat_example], suite: 'integration', timeout: timeout)
 # It compiles a trainer.
 test('standalone', python, args: [files('standalone_test.py'), ingrain_program], suite: 'further', timeout: 600)
 

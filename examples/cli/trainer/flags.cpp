@@ -33,10 +33,11 @@ void add_method_flags(CLI::App& app, train_request& request) {
     app.add_option("--loss", request.loss, "A final softmax, log-softmax or sigmoid is fused into it")
         ->transform(CLI::IsMember({"mse", "cross-entropy", "binary-cross-entropy", "1", "2"}, CLI::ignore_case));
     app.add_option("--ignore-label", request.ignore_label, "A label that counts for nothing; by default -100");
-    app.add_option("--optimizer", request.optimizer, "By default adam; 1 and 2 are onert's SGD and Adam")
+    app.add_option("--optimizer", request.optimizer,
+                   "By default adam, and adamw for a language model; 1 and 2 are onert's SGD and Adam")
         ->transform(CLI::IsMember({"sgd", "adam", "adamw", "1", "2"}, CLI::ignore_case));
     app.add_option("--learning-rate,--learning_rate", request.learning_rate,
-                   "By default 0.001, and less for trained layers that this would harm")
+                   "By default 0.001, less for trained layers that this would harm, and 0.0002 for a language model")
         ->check(amount);
     app.add_option("--schedule", request.schedule, "linear and cosine take the rate to 0 at the end of the last epoch")
         ->transform(CLI::IsMember({"constant", "linear", "cosine"}, CLI::ignore_case));
@@ -48,7 +49,7 @@ void add_method_flags(CLI::App& app, train_request& request) {
     app.add_option("--momentum", request.momentum, "For sgd")->check(amount);
     app.add_option("--epsilon", request.epsilon, "For adam and adamw")->check(amount);
     app.add_option("--weight-decay", request.weight_decay, "By default 0.01 for adamw, and otherwise 0")->check(amount);
-    app.add_option("--batch-size,--batch_size", request.batch_size, "By default 32")
+    app.add_option("--batch-size,--batch_size", request.batch_size, "By default 32, and 8 for a language model")
         ->check(CLI::Range(1, most_samples));
     app.add_option("--epochs", request.epochs, "In all, those in the checkpoint included")
         ->check(CLI::Range(1, most_epochs));

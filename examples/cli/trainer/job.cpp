@@ -43,13 +43,6 @@ std::string model_definition(const model_file& model) {
     return code;
 }
 
-optimizer_record named_optimizer(const std::string& label, bool momentum) {
-    if (label == "sgd" || label == "1")
-        return momentum ? optimizer_record::of(sgd_momentum{}) : optimizer_record::of(sgd{});
-    if (label == "2") return optimizer_record::of(tensorflow_adam{});
-    return label == "adamw" ? optimizer_record::of(adamw{}) : optimizer_record::of(adam{});
-}
-
 } // namespace
 
 training_job::training_job(train_request asked, const model_source& source, bool trains_now)
@@ -162,22 +155,8 @@ void training_job::choose_optimizer() {
         optimizer.settings["beta2"] = stored->beta2;
         optimizer.settings["epsilon"] = stored->epsilon;
     }
-    // sgd and sgd_momentum are one name with and without --momentum.
-    if (const optimizer_record* const kept = earlier ? &earlier->record.optimizer : nullptr;
-        kept != nullptr && optimizer_like(*kept) &&
-        (request.optimizer.empty() || kept->kind == optimizer.kind ||
-         (optimizer.kind == "sgd" && kept->kind == "sgd_momentum" && !request.momentum)))
-        optimizer = *kept;
+    optimizer = completed_optimizer(optimizer, request, earlier);
     rate_given = request.learning_rate || earlier || (stored && stored->learning_rate > 0);
-    for (const auto& [label, flag, value] : {std::tuple{"learning_rate", "--learning-rate", request.learning_rate},
-                                             {"momentum", "--momentum", request.momentum},
-                                             {"epsilon", "--epsilon", request.epsilon},
-                                             {"weight_decay", "--weight-decay", request.weight_decay}}) {
-        if (value && optimizer.settings.contains(label))
-            optimizer.settings[label] = *value;
-        else if (value > 0)
-            refuse(flag, " would do nothing, since ", optimizer.kind, " has no ", label, "; see --optimizer");
-    }
 }
 
 options training_job::as_options() const {
@@ -230,6 +209,33 @@ training_settings training_job::as_settings() const {
     if (chosen.train_operators) made.trainable_operators = *chosen.train_operators;
     if (!chosen.train.empty() || !chosen.freeze.empty() || chosen.lora) made.trainable_operators = training;
     return made;
+}
+
+optimizer_record named_optimizer(const std::string& label, bool momentum) {
+    if (label == "sgd" || label == "1")
+        return momentum ? optimizer_record::of(sgd_momentum{}) : optimizer_record::of(sgd{});
+    if (label == "2") return optimizer_record::of(tensorflow_adam{});
+    return label == "adamw" ? optimizer_record::of(adamw{}) : optimizer_record::of(adam{});
+}
+
+optimizer_record completed_optimizer(optimizer_record optimizer, const train_request& request,
+                                     const std::optional<earlier_run>& earlier) {
+    // sgd and sgd_momentum are one name with and without --momentum.
+    if (const optimizer_record* const kept = earlier ? &earlier->record.optimizer : nullptr;
+        kept != nullptr && optimizer_like(*kept) &&
+        (request.optimizer.empty() || kept->kind == optimizer.kind ||
+         (optimizer.kind == "sgd" && kept->kind == "sgd_momentum" && !request.momentum)))
+        optimizer = *kept;
+    for (const auto& [label, flag, value] : {std::tuple{"learning_rate", "--learning-rate", request.learning_rate},
+                                             {"momentum", "--momentum", request.momentum},
+                                             {"epsilon", "--epsilon", request.epsilon},
+                                             {"weight_decay", "--weight-decay", request.weight_decay}}) {
+        if (value && optimizer.settings.contains(label))
+            optimizer.settings[label] = *value;
+        else if (value > 0)
+            refuse(flag, " would do nothing, since ", optimizer.kind, " has no ", label, "; see --optimizer");
+    }
+    return optimizer;
 }
 
 std::optional<runtime::any_optimizer> optimizer_like(const optimizer_record& record) {

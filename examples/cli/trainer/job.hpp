@@ -46,6 +46,13 @@ private:
     void choose_optimizer();
 };
 
+/// By a value of --optimizer.
+optimizer_record named_optimizer(const std::string& label, bool momentum);
+
+/// With the checkpoint's settings, if its run had that kind, and then those of the flags.
+optimizer_record completed_optimizer(optimizer_record optimizer, const train_request& request,
+                                     const std::optional<earlier_run>& earlier);
+
 /// Nothing unless it is one of the library's. C++ may have written a checkpoint of any other.
 std::optional<runtime::any_optimizer> optimizer_like(const optimizer_record& record);
 

@@ -1,6 +1,7 @@
 /// The samples to train on, and those to validate on.
 #pragma once
 
+#include "course.hpp"
 #include "data.hpp"
 
 namespace ingrain::cli {
@@ -39,13 +40,10 @@ struct sample_parts {
 /// `rule` is needed unless `share` is 0.
 inline sample_parts part_samples(const file_samples& all, double share, const std::optional<split_rule>& rule) {
     const std::size_t size = all.size();
-    // As in Keras and onert, the training part is rounded down; but 10 * (1 - 0.9) counts as 1.
-    const auto kept = static_cast<std::size_t>(static_cast<double>(size) * (1 - share) * (1 + 1e-12));
-    if (kept == 0 || (kept == size && share > 0))
-        refuse("--validation-split leaves none of the ", size, " samples for ", kept == 0 ? "training" : "validation");
+    const std::size_t held = held_out_of(size, share);
     const split_rule used = share > 0 ? rule.value() : split_rule{split_method::tail};
-    split_samples drawn = draw_split(size, size - kept, used,
-                                     used.method == split_method::by_class ? all.classes() : std::vector<double>{});
+    split_samples drawn =
+        draw_split(size, held, used, used.method == split_method::by_class ? all.classes() : std::vector<double>{});
     return {{all, std::move(drawn.training)}, {all, std::move(drawn.validation)}};
 }
 

@@ -17,13 +17,13 @@ inline std::int64_t steps_in_all(const fit_options& chosen, std::size_t size, st
 }
 
 /// As --warm-up and --schedule ask. A schedule falls to 0 over the steps that follow the warm-up.
-inline std::function<double(std::int64_t)> rate_schedule_of(const training_job& job, std::int64_t steps) {
-    const std::string& kind = job.request.schedule;
-    const std::int64_t rise = job.request.warm_up.value_or(0), fall = std::max<std::int64_t>(steps - rise, 1);
+inline std::function<double(std::int64_t)> rate_schedule_of(const train_request& request, double rate,
+                                                            std::int64_t steps) {
+    const std::string& kind = request.schedule;
+    const std::int64_t rise = request.warm_up.value_or(0), fall = std::max<std::int64_t>(steps - rise, 1);
     const bool falls = kind == "linear" || kind == "cosine";
     if (falls && rise > 0 && rise >= steps)
         refuse("--warm-up ", rise, " leaves none of the run's ", steps, " steps for --schedule ", kind);
-    const double rate = job.changes_nothing ? 0 : job.optimizer.settings.at("learning_rate");
     std::function<double(std::int64_t)> then = schedule::linear{rate, falls ? 0 : rate, fall};
     if (kind == "cosine") then = schedule::cosine{rate, 0, fall};
     return rise > 0 ? schedule::warm_up(rise, then) : then;

@@ -42,6 +42,13 @@ struct onert_request {
     std::string export_circleplus;
 };
 
+/// The flags that only a language model takes.
+struct language_request {
+    std::optional<int> max_length;
+    std::string adapter;
+    bool merge = false;
+};
+
 struct train_request {
     std::string model;
     import_options import;
@@ -72,6 +79,7 @@ struct train_request {
     std::string curve;
     bool json = false;
     onert_request onert;
+    language_request language;
 
     /// With onert's flags for epochs or saving, `checkpoint` is only read.
     bool starts_from_checkpoint() const { return onert.epochs || !onert.export_checkpoint.empty(); }

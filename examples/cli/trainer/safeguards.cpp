@@ -96,19 +96,28 @@ std::vector<std::string> files_of(const data_request& data) {
     return paths;
 }
 
-void check_outputs(std::span<const std::string> outputs, const model_file& model, std::span<const std::string> inputs) {
+void check_distinct(std::span<const std::string> outputs, std::span<const std::string> inputs) {
     files_in_use used;
     used.keep(inputs);
-    used.keep(model.files());
     for (const std::string& path : outputs) {
         used.require_free(path);
-        require_writable(path);
         used.keep({&path, 1});
     }
 }
 
+void check_outputs(std::span<const std::string> outputs, std::span<const std::string> inputs) {
+    check_distinct(outputs, inputs);
+    std::ranges::for_each(outputs, require_writable);
+}
+
+void check_outputs(std::span<const std::string> outputs, const model_file& model, std::span<const std::string> inputs) {
+    std::vector<std::string> all = model.files();
+    all.insert(all.begin(), inputs.begin(), inputs.end());
+    check_outputs(outputs, all);
+}
+
 void check_destinations(const train_request& request, const model_file& model) {
-    keep_private(model);
+    keep_private(rights_of_copies(model));
     std::vector<std::string> kept = files_of(request.data);
     if (const std::string& saved = request.saved_checkpoint(); !saved.empty()) check_outputs({&saved, 1}, model, kept);
     kept.insert(kept.end(), {request.checkpoint, request.saved_checkpoint()});
@@ -125,18 +134,23 @@ void check_destinations(const train_request& request, const model_file& model) {
         exported.push_back(files.front());
     }
 
+    std::ranges::copy(model.files(), std::back_inserter(kept));
+    check_reports(request, std::move(kept));
+}
+
+void check_reports(const train_request& request, std::vector<std::string> inputs) {
     // These are text, so they may follow each other in a stream.
     for (const std::string& path : {request.history, request.curve}) {
         if (path.empty()) continue;
-        check_outputs({&path, 1}, model, kept);
-        if (!is_stream(path)) kept.push_back(path);
+        check_outputs({&path, 1}, inputs);
+        if (!is_stream(path)) inputs.push_back(path);
     }
     require_named_as(request.history, "--history", ".csv");
     require_named_as(request.curve, "--curve", ".svg");
 }
 
-void keep_private(const model_file& model) {
-    const mode_t allowed = rights_of_copies(model).mode_in(".");
+void keep_private(const file_rights& rights) {
+    const mode_t allowed = rights.mode_in(".");
     const mode_t closed = ((allowed & S_IRGRP) == 0 ? 070U : 0U) | ((allowed & S_IROTH) == 0 ? 07U : 0U);
     ::umask(::umask(077) | closed);
 }

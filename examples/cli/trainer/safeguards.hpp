@@ -9,15 +9,24 @@ namespace ingrain::cli {
 
 std::vector<std::string> files_of(const data_request& data);
 
-/// Refuses an output that cannot be written, or that is another output, an input or one of the model's files.
+/// Refuses an output that is another output or an input.
+void check_distinct(std::span<const std::string> outputs, std::span<const std::string> inputs);
+
+/// Also one that cannot be written.
+void check_outputs(std::span<const std::string> outputs, std::span<const std::string> inputs);
+
+/// The model's files are inputs too.
 void check_outputs(std::span<const std::string> outputs, const model_file& model,
                    std::span<const std::string> inputs = {});
 
 /// The same for all that a training run writes, where an export may replace the model. Calls keep_private().
 void check_destinations(const train_request& request, const model_file& model);
 
-/// From now on, new files are closed to those who cannot read the model.
-void keep_private(const model_file& model);
+/// The same for the history and the curve.
+void check_reports(const train_request& request, std::vector<std::string> inputs);
+
+/// From now on, new files are closed to those who cannot read the model, whose copies have these rights.
+void keep_private(const file_rights& rights);
 
 /// The standard output, unless the model is exported there.
 std::FILE* progress_stream(const train_request& request);

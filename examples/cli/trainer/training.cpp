@@ -5,8 +5,6 @@
 #include "summary.hpp"
 #include "supervisor.hpp"
 
-#include <ingrain/io/history.hpp>
-
 #include <iostream>
 
 namespace ingrain::cli {
@@ -29,39 +27,6 @@ file_samples open_samples(const training_job& job) {
     if (job.names_label() && !all.has_labels())
         refuse("--ignore-label would do nothing, since the targets are one-hot or soft values, not labels");
     return all;
-}
-
-/// Where the fit begins.
-fit_options plan_fit(const training_job& job) {
-    const train_request& request = job.request;
-    const bool raw = !request.data.raw_inputs.empty();
-    fit_options chosen{job.epochs, job.batch_size, request.shuffle.value_or(!raw), request.seed.value_or(0), raw};
-    if (job.earlier) {
-        require_own_checkpoint(request, *job.earlier, job.model);
-        chosen.start = job.earlier->record.fit.start;
-    }
-    fit_state& start = chosen.start;
-    if (request.adds_epochs()) chosen.epochs += std::min(start.epoch, INT_MAX - chosen.epochs);
-    if (start.epoch > chosen.epochs || (start.epoch == chosen.epochs && start.sample > 0))
-        refuse(request.checkpoint, ": it has come further than --epochs ", chosen.epochs,
-               ", which counts from the very start");
-    // A run keeps its rule, so that nothing it has trained on comes to be validated on.
-    if (request.validation_split > 0 && !start.split)
-        start.split = {chosen.shuffle && !request.validates_on_tail ? split_method::by_class : split_method::tail,
-                       chosen.seed};
-    return chosen;
-}
-
-/// `data` is the fingerprint of the files, and `size` counts the samples for training.
-void check_samples(const training_job& job, const fit_options& chosen, std::uint64_t data, std::size_t size) {
-    if (chosen.drop_last && std::cmp_less(size, job.batch_size))
-        refuse(job.request.data.raw_inputs, ": its ", size, " samples for training fill no batch of ", job.batch_size);
-    if (chosen.start.sample == 0) return;
-    const std::uint64_t earlier_data = job.earlier->notes.data;
-    if (chosen.start.sample > size || chosen.shuffle != job.earlier->record.fit.shuffle ||
-        (earlier_data != 0 && earlier_data != data))
-        refuse(job.request.checkpoint, ": it stopped inside an epoch over other data, or with another choice of ",
-               "shuffling; finish epoch ", chosen.start.epoch + 1, " as it began");
 }
 
 /// Gives the engine its settings, and the checkpoint's weights if there is one. Returns the factors on the rate.
@@ -115,32 +80,29 @@ int train(training_job& job, const engine_source& make_engine) {
     run_notes notes = job.earlier ? job.earlier->notes : run_notes{};
     notes.data = all.require_finite();
     if (job.loss != loss_kind::mse) all.require_probabilities();
-    const fit_options chosen = plan_fit(job);
+    if (job.earlier) require_own_checkpoint(request, *job.earlier, job.model);
+    const fit_options chosen = plan_fit(request, job.earlier, job.epochs, job.batch_size);
     const auto [training, validation] = part_samples(all, request.validation_split.value_or(0), chosen.start.split);
-    check_samples(job, chosen, notes.data, training.size());
-    if (job.earlier) require_unseen_validation(request, *job.earlier, notes.data, training.size(), validation.size());
+    if (chosen.drop_last && std::cmp_less(training.size(), job.batch_size))
+        refuse(request.data.raw_inputs, ": its ", training.size(), " samples for training fill no batch of ",
+               job.batch_size);
+    if (job.earlier) require_same_course(request, *job.earlier, chosen, notes.data, training.size(), validation.size());
     const auto rates =
-        rate_schedule_of(job, steps_in_all(chosen, training.size(), job.earlier ? job.earlier->record.step : 0));
+        rate_schedule_of(request, job.changes_nothing ? 0 : job.optimizer.settings.at("learning_rate"),
+                         steps_in_all(chosen, training.size(), job.earlier ? job.earlier->record.step : 0));
     if (request.keeps_weights()) notes.models.insert(fingerprint_of(job.model));
 
     const std::unique_ptr<training_engine> engine = make_engine(job);
     rate_factors factors = prepare(job, *engine, training, notes);
     print_summary(job, *engine, notes.limits_steps);
-    if (chosen.start.epoch == chosen.epochs)
-        std::cerr << "ingrain: the checkpoint has all " << chosen.epochs << " epochs already; --epochs can add more\n";
+    say_if_complete(chosen);
 
     catch_stop_signals();
     supervisor watcher(*engine, job, {rates, std::move(factors), notes.limits_steps}, notes);
     const fit_state end = engine->fit(training, validation, chosen, watcher).value();
     if (end.epoch < chosen.epochs) return stop_status();
-    try {
-        export_model(job, *engine);
-    } catch (const std::exception&) {
-        watcher.keep_result();
-        throw;
-    }
-    if (!request.history.empty()) try_save_history_csv(end.history, request.history).check();
-    if (!request.curve.empty()) try_save_loss_curve(end.history, request.curve).check();
+    watcher.keeper().keep_unless([&] { export_model(job, *engine); });
+    save_reports(request, end.history);
     return 0;
 }
 
