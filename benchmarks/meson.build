@@ -23,6 +23,7 @@ endforeach
 executable(
   'step',
   'runtime_workloads.cpp',
+  'smollm2.cpp',
   'step.cpp',
   link_whole: registered,
   dependencies: [workloads_dep, executor_dep, cli11_dep, json_dep],

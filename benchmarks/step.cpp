@@ -45,6 +45,7 @@ timing time_steps(const benchmarks::training& training, std::size_t steps, doubl
 
 benchmarks::training start_training(const benchmarks::builds& builds, int budget_mib, int threads) {
     if (builds.contains(budget_mib)) return builds.at(budget_mib)(threads);
+    if (builds.empty()) throw std::invalid_argument("this workload runs only with --executor runtime");
     std::string known = "0 (none)";
     for (const auto& build : builds)
         if (build.first != 0) known += ", " + std::to_string(build.first);
@@ -70,7 +71,7 @@ void print_names() {
 } // namespace
 
 int main(int argc, char** argv) {
-    std::string name, executor = "compiled";
+    std::string name, executor;
     int threads = 1, steps = 5, budget_mib = 0;
     double seconds = 2;
     bool json = false, profile = false;
@@ -78,9 +79,8 @@ int main(int argc, char** argv) {
     CLI::App app("Prints the median, the 99.9th percentile and the worst time of a training step on random data.");
     app.add_flag_callback("--list", print_names, "Name the workloads and exit");
     app.add_option("--workload", name, "The model to train")->required()->check(CLI::IsMember(&benchmarks::registry()));
-    app.add_option("--executor", executor, "Which one runs it")
-        ->check(CLI::IsMember({"compiled", "runtime"}))
-        ->capture_default_str();
+    app.add_option("--executor", executor, "Which one runs it; by default compiled, where the workload has that")
+        ->check(CLI::IsMember({"compiled", "runtime"}));
     app.add_option("--threads", threads, "Threads to offer it")->check(CLI::Range(1, 1024))->capture_default_str();
     app.add_option("--seconds", seconds, "Least time to measure")->check(CLI::Range(0.0, 1e5))->capture_default_str();
     app.add_option("--steps", steps, "Fewest steps to measure")->check(CLI::Range(1, 1 << 30))->capture_default_str();
@@ -88,6 +88,7 @@ int main(int argc, char** argv) {
     app.add_flag("--profile", profile, "Print each kernel's time; compiled needs a build with -Dprofile=true");
     app.add_flag("--json", json, "Print one line of JSON")->excludes("--profile");
     CLI11_PARSE(app, argc, argv);
+    if (executor.empty()) executor = benchmarks::registry().at(name).empty() ? "runtime" : "compiled";
 
     try {
         const benchmarks::training training =

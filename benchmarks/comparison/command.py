@@ -106,6 +106,8 @@ def build_programs(folder: Path) -> Path:
 def peers_for(workload: str, threads: int, pythons: Mapping[str, str | Path], caches: Path) -> Iterator[Contender]:
     for name, python in pythons.items():
         peer = PEERS[name]
+        if peer.lora != WORKLOADS[workload].lora:
+            continue
         cache = caches / f"{name}-{threads}"  # Compilers divide their loops for the threads that they find.
         environment = {key: value.format(cache=cache, threads=threads) for key, value in peer.environment.items()}
         for variant in peer.variants(WORKLOADS[workload]):

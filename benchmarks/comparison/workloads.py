@@ -30,6 +30,8 @@ class Workload:
     """Otherwise the loss is cross-entropy on integer labels."""
     tokens: bool = False
     """Whether the inputs are integers below `outputs`, each with a label of its own."""
+    lora: bool = False
+    """Whether only an adapter trains. Then peft is the one peer, and no mean includes the workload."""
 
     @property
     def images(self) -> bool:
@@ -54,5 +56,6 @@ WORKLOADS = {
         Workload("mobilenetv2", (8, 224, 224, 3), 10, parameters=2_236_682, mflop=14_203),
         Workload("resnet18", (8, 224, 224, 3), 10, parameters=11_181_642, mflop=85_163),
         Workload("transformer", (16, 64), 256, parameters=867_328, mflop=5_436, tokens=True),
+        Workload("smollm2", (1, 256), 49_152, parameters=134_975_808, mflop=145_000, tokens=True, lora=True),
     ]
 }
