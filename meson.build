@@ -54,7 +54,7 @@ cli11_dep = dependency('CLI11', include_type: 'system')
 csv_dep = cpp.find_library('csv', has_headers: 'csv.h') # libcsv has no pkg-config file.
 mpi_dep = dependency('mpi', language: 'cpp', required: get_option('mpi'), include_type: 'system')
 text_dep = declare_dependency(
-  dependencies: [json_dep, dependency('libpcre2-8', include_type: 'system'), dependency('libutf8proc', include_type: 'system')],
+  dependencies: [json_dep, dependency('libpcre2-8', version: '>=10.40', include_type: 'system'), dependency('libutf8proc', include_type: 'system')],
 )
 zlib_dep = dependency('zlib', include_type: 'system')
 

@@ -20,8 +20,8 @@ DATA = Path(__file__).resolve().parent.parent / "fixtures/data"
 FAMILIES = ["llama", "qwen2", "qwen3", "gemma3_text", "gpt2"]
 AS_PEFT = "--adapter start --epochs 4 --learning-rate 0.01 --max-gradient-norm 0.5"
 TEMPLATE = (
-    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
-    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+    "{% for m in messages %}{{ bos_token + m.role }}\n{{ m.content + eos_token }}{% endfor %}"
+    "{% if add_generation_prompt %}{{ bos_token }}assistant\n{% endif %}"
 )
 
 
@@ -174,10 +174,11 @@ class LanguageModels(unittest.TestCase):
         self.assertIn("raise --max-length", self.refusal(f"train model --input none.jsonl {flags}"))
 
     def test_a_chat_is_learnt_through_its_template_and_ends(self):
+        self.enter("llama")
         (self.folder / "model/chat_template.jinja").write_text(TEMPLATE)
         chat = [{"role": "user", "content": self.expected["prompt"]}, {"role": "assistant", "content": "the dog"}]
         self.write("chats.jsonl", [{"messages": chat}])
-        self.train("--epochs 150 --learning-rate 0.02 --export out", data="chats.jsonl")
+        self.train("--epochs 100 --learning-rate 0.01 --export out", data="chats.jsonl")
         answer = self.generate("--adapter out")
         self.assertEqual(answer["text"], "the dog")
         self.assertGreater(answer["tokens_per_second"], 0)

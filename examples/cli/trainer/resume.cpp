@@ -28,6 +28,8 @@ void each_kept_flag(Request& request, bool with_layers, const Visit& visit) {
     visit("lora_rank", request.import.lora.rank);
     visit("lora_alpha", request.import.lora.alpha);
     visit("lora_targets", request.import.lora.targets);
+    visit("max_length", request.language.max_length);
+    visit("adapter", request.language.adapter);
     if (!with_layers) return;
     visit("train_last", request.import.train_last);
     visit("train", request.import.train);
@@ -100,7 +102,8 @@ run_notes take_up_notes(const std::string& written, train_request& request) {
     const nlohmann::json all = nlohmann::json::parse(written), unset = flags_as_json({});
     nlohmann::json kept = all.at("flags");
     // Earlier releases did not write these.
-    for (const char* key : {"lora_rank", "lora_alpha", "lora_targets"}) kept.emplace(key, unset.at(key));
+    for (const char* key : {"lora_rank", "lora_alpha", "lora_targets", "max_length", "adapter"})
+        kept.emplace(key, unset.at(key));
     // The flags that choose layers work together, so they are all given or all kept.
     const import_options& import = request.import;
     const bool with_layers =
