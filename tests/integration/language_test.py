@@ -104,17 +104,11 @@ class LanguageModels(unittest.TestCase):
                 self.assertEqual(self.generate("--adapter out")["ids"], self.expected["tuned_greedy"])
 
                 self.train("--adapter out --learning-rate 0 --merge --export merged")
-                sizes = [
-                    {path.name: path.stat().st_size for path in (self.folder / each).iterdir()}
-                    for each in ("model", "merged")
-                ]
-                self.assertEqual(*sizes)
-                # Rounding to 8 bits moves the loss by a small part of what the adapter gained.
-                gain = self.train("--learning-rate 0")[0]["loss"] - self.expected["tuned_loss"]
+                names = [{path.name for path in (self.folder / each).iterdir()} for each in ("model", "merged")]
+                self.assertEqual(*names)
+                self.assertEqual(json.loads((self.folder / "merged/config.json").read_text())["dtype"], "float32")
                 merged = self.train("--learning-rate 0", "merged")[0]["loss"]
-                self.assertAlmostEqual(
-                    merged, self.expected["tuned_loss"], delta=1e-5 if family == "gpt2" else abs(gain) / 10
-                )
+                self.assertAlmostEqual(merged, self.expected["tuned_loss"], delta=1e-5)
 
     def test_the_older_spelling_of_a_config_is_the_same_model(self):
         self.enter("gemma3_text")

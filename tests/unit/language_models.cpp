@@ -3,7 +3,6 @@
 
 #include <ingrain/language/generator.hpp>
 #include <ingrain/language/lora_trainer.hpp>
-#include <ingrain/language/merge.hpp>
 
 namespace language_models_test {
 
@@ -92,25 +91,6 @@ TEST_CASE("tokens are drawn by their probabilities within top_p and top_k") {
     support::check_close("top_p", shares({.temperature = 1, .top_p = 0.75}), {0, 4 / 9.0, 2 / 9.0, 3 / 9.0}, noise);
     support::check_close("both", shares({.temperature = 1, .top_p = 0.75, .top_k = 3}), {0, 4 / 7.0, 0, 3 / 7.0},
                          noise);
-}
-
-TEST_CASE("a merged weight is rounded to the nearest of its type, and from a tie to the even one") {
-    for (const ig::weight_type type : {ig::weight_type::bfloat16, ig::weight_type::float16}) {
-        const auto value = [&](int bits) {
-            const auto half = static_cast<std::uint16_t>(bits);
-            return ig::detail::widened(type, reinterpret_cast<const std::byte*>(&half));
-        };
-        int wrong = 0;
-        for (int bits = 0; std::isfinite(value(bits + 1)); ++bits) {
-            const float tie = value(bits) + (value(bits + 1) - value(bits)) / 2;
-            wrong += int{ig::detail::narrowed(type, -value(bits)) != bits + 0x8000} +
-                     int{ig::detail::narrowed(type, tie) != bits + bits % 2} +
-                     int{ig::detail::narrowed(type, std::nextafter(tie, 0.0F)) != bits} +
-                     int{ig::detail::narrowed(type, std::nextafter(tie, value(bits + 1))) != bits + 1};
-        }
-        CHECK(wrong == 0);
-    }
-    CHECK(ig::detail::narrowed(ig::weight_type::float16, 1e9F) == 0x7c00);
 }
 
 } // namespace language_models_test

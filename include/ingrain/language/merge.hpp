@@ -8,74 +8,71 @@
 namespace ingrain {
 namespace detail {
 
-/// To the nearest, and from a tie to the even one. It must be finite, and overflows to infinity.
-inline std::uint16_t narrowed(weight_type type, float value) {
-    const auto bits = std::bit_cast<std::uint32_t>(value);
-    const auto rounded = [](std::uint32_t all, unsigned dropped) {
-        return (all + (1U << (dropped - 1)) - 1 + (all >> dropped & 1U)) >> dropped;
-    };
-    if (type == weight_type::bfloat16) return static_cast<std::uint16_t>(rounded(bits, 16));
-    const float size = std::abs(value);
-    const std::uint32_t half = size < 0x1p-14F ? static_cast<std::uint32_t>(std::nearbyint(size * 0x1p24F))
-                                               : std::min(rounded((bits & 0x7fffffffU) - (112U << 23U), 13), 0x7c00U);
-    return static_cast<std::uint16_t>(half | (bits >> 16U & 0x8000U));
-}
-
-/// A stored matrix, and the layer of the adapter that it gains.
-struct merged_weight {
-    const std::string* label;
-    const stored_tensor* stored;
-    const adapter::layer* change;
-};
-
-/// A row at a time: weight[row] += scale * left[row] * right.
-inline status write_merged(output_file& file, const merged_weight& weight, bool transposed) {
-    const auto& [options, a, b] = *weight.change;
-    const weight_type type = weight.stored->type.value_or(weight_type::float32);
-    const std::size_t rows = weight.stored->shape[0], columns = weight.stored->shape[1], rank = a.shape()[0];
-    const auto size = static_cast<std::size_t>(bytes_of(type));
-    std::vector<float> right(rank * columns), sums(columns);
+/// weight + scale * B * A or, for a weight that is stored as [inputs, units], the transpose of that product.
+inline std::vector<float> merged_values(const stored_tensor& weight, const adapter::layer& change, bool transposed) {
+    const auto& [options, a, b] = change;
+    const weight_type type = weight.type.value_or(weight_type::float32);
+    const std::size_t rows = weight.shape[0], columns = weight.shape[1], rank = a.shape()[0];
+    std::vector<float> right(rank * columns), all(rows * columns);
     for (std::size_t at = 0; at < right.size(); ++at)
         right[at] = transposed ? b.data()[at % columns * rank + at / columns] : a.data()[at];
-    const auto scale = static_cast<float>(options.alpha / options.rank);
-    file_bytes bytes(rows * columns * size);
-    for (std::size_t row = 0; row < rows; ++row) {
-        std::ranges::fill(sums, 0.0F);
+    for (std::size_t row = 0; row < rows; ++row)
         for (std::size_t inner = 0; inner < rank; ++inner) {
             const float left = transposed ? a.data()[inner * rows + row] : b.data()[row * rank + inner];
             const float* next = right.data() + inner * columns;
-            for (float& sum : sums) sum += left * *next++;
+            for (float& sum : std::span(all).subspan(row * columns, columns)) sum += left * *next++;
         }
-        for (std::size_t at = row * columns * size; const float sum : sums) {
-            const float value = widened(type, weight.stored->bytes.data() + at) + scale * sum;
-            if (type == weight_type::float32) {
-                std::memcpy(&bytes[at], &value, size);
-            } else {
-                const std::uint16_t half = narrowed(type, value);
-                std::memcpy(&bytes[at], &half, size);
-            }
-            if (!is_finite(value) || !is_finite(widened(type, reinterpret_cast<const std::byte*>(&bytes[at]))))
-                return status(failure::not_finite, "'", *weight.label,
-                              "' would not be finite in its stored type once it is merged");
-            at += size;
-        }
+    const auto scale = static_cast<float>(options.alpha / options.rank);
+    for (const std::byte* stored = weight.bytes.data(); float& value : all) {
+        value = widened(type, stored) + scale * value;
+        stored += bytes_of(type);
     }
-    file.write(bytes);
-    return file.state();
+    return all;
 }
 
-/// The file as it is, but for the weights that lie in it.
-inline status write_merged_file(output_file& file, std::span<const unsigned char> rest,
-                                const std::vector<merged_weight>& in_order, bool transposed) {
-    for (const merged_weight& each : in_order) {
-        const auto* const first = reinterpret_cast<const unsigned char*>(each.stored->bytes.data());
-        if (std::less{}(first, rest.data()) || !std::less{}(first, rest.data() + rest.size())) continue;
-        const auto before = static_cast<std::size_t>(first - rest.data());
-        file.write(rest.first(before));
-        if (status written = write_merged(file, each, transposed); !written) return written;
-        rest = rest.subspan(before + each.stored->bytes.size());
+/// Writes one of the model's files again, and returns the bytes of its tensors.
+inline result<std::uint64_t> write_merged(const language_model& model, const adapter& tuned, const weight_file& source,
+                                          output_file& file, const std::string& path) {
+    std::map<const stored_tensor*, const adapter::layer*> changes;
+    for (const auto& [label, each] : tuned.layers()) changes.emplace(model.find(label + ".weight"), &each);
+    result<safetensors_file> header = safetensors_file::try_open(inside(model.folder(), source.name));
+    if (!header) return status(header);
+    safetensors_writer writer;
+    writer.note("format", "pt");
+    for (const auto& [key, value] : header.value().metadata()) writer.note(key, value);
+    for (const auto& [label, about] : header.value().tensors()) {
+        const stored_tensor* const weight = model.find(label);
+        if (weight == nullptr || weight->shape != about.shape || weight->bytes.size() != about.end - about.begin)
+            return file_complaint(header.value().path(), "it was replaced after it was read");
+        if (const auto found = changes.find(weight); found != changes.end())
+            writer.add<float>(label, about.shape, [&model, weight, change = found->second] {
+                return merged_values(*weight, *change, model.config().family == decoder_family::gpt2);
+            });
+        else
+            writer.add_copy(label, about,
+                            {reinterpret_cast<const unsigned char*>(weight->bytes.data()), weight->bytes.size()});
     }
-    file.write(rest);
+    if (status written = writer.write(file, path); !written) return written;
+    return writer.data_bytes();
+}
+
+/// One of companions_of(model), as the merged model needs it.
+inline status write_companion(const language_model& model, const std::string& which, std::uint64_t weight_bytes,
+                              output_file& file) {
+    const std::string path = inside(model.folder(), which);
+    if (which != "config.json" && which != weight_index) {
+        result<file_bytes> content = read_file(path);
+        if (!content) return status(content);
+        file.write(content.value());
+        return file.state();
+    }
+    result<nlohmann::json> content = read_json_object(path);
+    if (!content) return status(content);
+    nlohmann::json& fields = content.value();
+    if (which == weight_index) fields["metadata"] = {{"total_size", weight_bytes}};
+    for (const char* key : {"dtype", "torch_dtype"}) // Or a loader would round the sums.
+        if (fields.contains(key)) fields[key] = "float32";
+    file.write(fields.dump(2) + '\n');
     return file.state();
 }
 
@@ -102,34 +99,29 @@ inline result<std::vector<std::string>> files_merged_in(const language_model& mo
     return detail::check_export_folder(folder, names);
 }
 
-/// A whole folder that transformers loads, with the model's shards, tokenizer and stored types: a sum is rounded to its
-/// weight's type. No file takes its place before all have been written.
+/// A whole folder that transformers loads, with the model's shards and tokenizer. The adapted weights become float32,
+/// since 16 bits would round away part of what was learnt. No file takes its place before all have been written.
 inline status try_save_merged(const language_model& model, const adapter& tuned, const std::string& folder) {
     if (status usable = files_merged_in(model, folder); !usable) return usable;
     if (status usable = tuned.fits(model); !usable) return usable;
     if (status usable = model.unchanged(); !usable) return usable;
     if (status made = detail::make_folder(folder); !made) return made;
-    std::vector<detail::merged_weight> changed;
-    for (const auto& [label, each] : tuned.layers()) changed.push_back({&label, model.find(label + ".weight"), &each});
-    std::ranges::sort(changed, std::less{},
-                      [](const detail::merged_weight& each) { return each.stored->bytes.data(); });
 
     std::list<output_file> files;
     const auto copy_of = [&](const std::string& each) -> output_file& {
         return files.emplace_back(detail::inside(folder, each),
                                   file_rights{0666, {detail::inside(model.folder(), each)}});
     };
-    for (const detail::weight_file& each : model.weight_files())
-        if (status written = detail::write_merged_file(copy_of(each.name), each.content.bytes(), changed,
-                                                       model.config().family == decoder_family::gpt2);
-            !written)
-            return written;
-    for (const std::string& each : detail::companions_of(model)) {
-        result<detail::file_bytes> content = detail::read_file(detail::inside(model.folder(), each));
-        if (!content) return status(content);
-        copy_of(each).write(content.value());
-        if (!files.back().state()) return files.back().state();
+    std::uint64_t weight_bytes = 0;
+    for (const detail::weight_file& each : model.weight_files()) {
+        result<std::uint64_t> written =
+            detail::write_merged(model, tuned, each, copy_of(each.name), detail::inside(folder, each.name));
+        if (!written) return status(written);
+        weight_bytes += written.value();
     }
+    for (const std::string& each : detail::companions_of(model))
+        if (status written = detail::write_companion(model, each, weight_bytes, copy_of(each)); !written)
+            return written;
     for (output_file& each : files)
         if (status published = each.commit(); !published) return published;
     return {};

@@ -96,7 +96,7 @@ private:
             panels::multiply(
                 in.x, [&](isize row) { return own.rows[row] * in.features; }, 1, own.size, in.matrix(true),
                 {depth, part_of(first, width, classes.end)}, {depth, {first + width, first + 2 * width}}, own.panel,
-                own.sums, false,
+                own.sums,
                 [&](interval done) {
                     for (isize row = done.begin; row < done.end; ++row)
                         simd::copy<Value>(own.sums + row * width, own.logits + row * chunk + first - classes.begin,
@@ -165,6 +165,7 @@ private:
         } states[most_rows];
         const auto mean_of = [&](isize row, isize first) { return own.means + first * in.capacity + row * width; };
         const isize wanted = slopes == nullptr ? 0 : in.features;
+        for (isize first = 0; first < wanted; first += width) simd::fill<Value>(mean_of(0, first), own.size * width);
 
         for (isize start = 0; start < in.classes; start += chunk) {
             const interval classes = part_of(start, chunk, in.classes);
@@ -182,11 +183,15 @@ private:
                 }
                 state.total += double{exponentiate(logits, classes.size(), state.largest)};
             }
+            // A chunk is summed apart, or its many small terms would vanish beside the sum so far.
             for (isize first = 0; first < wanted; first += width)
                 panels::multiply(
                     own.logits, [](isize row) { return row * chunk; }, 1, own.size, in.matrix(false),
-                    {classes, part_of(first, width, wanted)}, {}, own.panel, mean_of(0, first), start > 0,
-                    [](interval /*done*/) {});
+                    {classes, part_of(first, width, wanted)}, {}, own.panel, own.sums,
+                    [&](interval done) {
+                        simd::add_to<Value>(own.sums + done.begin * width, mean_of(done.begin, first),
+                                            done.size() * width);
+                    });
         }
 
         for (isize row = 0; row < own.size; ++row) {
@@ -237,7 +242,7 @@ private:
                 const interval part = part_of(first, width, in.features);
                 panels::multiply(
                     own.logits + top, [](isize row) { return row; }, chunk, lesser(in.capacity, classes.size() - top),
-                    rows, {{0, own.size}, part}, {}, own.panel, own.sums, false,
+                    rows, {{0, own.size}, part}, {}, own.panel, own.sums,
                     [&](interval done) {
                         for (isize row = done.begin; row < done.end; ++row)
                             simd::add_to<Value>(own.sums + row * width,

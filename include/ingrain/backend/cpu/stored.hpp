@@ -85,7 +85,6 @@ template <simd::value Value> struct stored_product_kernels {
                 x + top * depth, [=](isize row) { return row * depth; }, 1,
                 lesser((end - job) * panels::tile_rows, rows - top), b, {{0, depth}, part},
                 {{0, depth}, columns_from((panel + 1) % count * panels::width, panels::width)}, sums + sum_floats, sums,
-                false,
                 [&](interval done) INGRAIN_INLINE_LAMBDA {
                     INGRAIN_ROLLED
                     for (isize row = done.begin; row < done.end; ++row) {

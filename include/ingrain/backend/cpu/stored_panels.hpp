@@ -91,13 +91,13 @@ template <simd::value Value> struct stored_panels {
     /// The room that `multiply` needs for a block of the panel.
     static constexpr isize panel_floats(isize depth) { return round_up(lesser(depth, most_depth), lanes) * width; }
 
-    /// sums[row, width] (+)= a[row] * b over `part`, whose columns are at most `width`; the sums beyond them are 0.
+    /// sums[row, width] = a[row] * b over `part`, whose columns are at most `width`; the sums beyond them are 0.
     /// Element k of a row of `a` is at offset_of(row) + (k - part.depth.begin) * step. done(rows) follows each tile of
     /// whole sums. `next` is prefetched.
     template <callable<isize> Offset, callable<interval> Done>
     INGRAIN_INLINE static void multiply(const float* a, const Offset& offset_of, isize step, isize rows,
                                         const stored_matrix& b, const stored_block& part, stored_block next,
-                                        float* panel, float* sums, bool continues, const Done& done) {
+                                        float* panel, float* sums, const Done& done) {
         const isize block = round_up(divide_up(part.depth.size(), divide_up(part.depth.size(), most_depth)), lanes);
         next.depth.end = lesser(next.depth.end, next.depth.begin + block);
         INGRAIN_ROLLED
@@ -107,8 +107,7 @@ template <simd::value Value> struct stored_panels {
             pack(b, {{first, end}, part.columns}, panel);
             block_lines ahead(b, last ? next : stored_block{{end, lesser(end + block, part.depth.end)}, part.columns},
                               divide_up(rows, tile_rows));
-            tile_call tile{a + (first - part.depth.begin) * step, step, panel, end - first,
-                           continues || first > part.depth.begin};
+            tile_call tile{a + (first - part.depth.begin) * step, step, panel, end - first, first > part.depth.begin};
             INGRAIN_ROLLED
             for (isize top = 0; top < rows; top += tile_rows) {
                 const isize count = lesser(tile_rows, rows - top);
