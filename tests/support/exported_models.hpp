@@ -28,6 +28,7 @@ struct arithmetic {
         add({sigmoid(x) + tanh(x) - silu(x) * gelu(x), gelu_tanh(x) / positive + elu(x, 0.7) + softplus(x, 2)});
         add({relu(x) + relu6(x * 9) + hard_sigmoid(x * 4) + hard_swish(x * 4) + leaky_relu(x) + prelu(w, x)});
         add({exp(-x) + log(positive) + sqrt(positive) + erf(x) + pow(positive, w) + square(stop_gradient(x))});
+        add({sin(x * 9) + cos(x)});
         add({maximum(x, w) + 2 * minimum(x, 0.1) + clip(x, -0.2, 0.3) + clip(x, w, 2),
              ig::map<ig::ops::logistic_loss>({x, w})});
         add({where(logical_or(x < w, logical_and(x >= 0.5, x <= 0.8)), x, 7), logical_not(x > 0),
@@ -85,6 +86,12 @@ struct sequences {
         cases add(g);
         add({dense(x, "lora", {.units = 2, .lora = {.rank = 1}}), rms_norm(x, "rms"),
              layer_norm(x, "", {.affine = false}), matmul(x, x, {.transpose_a = true})});
+        const auto heads = reshape(ig::concat({x, -x}), {ig::batch, 4, 5, 3}),
+                   shared = slice(heads, {.axis = 1, .stop = 2});
+        const auto angles = arange(g, 3, ig::dtype::real) + 1, few = slice(x, {.axis = 1, .stop = 2});
+        add({attention(heads, shared, shared, {.mask = slice(heads, {.stop = 1}) > 0, .scale = 0.4}),
+             attention(x, few, few, {.causal = true, .mask = slice(x, {.stop = 2}), .window = 2}),
+             rotary(x, cos(angles), sin(angles)), rotary(x, cos(angles), sin(angles), {.interleaved = true})});
         add({max_pool1d(signal, {.size = 2}), avg_pool1d(signal, {.size = 2, .padding = {1, 0}})});
     }
 };

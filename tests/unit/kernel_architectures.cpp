@@ -12,6 +12,9 @@ struct every_family {
         x = ig::relu(ig::conv2d(x, "conv", {.filters = 21, .kernel = 3, .padding = ig::same}));
         x = ig::max_pool2d(ig::depthwise_conv2d(x, "depthwise", {.kernel = 2}), {.size = 2});
         all.check(ig::log_softmax(ig::dense(ig::global_avg_pool(x), "dense", {.units = 9})));
+        const ig::tensor heads = all.source({2, 5, 4}), angles = ig::arange(g, 2, ig::dtype::real);
+        const ig::tensor turned = ig::rotary(heads, ig::cos(angles), ig::sin(angles), {.interleaved = true});
+        all.check(ig::attention(turned, heads, heads, {.causal = true, .mask = ig::arange(g, 5) < 4, .dropout = 0.2}));
     }
 };
 

@@ -138,6 +138,18 @@ TEST_CASE("mistakes in attention are explained") {
     CHECK_REFUSED(
         ig::attention(x.signal, ig::transpose(x.signal, {0, 2, 1}), x.signal),
         "attention after 'rows': query [2, 5, 6], key [2, 6, 5] and value [2, 5, 6] do not fit; the first two need one width, and the last two the same positions");
+    CHECK_REFUSED(ig::attention(x.signal, x.signal, x.signal, {.window = 2}),
+                  "attention after 'rows': the window is 2; it must be 0, or positive with causal");
+    CHECK_REFUSED(ig::packed_attention(x.signal, x.signal, x.signal, x.whole),
+                  "packed_attention after 'rows': its positions are integer [2, 6]; expected integer [batch]");
+    CHECK_REFUSED(
+        ig::packed_attention(x.signal, ig::slice(x.signal, {1, 0, 2}), ig::slice(x.signal, {1, 0, 2}), x.whole),
+        "packed_attention after 'rows': 2 key heads do not divide 5 query heads");
+    CHECK_REFUSED(ig::cached_attention(x.signal, x.signal, x.signal, ig::select(x.whole, 1, 0), "a", 4),
+                  "cached_attention 'a': it cannot be trained; use packed_attention in a trainer");
+    CHECK_REFUSED(ig::rotary(x.signal, x.rows, x.rows),
+                  "rotary after 'rows': cos [2, 6] and sin [2, 6] do not fit its input [2, 5, 6]; they need one shape, "
+                  "which broadcasts to [2, 3]");
 }
 
 TEST_CASE("a statistic cannot be frozen once it is tracked") {

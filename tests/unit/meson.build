@@ -36,6 +36,7 @@ training_sources = files(
   'probabilities.cpp',
 )
 kernel_sources = files(
+  'fused_attention.cpp',
   'kernel_architectures.cpp',
   'kernel_attention.cpp',
   'kernel_axes.cpp',

@@ -171,8 +171,8 @@ TEST_CASE("import undoes export, and a network written in NHWC gets a transpose 
 TEST_CASE("every operation of a prediction exports, and imports again in its shape") {
     using namespace exported;
     const scratch_folder folder;
-    std::set<std::string_view> used{
-        "random_mask", "gradient_moments", "standardize_gradient", "update", "accumulate", "track", "repack"};
+    std::set<std::string_view> used{"random_mask", "gradient_moments", "standardize_gradient", "update", "accumulate",
+                                    "track",       "repack",           "write_cache"};
     for (const auto build : {arithmetic::build, images<ig::layout_id::nhwc>::build, images<ig::layout_id::nchw>::build,
                              sequences::build, control::build}) {
         export_to(folder / "model.onnx", build).check();
@@ -188,6 +188,35 @@ TEST_CASE("every operation of a prediction exports, and imports again in its sha
     [&]<class... Ops>(ig::detail::type_list<Ops...>) {
         for (const std::string_view each : {Ops::name...}) CHECK_MESSAGE(used.contains(each), std::string(each));
     }(ig::detail::library_operations{});
+}
+
+TEST_CASE("packed attention exports, and a cache stops the export") {
+    const scratch_folder folder;
+    const auto export_layer = [&folder](bool cached) {
+        return export_to(folder / "model.onnx", [cached](ig::graph& g) {
+            const auto x = g.input("x", {ig::batch, 2, 4}), places = g.input("places", {ig::batch}, ig::dtype::integer);
+            g.output("y", cached ? cached_attention(x, x, x, places, "layer", 8) : packed_attention(x, x, x, places));
+        });
+    };
+    check_failure(export_layer(true), {"cached_attention 'layer'", "packed_attention"});
+    CHECK(folder.file_count() == 0);
+    export_layer(false).check();
+    CHECK(std::ranges::count(decoded(folder / "model.onnx").graph.nodes, "MatMul", &onnx::node_proto::type) == 2);
+}
+
+TEST_CASE("imported attention runs on the fused kernel") {
+    onnx::model_proto masked =
+        model_of({{"Attention", {"x", "x", "x", "mask"}, {"y"}, {onnx::integer_named("is_causal", 1)}}});
+    masked.opset = 23;
+    masked.graph.inputs = {port("x", {-1, 2, 5, 4}), port("mask", {-1, 1, 1, 5})};
+    masked.graph.outputs = {port("y", {-1, 2, 5, 4})};
+    const scratch_folder folder;
+    for (const std::string& path :
+         {std::string(folder.holding(encode(masked), "model.onnx")), std::string(INGRAIN_FIXTURES "/onnx_sampler.onnx"),
+          std::string(INGRAIN_FIXTURES "/../../fuzz/seeds/lite/transformer_batch_3.tflite")}) {
+        const ig::prebuilt::predictor model(ig::prebuilt::read_model(path));
+        CHECK_MESSAGE(std::ranges::count(model.plan().steps(), "attention", &ig::plan::step::operation) == 1, path);
+    }
 }
 
 TEST_CASE("an operation of the user's stops the export, and leaves no file") {

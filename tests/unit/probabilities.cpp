@@ -34,6 +34,7 @@ TEST_CASE("probabilities are known from the graph, with the axis of their classe
         {1, [](tensor x) { return ig::reshape(softmax(x, 1), {ig::batch, 2, 3, 1}); }},
         {2, [](tensor x) { return 0.3 * softmax(x) + 0.7 * softmax(-x); }},
         {2, [](tensor x) { return ig::exp(ig::log_softmax(x)); }},
+        {2, [](tensor x) { return ig::attention(x, x, softmax(x)); }},
         {2,
          [&](tensor x) {
              const tensor powers = ig::exp(x);

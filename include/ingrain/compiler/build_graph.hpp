@@ -1,6 +1,7 @@
 /// The first pass: runs the model's `build`, which infers and checks shapes, and then attaches the losses.
 #pragma once
 
+#include <ingrain/compiler/attention_chains.hpp>
 #include <ingrain/compiler/describe_ports.hpp>
 #include <ingrain/compiler/loss_function.hpp>
 
@@ -99,6 +100,7 @@ constexpr program build_graph(const Build& build, const Insert& add_losses, cons
     check_patterns(p, "train_only", chosen.train_only);
     if (!p.failed()) describe_ports(g, chosen);
     if (!p.failed()) settle_ports(g, task);
+    expect_attention(p);
     return p;
 }
 

@@ -6,6 +6,7 @@
 #include <ingrain/compiler/build_graph.hpp>
 #include <ingrain/compiler/derive_backward.hpp>
 #include <ingrain/compiler/fuse.hpp>
+#include <ingrain/compiler/fuse_attention.hpp>
 #include <ingrain/compiler/insert_permutes.hpp>
 #include <ingrain/compiler/keep_masks.hpp>
 #include <ingrain/compiler/keep_trips.hpp>
@@ -35,6 +36,7 @@ constexpr void run_pass_group(int group, program& p, const job& task, const targ
     case 0:
         rectify_late(p);
         assign_backends(p, all);
+        if (!p.failed()) fuse_attention(p, task, all);
         if (!p.failed()) permute_inserter(p).run(task.options, all.layout);
         break;
     case 1:

@@ -1,11 +1,8 @@
-/// Attention, from matrix products and a softmax.
+/// Attention over sequences of one length.
 #pragma once
 
+#include <ingrain/ops/composed_attention.hpp>
 #include <ingrain/ops/concat.hpp>
-#include <ingrain/ops/dropout.hpp>
-#include <ingrain/ops/gather.hpp>
-#include <ingrain/ops/matmul.hpp>
-#include <ingrain/ops/softmax.hpp>
 
 namespace ingrain {
 
@@ -17,35 +14,71 @@ struct attention_options {
     tensor mask{};
     double dropout = 0; ///< Of the attention weights.
     bool bias = true;   ///< For multi_head_attention.
+    int window = 0;     ///< Unless it is 0, a causal query sees only that many keys: its own and those just before.
+    double scale = 0;   ///< Of the scores. 0 is 1 / sqrt(width).
 };
 
-/// softmax(query * transpose(key) / sqrt(width)) * value, for operands of [..., positions, width].
+namespace detail {
+
+/// Whether the fused kernel can read these as they are: nothing broadcasts but the key heads.
+constexpr bool stacked_alike(const shape& query, const shape& key, const shape& value) {
+    const bool has_heads = query.rank > (query.batched ? 3 : 2);
+    const shape stack = query.with(-2, 1).with(-1, 1), keys = key.with(-2, 1).with(-1, 1);
+    return query.rank > 2 && keys == value.with(-2, 1).with(-1, 1) &&
+           (has_heads && query[-3] % key[-3] == 0 ? stack.with(-3, key[-3]) : stack) == keys;
+}
+
+/// Whether a mask broadcasts to the scores. If the operands do not fit, it leaves saying so to matmul.
+constexpr bool require_mask(tensor mask, const shape& query, const shape& key) {
+    shape scores = query.with(-1, 1);
+    const shape keys = key.with(-2, 1).with(-1, 1);
+    if (!mask || !broadcast_into(scores, has_grouped_heads(key, query) ? keys.with(-3, 1) : keys)) return true;
+    shape whole = scores = scores.with(-1, key[-2]);
+    return mask.graph().require(broadcast_into(whole, mask.shape()) && whole == scores, "its mask ", mask.shape(),
+                                " does not broadcast to the scores ", scores);
+}
+
+} // namespace detail
+
+/// softmax(scale * query * transpose(key)) * value, for operands of [..., positions, width]. The axis before the
+/// positions counts heads, and those of the key and the value may divide the query's: each then serves that many
+/// neighbours.
 constexpr tensor attention(tensor query, tensor key, tensor value, const attention_options& options = {}) {
-    constexpr double hidden = -1e30; // finite, so that a row with nothing else gives no NaN
     graph& g = query.graph();
     const graph::layer scope(g, "attention");
+    const tensor mask = options.mask;
     if (!g.require(query.rank() >= 2 && query.extent(-1) == key.extent(-1) && key.extent(-2) == value.extent(-2),
                    "query ", query.shape(), ", key ", key.shape(), " and value ", value.shape(),
-                   " do not fit; the first two need one width, and the last two the same positions"))
+                   " do not fit; the first two need one width, and the last two the same positions") ||
+        !detail::require_real(query) || !detail::require_real(key) || !detail::require_real(value) ||
+        !detail::require_mask(mask, query.shape(), key.shape()) || !detail::require_rate(g, options.dropout) ||
+        !g.require(options.window == 0 || (options.window > 0 && options.causal), "the window is ", options.window,
+                   "; it must be 0, or positive with causal"))
         return g.nothing();
-    tensor scores = matmul(query, key, {.transpose_b = true}) * (1 / detail::square_root(query.extent(-1)));
-    tensor visible = options.mask;
-    if (shape whole = scores.shape();
-        visible && !g.require(detail::broadcast_into(whole, visible.shape()) && whole == scores.shape(), "its mask ",
-                              visible.shape(), " does not broadcast to the scores ", scores.shape()))
-        return g.nothing();
-    if (visible && visible.element() == dtype::real) {
-        scores = scores + visible;
-        visible = logical_not(visible <= hidden); // a NaN stays visible
+
+    attending chosen{.scale = detail::attention_scale(options.scale, query.extent(-1)),
+                     .causal = options.causal ? 1 : 0,
+                     .window = options.window,
+                     .bias_hides = 1};
+    if (g.training() && options.dropout > 0) {
+        chosen.dropout = detail::next_masking(g, options.dropout);
+        chosen.kept_factor = 1 / (1 - options.dropout);
     }
-    if (options.causal) {
-        const tensor queries = reshape(arange(g, query.extent(-2), dtype::real), {-1, 1});
-        const tensor earlier = arange(g, key.extent(-2), dtype::real) <= queries;
-        visible = visible ? where(earlier, visible, earlier) : earlier;
-    }
-    if (visible) scores = where(visible, scores, hidden);
-    const tensor weights = softmax(scores);
-    return matmul(dropout(options.mask ? where(visible, weights, 0.0) : weights, options.dropout), value);
+    const bool adds = mask && mask.element() == dtype::real;
+    tensor_list inputs{query,
+                       key,
+                       value,
+                       g.nothing(),
+                       mask && !adds ? cast(mask, dtype::boolean) : g.nothing(),
+                       adds ? mask : g.nothing()};
+    const shape result = query.shape().with(-1, value.extent(-1));
+    const bool matrices = std::ranges::all_of(tensor_list{query, key, value},
+                                              [](tensor x) { return x.rank() == 2 && !x.shape().batched; });
+    for (int slot = attending::query; matrices && slot <= attending::value; ++slot)
+        inputs[slot] = reshape(inputs[slot], {1, inputs[slot].extent(0), inputs[slot].extent(1)});
+    if (!detail::stacked_alike(inputs[0].shape(), inputs[1].shape(), inputs[2].shape()))
+        return detail::composed_attention(inputs, chosen);
+    return reshape(detail::fused_attention(inputs, inputs[0].shape().with(-1, result[-1]), chosen), result);
 }
 
 /// PyTorch's MultiheadAttention with batch_first, from `query` [batch, queries, width] to `memory` [batch, keys,

@@ -35,8 +35,9 @@ struct attending {
     real_attribute scale = 1.0;
     int causal = 0;
     int window = 0;
-    /// The score where `visible` is false, before the bias is added.
+    /// The score where `visible` is false. The bias is added to it, unless that comes first.
     real_attribute fill = -std::numeric_limits<double>::infinity();
+    int bias_first = 0;
     int bias_hides = 0;
     undefined_rows undefined = undefined_rows::zeros_if_blind;
     masking dropout{};                ///< Of the weights, as ops::random_mask draws it for the scores' shape.
@@ -82,15 +83,25 @@ struct attention_geometry {
     shape visible, bias; ///< Of the masks.
 
     constexpr attention_geometry() = default;
-    constexpr explicit attention_geometry(const signature& s)
-        : options(s.options.as<attending>()), query(s.input(0), options.heads_inside.has(attending::query)),
-          key(s.input(1), options.heads_inside.has(attending::key)),
-          value(s.input(2), options.heads_inside.has(attending::value)),
-          result(s.output(), options.heads_inside.has(attending::result)) {
-        for (int axis = 0; axis < s.output().rank - 3; ++axis) stack.append(s.output()[axis]);
-        stack.batched = stack.rank > 0 && s.output().batched;
-        if (s.has_input(attending::visible)) visible = s.input(attending::visible);
-        if (s.has_input(attending::bias)) bias = s.input(attending::bias);
+    constexpr explicit attention_geometry(const signature& s) : options(s.options.as<attending>()) {
+        // A batch just before the positions counts sequences, and there is one head.
+        const bool headless =
+            options.form == attending::sequences::stacked && s.output().rank == 3 && s.output().batched;
+        const auto seen = [headless](const shape& own) {
+            if (!headless || own.rank < 3) return own;
+            shape wider{own[0], 1, own[1], own[2]};
+            wider.batched = own.batched;
+            return wider;
+        };
+        const shape whole = seen(s.output());
+        query = {seen(s.input(attending::query)), options.heads_inside.has(attending::query)};
+        key = {seen(s.input(attending::key)), options.heads_inside.has(attending::key)};
+        value = {seen(s.input(attending::value)), options.heads_inside.has(attending::value)};
+        result = {whole, options.heads_inside.has(attending::result)};
+        for (int axis = 0; axis < whole.rank - 3; ++axis) stack.append(whole[axis]);
+        stack.batched = stack.rank > 0 && whole.batched;
+        if (s.has_input(attending::visible)) visible = seen(s.input(attending::visible));
+        if (s.has_input(attending::bias)) bias = seen(s.input(attending::bias));
     }
 
     /// The query heads that share a key head.

@@ -37,8 +37,23 @@ enum class lineage : std::uint8_t {
 
 template <operation... Ops> constexpr bool is_one_of(const node& step) { return ((step.op->id == id_of<Ops>) || ...); }
 
+/// As of a softmax, and then its product with the values.
+constexpr lineage lineage_of_attention(graph& g, const node& step, const list<lineage>& known) {
+    using enum lineage;
+    const tensor values{g, step.tensor_of(role::input, attending::value)};
+    lineage weights = fixed;
+    for (const operand& use : step.operands)
+        if (use.role == role::input && use.index != attending::value) weights = std::max(weights, known[use.tensor]);
+    const lineage rows = known[values.id()], most = std::max(weights < data ? weights : squashed, rows);
+    if (most < data) return most;
+    const bool negative = rows == fixed && std::ranges::any_of(known_values(values), [](double x) { return x < 0; });
+    if (negative || weights == weight || rows == weight) return scores;
+    return most == squashed ? shares : most;
+}
+
 constexpr lineage lineage_of(graph& g, const node& step, const list<lineage>& known) {
     using enum lineage;
+    if (is_one_of<ops::attention>(step)) return lineage_of_attention(g, step, known);
     lineage most = fixed;
     bool has_weight = false, negative = false, has_shares = false;
     int tensors = 0;

@@ -5,6 +5,7 @@
 #include <ingrain/ops/concat.hpp>
 #include <ingrain/ops/constant_ranges.hpp>
 #include <ingrain/ops/functions.hpp>
+#include <ingrain/ops/fused_attention.hpp>
 #include <ingrain/ops/gather.hpp>
 #include <ingrain/ops/matmul.hpp>
 #include <ingrain/ops/permute.hpp>
@@ -87,6 +88,8 @@ private:
         if (last.is<ops::sum>()) return sum_of(last.input(), x.shape());
         if (last.is<ops::div>()) return quotient(last.input(0), last.input(1));
         if (last.is<ops::matmul>()) return mixed(last);
+        if (last.is<ops::attention>())
+            return weighted(last.input(attending::value), last.options<attending>().kept_factor);
         if (last.is<ops::clip>()) return limited(plain(last.input()), of(last.input(1)).low, of(last.input(2)).high);
         if (last.is<ops::add, ops::sub, ops::mul, ops::maximum, ops::minimum>()) return combined(last);
         return {};
@@ -257,8 +260,12 @@ private:
         const auto [transpose_a, transpose_b] = last.options<matrix_product>();
         const value_range shares = plain(last.input(0));
         if (transpose_b != 0 || (shares.distributions & (transpose_a != 0 ? 2U : 1U)) == 0) return {};
-        const value_range rows = plain(last.input(1));
-        return product({0, shares.high}, between(rows.low, rows.high, rows.distributions & 1U));
+        return weighted(last.input(1), shares.high);
+    }
+    /// The rows of x, by weights that add up to this at most.
+    constexpr value_range weighted(tensor x, double total) {
+        const value_range rows = plain(x);
+        return product({0, total}, between(rows.low, rows.high, rows.distributions & 1U));
     }
 
     constexpr value_range combined(const producer& last) {

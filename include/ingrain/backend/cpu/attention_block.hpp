@@ -96,8 +96,9 @@ public:
     INGRAIN_NOINLINE void score(interval keys) {
         product::multiply({c_.keys + start_of(c_.key, keys.begin), c_.key.pitch(), 1}, {queries_, side}, {scores, side},
                           keys.size(), padded, c_.key.width, false);
+        if (c_.biases != nullptr && c_.options.bias_first != 0) add_bias(keys);
         if (c_.visibles != nullptr) replace_invisible(scores, keys, static_cast<float>(c_.options.fill));
-        if (c_.biases != nullptr) add_bias(keys);
+        if (c_.biases != nullptr && c_.options.bias_first == 0) add_bias(keys);
         if (c_.options.causal != 0) hide_by_place(keys);
     }
 
@@ -154,7 +155,7 @@ private:
         }
     }
 
-    void add_bias(interval keys) {
+    INGRAIN_NOINLINE void add_bias(interval keys) {
         load_mask(c_.biases, c_.bias, bias_starts_, keys);
         // No number is at most NaN.
         const Value limit = splat(c_.options.bias_hides != 0 ? static_cast<float>(attending::hiding_bias)

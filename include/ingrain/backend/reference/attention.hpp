@@ -71,7 +71,8 @@ private:
         const Scalar bias = c_.biases == nullptr ? 0 : c_.biases[in_mask(c_.bias, key)];
         if (c_.options.bias_hides != 0 && bias <= real(attending::hiding_bias))
             return -std::numeric_limits<Scalar>::infinity();
-        return (is_visible(key) ? product : real(c_.options.fill)) + bias;
+        if (is_visible(key)) return product + bias;
+        return real(c_.options.fill) + (c_.options.bias_first != 0 ? 0 : bias);
     }
 
     /// What dropout multiplies a weight by.

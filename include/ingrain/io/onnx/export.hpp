@@ -7,6 +7,7 @@
 
 #include <ingrain/io/bytes/output_file.hpp>
 #include <ingrain/io/models/onnx/encode.hpp>
+#include <ingrain/io/models/onnx/export/attention.hpp>
 #include <ingrain/io/models/onnx/export/control.hpp>
 #include <ingrain/io/models/onnx/export/layers.hpp>
 #include <ingrain/io/models/onnx/export/reductions.hpp>
@@ -21,7 +22,8 @@ inline constexpr int exported_ir_version = 8;
 
 inline export_rules all_exports() {
     export_rules all = elementwise_exports();
-    for (export_rules more : {movement_exports(), layer_exports(), reduction_exports(), control_exports()})
+    for (export_rules more :
+         {movement_exports(), layer_exports(), reduction_exports(), control_exports(), attention_exports()})
         all.merge(more);
     return all;
 }
