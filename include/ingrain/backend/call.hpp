@@ -108,7 +108,7 @@ struct call_state {
 /// A call by the compiled executor, whose signature is a constant.
 /// Operands never overlap, except that a kernel's result may replace something that only its elementwise instructions
 /// read. Each starts on a multiple of memory_alignment, scalars apart. Outputs and scratch start out undefined.
-template <signature Signature, std::floating_point Scalar, std::copyable Rule> struct call : detail::call_state {
+template <signature Signature, std::floating_point Scalar, detail::copyable Rule> struct call : detail::call_state {
     static constexpr const ingrain::signature& signature = Signature;
     static constexpr bool constant = true;
     using scalar = Scalar;

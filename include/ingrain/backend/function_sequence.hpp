@@ -13,12 +13,12 @@ concept function_source = requires { Source::template indices<stage::forward>();
 
 /// The forward functions, then their gradients from last to first, then any weight updates that were deferred.
 template <function_source Source> struct function_sequence {
-    template <stage Stage, std::destructible Frame> INGRAIN_INLINE static void run(const Frame& frame) {
+    template <stage Stage, copyable Frame> INGRAIN_INLINE static void run(const Frame& frame) {
         run_each<Stage>(frame, std::make_integer_sequence<int, Source::template indices<Stage>().size()>{});
     }
 
 private:
-    template <stage Stage, std::destructible Frame, int... Position>
+    template <stage Stage, copyable Frame, int... Position>
     INGRAIN_INLINE static void run_each([[maybe_unused]] const Frame& frame,
                                         std::integer_sequence<int, Position...> /*positions*/) {
         [[maybe_unused]] constexpr auto indices = Source::template indices<Stage>();

@@ -13,7 +13,7 @@
 namespace ingrain::detail {
 
 /// A growing array.
-template <std::copyable Item> class list {
+template <copyable Item> class list {
 public:
     constexpr list() = default;
     constexpr list(int count, const Item& value) {
@@ -83,7 +83,7 @@ private:
 };
 
 /// An array of at most Capacity items that can outlive constant evaluation and be a template argument.
-template <std::semiregular Item, int Capacity> struct small_list {
+template <copyable Item, int Capacity> struct small_list {
     Item items[static_cast<std::size_t>(Capacity > 0 ? Capacity : 1)]{};
     int count = 0;
 

@@ -11,8 +11,9 @@ namespace ingrain {
 
 /// Something text can be made of: a string, a letter, an integer, or a value whose describe() returns text.
 template <class Part>
-concept text_part = std::convertible_to<const Part&, std::string_view> || std::integral<Part> ||
-                    requires(const Part& part) { std::string_view(describe(part)); };
+concept text_part =
+    std::same_as<std::remove_extent_t<Part>, char> || std::convertible_to<const Part&, std::string_view> ||
+    std::integral<Part> || requires(const Part& part) { std::string_view(describe(part)); };
 
 /// Its parts, joined: text<32>{"block", 2, ".conv"} is "block2.conv". What does not fit is cut off.
 template <int Capacity> struct text {
@@ -33,7 +34,9 @@ template <int Capacity> struct text {
     constexpr operator std::string_view() const { return view(); }
 
 private:
-    template <text_part Part> constexpr void append_part(const Part& part) {
+    template <text_part Part>
+        requires(!std::is_array_v<Part>)
+    constexpr void append_part(const Part& part) {
         if constexpr (std::convertible_to<const Part&, std::string_view>) {
             append_letters(part);
         } else if constexpr (std::same_as<Part, char>) {
@@ -47,13 +50,16 @@ private:
             append_letters(describe(part));
         }
     }
-    constexpr void append_letters(std::string_view part) {
+    /// One function for the literals of all lengths.
+    INGRAIN_NOINLINE constexpr void append_part(const char* part) { append_letters(part); }
+
+    INGRAIN_NOINLINE constexpr void append_letters(std::string_view part) {
         const auto room = static_cast<std::size_t>(Capacity - length);
         cut = cut || part.size() > room;
         const char* next = part.data();
         for (auto left = part.size() < room ? part.size() : room; left > 0; --left) letters[length++] = *next++;
     }
-    constexpr void append_digits(std::uint64_t value) {
+    INGRAIN_NOINLINE constexpr void append_digits(std::uint64_t value) {
         if (value >= 10) append_digits(value / 10);
         const char digit = static_cast<char>('0' + value % 10);
         append_letters({&digit, 1});

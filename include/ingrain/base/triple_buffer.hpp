@@ -16,11 +16,11 @@ class triple_buffer {
 public:
     explicit triple_buffer(std::span<const std::byte> first)
         : lines_each_(first.size() / sizeof(line) + 1), lines_(3 * lines_each_) {
-        std::ranges::copy(first, block(reading_));
+        std::copy_n(first.data(), first.size(), block(reading_));
     }
 
     void write(std::span<const std::byte> bytes) {
-        std::ranges::copy(bytes, block(writing_));
+        std::copy_n(bytes.data(), bytes.size(), block(writing_));
         writing_ = spare_.exchange(writing_ | fresh, std::memory_order_acq_rel) & ~fresh;
     }
 

@@ -9,7 +9,7 @@ namespace ingrain {
 
 namespace detail {
 
-constexpr int count_ports(const program& p, port_kind kind) {
+constexpr int count_ports(const tensor_tables auto& p, port_kind kind) {
     int count = 0;
     for (const port& each : p.ports) count += each.kind == kind ? 1 : 0;
     return count;

@@ -6,6 +6,11 @@
 
 namespace ingrain::detail {
 
+constexpr options without_budget(options chosen) {
+    chosen.memory_budget = lesser(chosen.memory_budget, 0); // A negative one is still to be refused.
+    return chosen;
+}
+
 /// All that a plan depends on but its purpose. Templates take this tag, never a plan itself, which keeps symbols short.
 template <model Model, loss_function Loss, optimizer Optimizer, options Options, backend_choice Backend,
           layout_tag Layout>
@@ -17,6 +22,8 @@ struct recipe {
     using layout_type = Layout;
     using scalar = std::conditional_t<Options.precision == precision::float64, double, float>;
     static constexpr ingrain::options options = Options;
+    /// No pass reads the budget, so trainers that differ only in that share the work of all passes.
+    using unbudgeted = recipe<Model, Loss, Optimizer, without_budget(Options), Backend, Layout>;
 };
 
 template <class Recipe>
@@ -35,8 +42,7 @@ template <training_recipe Recipe, purpose Purpose, int Groups, isize Limit = 0> 
         room.nodes = 5 * room.nodes + 16;
         room.kinds += 16;
         room.ports *= 2;
-
-        return room;
+        return room.rounded();
     }();
 
     static constexpr program make() {
@@ -72,7 +78,7 @@ template <class Recipe>
 concept builds_at_compile_time = requires { typename std::bool_constant<rehearse<Recipe>()>; };
 
 template <training_recipe Recipe, purpose Purpose> struct lowered<Recipe, Purpose, 0> {
-    static constexpr table_sizes guess{2048, 1024, 512, 32, 32, 64, 1024, 32768, 1024};
+    static constexpr table_sizes guess{2048, 1024, 512, 32, 32, 64, 1024, 1024};
 
     static constexpr program make() {
         program p;
@@ -113,7 +119,7 @@ template <training_recipe Recipe, purpose Purpose, budget_search Search> constex
 /// A finished plan, as a type.
 template <training_recipe Recipe, purpose Purpose> struct compiled : Recipe {
     static constexpr const auto& tables =
-        within_budget<Recipe, Purpose, budget_search{Recipe::options.memory_budget}>();
+        within_budget<typename Recipe::unbudgeted, Purpose, budget_search{Recipe::options.memory_budget}>();
     static constexpr ingrain::purpose purpose = Purpose;
     static constexpr bool shares_kernels =
         Recipe::options.kernels == kernel_calls::shared ||

@@ -74,7 +74,7 @@ constexpr void add_divisors(graph& g, const options& chosen) {
         const tensor loss{g, p.ports[at].tensor};
         p.ports[at].averages = !is_plain_sum(loss);
         const int divisor = p.ports[at].averages ? divisor_of(loss).id() : -1;
-        const auto group = static_cast<int>(std::ranges::find(groups, divisor) - groups.begin());
+        const auto group = static_cast<int>(std::find(groups.begin(), groups.end(), divisor) - groups.begin());
         if (group == groups.size()) groups.add(divisor);
         p.ports[at].group = group;
         if (divisor > 0) p.ports.add({port_kind::divisor, p.ports[at].name, divisor});

@@ -131,12 +131,14 @@ constexpr void tighten_buffers(program& p) {
     const isize rounds = lesser(most_rounds, affordable / (isize{buffers.size()} * buffers.size() + 1));
     for (isize round = 0; round < rounds && current > enough; ++round) {
         if (round == 0) {
-            std::ranges::sort(buffers, [](const placed_buffer& a, const placed_buffer& b) {
+            std::sort(buffers.begin(), buffers.end(), [](const placed_buffer& a, const placed_buffer& b) {
                 return a.bytes != b.bytes ? a.bytes > b.bytes : a.tensor < b.tensor;
             });
         } else {
-            placed_buffer* const highest = std::ranges::max_element(
-                buffers, {}, [](const placed_buffer& each) { return each.offset + each.bytes; });
+            placed_buffer* const highest =
+                std::max_element(buffers.begin(), buffers.end(), [](const placed_buffer& a, const placed_buffer& b) {
+                    return a.offset + a.bytes < b.offset + b.bytes;
+                });
             std::rotate(buffers.begin(), highest, highest + 1);
         }
         place_by_first_fit(buffers);

@@ -91,11 +91,11 @@ template <class Backend>
 concept computes_in_float = Backend::float_only;
 
 /// Known, then each of these backends and those it falls back on.
-template <std::semiregular Known, backend_tag... Backends> struct with_fallbacks : std::type_identity<Known> {};
-template <std::semiregular Known, backend_tag First, backend_tag... Rest>
+template <copyable Known, backend_tag... Backends> struct with_fallbacks : std::type_identity<Known> {};
+template <copyable Known, backend_tag First, backend_tag... Rest>
     requires(!has_fallback<First>)
 struct with_fallbacks<Known, First, Rest...> : with_fallbacks<typename Known::template with<First>, Rest...> {};
-template <std::semiregular Known, backend_tag First, backend_tag... Rest>
+template <copyable Known, backend_tag First, backend_tag... Rest>
     requires has_fallback<First>
 struct with_fallbacks<Known, First, Rest...>
     : with_fallbacks<typename Known::template with<First>, typename First::fallback, Rest...> {};

@@ -3,15 +3,22 @@
 
 #include <ingrain/ir/program.hpp>
 
+#include <bit>
+
 namespace ingrain::detail {
 
 struct table_sizes {
-    int tensors, nodes, parameters, ports, blocks, kinds, names, letters, values;
+    int tensors, nodes, parameters, ports, blocks, kinds, names, values;
 
     constexpr bool within(const table_sizes& room) const {
         return tensors <= room.tensors && nodes <= room.nodes && parameters <= room.parameters && ports <= room.ports &&
-               blocks <= room.blocks && kinds <= room.kinds && names <= room.names && letters <= room.letters &&
-               values <= room.values;
+               blocks <= room.blocks && kinds <= room.kinds && names <= room.names && values <= room.values;
+    }
+
+    /// Up to powers of two, so that most programs are stored in the same few types.
+    constexpr table_sizes rounded() const {
+        const auto up = [](int size) { return static_cast<int>(std::bit_ceil(static_cast<unsigned>(size) | 63U)); };
+        return {up(tensors), up(nodes), up(parameters), up(ports), up(blocks), up(kinds), up(names), up(values)};
     }
 };
 
@@ -25,13 +32,11 @@ template <table_sizes Room> struct stored_program : program_facts {
     small_list<block, Room.blocks> blocks;
     small_list<const op_descriptor*, Room.kinds> kinds;
     small_list<name_record, Room.names> names;
-    small_list<char, Room.letters> letters;
     small_list<double, Room.values> values;
 
     constexpr explicit stored_program(const program& p)
-        : program_facts(p),
-          needed{p.tensors.size(), p.nodes.size(), p.parameters.size(), p.ports.size(), p.blocks.size(),
-                 p.kinds.size(),   p.names.size(), p.letters.size(),    p.values.size()} {
+        : program_facts(p), needed{p.tensors.size(), p.nodes.size(), p.parameters.size(), p.ports.size(),
+                                   p.blocks.size(),  p.kinds.size(), p.names.size(),      p.values.size()} {
         if (!fits()) return;
         for_each_table(*this, p, [](auto& to, const auto& from) {
             for (const auto& item : from) to.items[to.count++] = item;
@@ -56,7 +61,6 @@ private:
         copy(to.blocks, from.blocks);
         copy(to.kinds, from.kinds);
         copy(to.names, from.names);
-        copy(to.letters, from.letters);
         copy(to.values, from.values);
     }
 };

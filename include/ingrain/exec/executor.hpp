@@ -14,8 +14,9 @@ template <compiled_plan Plan, int Subgraph> struct subgraph_steps {
     static constexpr bool belongs(const node& each, stage when) { return each.stage == when && each.block == Subgraph; }
 
     static constexpr int count(stage when) {
-        return static_cast<int>(
-            std::ranges::count_if(Plan::tables.nodes, [when](const node& each) { return belongs(each, when); }));
+        int found = 0;
+        for (const node& each : Plan::tables.nodes) found += belongs(each, when) ? 1 : 0;
+        return found;
     }
 
     template <stage Stage> static constexpr auto indices() {

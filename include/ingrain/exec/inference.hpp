@@ -49,7 +49,7 @@ public:
     /// In the order in which the model made them.
     static constexpr auto parameters() {
         std::array<parameter_info, placed.size()> all{};
-        std::ranges::copy(placed, all.begin());
+        std::copy(placed.begin(), placed.end(), all.begin());
         return all;
     }
 

@@ -27,7 +27,7 @@ public:
     template <compiled_plan Plan> void note(const runner<compiled_entry<Plan>>& call) {
         constexpr auto made = manifest<Plan>::template ports<Kind>;
         if constexpr (made.size() == ports.size()) {
-            std::ranges::transform(made, offsets_.begin(), &placed_port::offset);
+            for (std::size_t at = 0; const placed_port& each : made) offsets_[at++] = each.offset;
             samples_ = call.samples();
             source_ = Plan::purpose;
         }

@@ -56,9 +56,11 @@ constexpr const placed_parameter* find_placed(std::span<const placed_parameter> 
 
 /// Whether two plans can run on the same weights.
 constexpr bool stored_alike(std::span<const placed_parameter> ours, std::span<const placed_parameter> theirs) {
-    return std::ranges::equal(ours, theirs, [](const placed_parameter& a, const placed_parameter& b) {
-        return a.name == b.name && a.shape == b.shape && a.packing == b.packing && a.frozen == b.frozen;
-    });
+    return std::equal(ours.begin(), ours.end(), theirs.begin(), theirs.end(),
+                      [](const placed_parameter& a, const placed_parameter& b) {
+                          return a.name == b.name && a.shape == b.shape && a.packing == b.packing &&
+                                 a.frozen == b.frozen;
+                      });
 }
 
 template <tensor_tables Tables>
@@ -105,21 +107,32 @@ constexpr void note_gradient_steps(const Tables& tables, std::span<placed_parame
 template <compiled_plan Plan> class manifest {
     static constexpr const auto& tables = Plan::tables;
 
-    template <std::semiregular Item, int Size, std::invocable<int> Make> static constexpr auto collect(Make make) {
+    template <copyable Item, int Size, callable<int> Make> static constexpr auto collect(Make make) {
         std::array<Item, static_cast<std::size_t>(Size)> all{};
         for (int at = 0; Item & item : all) item = make(at++);
         return all;
     }
 
-    static constexpr auto letters = collect<char, tables.letters.size() + 1>(
-        [](int at) { return at < tables.letters.size() ? tables.letters[at] : '\0'; });
+    /// Where each name starts among the letters of all, and where the last ends.
+    static constexpr auto starts =
+        collect<std::size_t, tables.names.size() + 1>([end = std::size_t{0}](int at) mutable {
+            return end += at == 0 ? 0 : tables.names[at - 1].spelling.view().size();
+        });
+
+    static constexpr auto letters = [] {
+        std::array<char, starts.back() + 1> all{};
+        char* next = all.data();
+        for (const name_record& each : tables.names)
+            for (const char letter : each.spelling.view()) *next++ = letter;
+        return all;
+    }();
 
     static constexpr std::string_view name_of(int index) {
-        return {letters.data() + tables.names[index].start, static_cast<std::size_t>(tables.names[index].length)};
+        return {letters.data() + starts.data()[index], tables.names[index].spelling.view().size()};
     }
 
     template <port_kind Kind> static constexpr auto ports_of_kind() {
-        constexpr auto count = std::ranges::count(tables.ports, Kind, &port::kind);
+        constexpr auto count = count_ports(tables, Kind);
         return collect<placed_port, count>([next = 0](int /*at*/) mutable {
             while (tables.ports[next].kind != Kind) ++next;
             const port& each = tables.ports[next++];

@@ -82,7 +82,7 @@ public:
     /// From now on a region is another block.
     void redirect(region which, std::byte* start) { starts_[static_cast<std::size_t>(which)] = start; }
 
-    template <std::copyable Element> Element* at(region which, isize offset) const {
+    template <copyable Element> Element* at(region which, isize offset) const {
         return static_cast<Element*>(static_cast<void*>(starts_[static_cast<std::size_t>(which)] + offset));
     }
 

@@ -45,7 +45,9 @@ template <compiled_plan Plan, int... Ranks> struct missing_flatten {
 };
 
 constexpr bool has_spatial_target(std::span<const placed_port> targets) {
-    return std::ranges::any_of(targets, [](const placed_port& target) { return target.shape.rank > 2; });
+    for (const placed_port& target : targets)
+        if (target.shape.rank > 2) return true;
+    return false;
 }
 
 inline status with_flatten_advice(const status& received, const message& cause) {

@@ -28,9 +28,11 @@ constexpr message mistake_between(const options& chosen, const plan_outline& tra
     if (!stored_alike(training.parameters, predicting.parameters))
         return {"the model must make and first use the same parameters whether or not g.training() holds"};
     const auto same = [&](std::span<const placed_port> plan_outline::* kind) {
-        return std::ranges::equal(training.*kind, evaluating.*kind, [](const placed_port& a, const placed_port& b) {
-            return a.name == b.name && a.shape == b.shape && a.element == b.element;
-        });
+        const std::span<const placed_port> ours = training.*kind, theirs = evaluating.*kind;
+        return std::equal(ours.begin(), ours.end(), theirs.begin(), theirs.end(),
+                          [](const placed_port& a, const placed_port& b) {
+                              return a.name == b.name && a.shape == b.shape && a.element == b.element;
+                          });
     };
     const bool from_caller = training.facts.from_caller;
     if (!same(&plan_outline::inputs) ||

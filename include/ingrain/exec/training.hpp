@@ -167,7 +167,8 @@ protected:
         seed_ = seed;
         if (status started = this->start(threads, given); !started) return started;
         this->initialise(seed);
-        std::ranges::fill(memory_.whole(region::optimizer_state, this->bytes(region::optimizer_state)), std::byte{});
+        std::fill_n(memory_.template at<std::byte>(region::optimizer_state, 0), this->bytes(region::optimizer_state),
+                    std::byte{});
         return {};
     }
 

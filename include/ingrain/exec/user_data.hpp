@@ -6,15 +6,26 @@
 #include <ingrain/exec/manifest.hpp>
 
 #include <cmath>
-#include <ranges>
+#include <iterator>
 #include <tuple>
 
 namespace ingrain {
 
+namespace detail {
+
+/// std::ranges::range_value_t, without the cost of <ranges>.
+template <class Range> using item_of = std::iter_value_t<decltype(std::ranges::begin(std::declval<Range&>()))>;
+
+} // namespace detail
+
 /// Numbers in row-major order, in a std::span, a std::vector or the like.
 template <class Data>
-concept flat_data =
-    !expression<Data> && std::ranges::contiguous_range<Data> && number<std::ranges::range_value_t<Data>>;
+concept flat_data = !expression<Data> && requires(Data& data) {
+    // In a nested requirement, g++ does not expand this large concept anew for each template that takes user_data.
+    requires std::contiguous_iterator<decltype(std::ranges::begin(data))>;
+    requires number<detail::item_of<Data>>;
+    std::ranges::size(data);
+};
 
 /// One tensor's data: an xtensor expression of the exact shape, or flat numbers. Any element type will do.
 template <class Data>
@@ -29,9 +40,10 @@ concept tensor_variant = requires(const Data& data) {
 
 /// For the run-time executor: a range with the data of several tensors, where their number is not a constant.
 template <class Data>
-concept tensor_range =
-    !expression<Data> && std::ranges::sized_range<Data> &&
-    (tensor_data<std::ranges::range_value_t<Data>> || tensor_variant<std::ranges::range_value_t<Data>>);
+concept tensor_range = !expression<Data> && requires(Data& data) {
+    requires tensor_data<detail::item_of<Data>> || tensor_variant<detail::item_of<Data>>;
+    std::ranges::size(data);
+};
 
 /// What the caller passes.
 template <class Data>
@@ -49,7 +61,7 @@ std::size_t for_each_tensor(const std::tuple<Data...>& data, const Use& use) {
     const auto visit_item = [&]<class Item>(Item& item) {
         if constexpr (!tensor_range<Item>)
             use(index++, item);
-        else if constexpr (tensor_variant<std::ranges::range_value_t<Item>>)
+        else if constexpr (tensor_variant<item_of<Item>>)
             for (auto& each : item) visit([&](auto& held) { use(index++, held); }, each);
         else
             for (auto& each : item) use(index++, each);
@@ -112,7 +124,7 @@ status check_shape(const Data& data, const data_label& label, const shape& expec
 }
 
 /// Calls use(iterator) with the first element in row-major order: a pointer, if the elements lie that way in memory.
-template <tensor_data Data, std::copy_constructible Use> auto with_elements(Data& data, const Use& use) {
+template <tensor_data Data, generic_lambda Use> auto with_elements(Data& data, const Use& use) {
     if constexpr (flat_data<Data>) {
         return use(std::ranges::data(data));
     } else {

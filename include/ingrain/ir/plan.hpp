@@ -69,7 +69,7 @@ public:
             for (const detail::operand& use : node.operands) {
                 int& source = writer[tables_.tensors[use.tensor].base];
                 if (detail::reads(use.access) && source >= 0 && source != made.rank &&
-                    std::ranges::count(made.sources, source) == 0)
+                    std::count(made.sources.begin(), made.sources.end(), source) == 0)
                     made.sources.push_back(source);
                 if (detail::writes(use.access)) source = made.rank;
             }
@@ -101,7 +101,9 @@ public:
             }
             if (now.bytes > most.bytes) most = std::move(now);
         }
-        std::ranges::sort(most.buffers, {}, [](const buffer& each) { return std::pair{-each.bytes, each.first_step}; });
+        std::sort(most.buffers.begin(), most.buffers.end(), [](const buffer& a, const buffer& b) {
+            return a.bytes != b.bytes ? a.bytes > b.bytes : a.first_step < b.first_step;
+        });
         return most;
     }
 

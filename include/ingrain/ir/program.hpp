@@ -5,7 +5,6 @@
 #include <ingrain/ir/node.hpp>
 #include <ingrain/ir/packing.hpp>
 
-#include <iterator>
 #include <limits>
 
 namespace ingrain {
@@ -117,8 +116,7 @@ struct block {
 };
 
 struct name_record {
-    int start = 0;
-    int length = 0;
+    ingrain::name spelling; ///< In one piece, since constant evaluation copies a table one item at a time.
     std::uint32_t hash = 0;
     int next = 0; ///< In its hash bucket.
     bool is_layer = false;
@@ -164,7 +162,6 @@ struct program : program_facts {
     list<block> blocks{1, {}};
     list<const op_descriptor*> kinds;
     list<name_record> names{1, {}};
-    list<char> letters{1, '\0'};
     list<double> values;
 
     constexpr bool failed() const { return error.length > 0; }
@@ -172,17 +169,14 @@ struct program : program_facts {
         if (!failed()) error.append(parts...);
     }
 
-    constexpr std::string_view name(int index) const {
-        return {&letters[names[index].start], static_cast<std::size_t>(names[index].length)};
-    }
+    constexpr std::string_view name(int index) const { return names[index].spelling; }
     /// The index of a name, which is added if it is new.
     constexpr int intern(std::string_view wanted) {
         const std::uint32_t code = hash(wanted);
         int& bucket = name_buckets[code % 128];
         for (int at = bucket; at != 0; at = names[at].next)
             if (names[at].hash == code && name(at) == wanted) return at;
-        bucket = names.add({letters.size(), static_cast<int>(wanted.size()), code, bucket});
-        for (const char letter : wanted) letters.add(letter);
+        bucket = names.add({{wanted}, code, bucket});
         return bucket;
     }
 
@@ -220,14 +214,14 @@ struct program : program_facts {
 };
 
 /// Calls visit(tensor, access) for all that a node reads or writes, scratch included, looking through views.
-template <std::invocable<int, access> Visit>
+template <callable<int, access> Visit>
 constexpr void for_each_buffer(const program& p, const node& step, const Visit& visit) {
     for (const operand& use : step.operands)
         if (use.access != access::none) visit(p.tensors[use.tensor].base, use.access);
     if (step.scratch != 0) visit(step.scratch, access::write);
 }
 
-template <std::ranges::range Parameters> constexpr isize count_weights(const Parameters& parameters) {
+constexpr isize count_weights(const auto& parameters) {
     isize total = 0;
     for (const parameter_record& parameter : parameters)
         if (parameter.kind == parameter_kind::weight) total += parameter.shape.size();

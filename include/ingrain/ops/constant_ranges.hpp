@@ -16,6 +16,18 @@ constexpr std::span<const double> known_values(tensor x) {
     return {p.values.begin() + static_cast<int>(own.start.a), static_cast<std::size_t>(own.shape.size())};
 }
 
+/// Without values, these give the largest and the lowest double.
+constexpr double least_of(std::span<const double> values) {
+    double least = std::numeric_limits<double>::max();
+    for (const double value : values) least = std::min(least, value);
+    return least;
+}
+constexpr double most_of(std::span<const double> values) {
+    double most = -std::numeric_limits<double>::max();
+    for (const double value : values) most = std::max(most, value);
+    return most;
+}
+
 /// The largest element of sum(values), where `values` of shape `own` are broadcast to `from` and summed to `to`.
 constexpr double largest_sum(std::span<const double> values, const shape& own, const shape& from, const shape& to) {
     list<double> sums(static_cast<int>(values.size()), 0.0);
@@ -32,7 +44,7 @@ constexpr double largest_sum(std::span<const double> values, const shape& own, c
         }
         sums[first] += value;
     }
-    return repeats * *std::ranges::max_element(sums);
+    return repeats * *std::max_element(sums.begin(), sums.end());
 }
 
 /// Of x * transpose(weight) + bias, for each x from `low` to `high`. If `shared`, x also adds up to `high` at most.

@@ -65,7 +65,7 @@ constexpr lineage lineage_of(graph& g, const node& step, const list<lineage>& kn
         has_shares = has_shares || own == squashed || own == shares;
         tensors += is_literal({g, use.tensor}) ? 0 : 1;
         if (own == fixed && use.index == 1 && is_one_of<ops::dense, ops::matmul>(step))
-            negative = std::ranges::any_of(known_values({g, use.tensor}), [](double value) { return value < 0; });
+            negative = least_of(known_values({g, use.tensor})) < 0;
     }
     if (most < data) return most;
     if (is_one_of<ops::softmax, ops::sigmoid, ops::hard_sigmoid>(step)) return squashed;

@@ -63,7 +63,7 @@ private:
         if (x.element() == dtype::boolean) return {0, 1};
         if (visits_++ > most_visits) return {};
         if (const std::span<const double> values = known_values(x); !values.empty())
-            return between(std::ranges::min(values), std::ranges::max(values));
+            return between(least_of(values), most_of(values));
         const producer last(x);
         if (last.is<ops::softmax, ops::log_softmax>())
             return {0, 1, value_range::bit(last.options<int>(), x.rank()), last.is<ops::log_softmax>()};
@@ -199,7 +199,7 @@ private:
         for (const int side : {0, 1}) {
             const tensor factor = last.input(side);
             const std::span<const double> values = known_values(before_reshapes(factor));
-            if (values.empty() || std::ranges::min(values) < 0 || found.high >= value_range::unbounded) continue;
+            if (values.empty() || least_of(values) < 0 || found.high >= value_range::unbounded) continue;
             const double most = largest_sum(values, factor.shape(), terms.shape(), to);
             found.high = std::min(found.high, most * plain(last.input(1 - side)).high);
         }

@@ -6,7 +6,7 @@
 namespace ingrain {
 namespace detail {
 
-template <user_data Column> struct rows_of : std::type_identity<std::vector<std::ranges::range_value_t<Column>>> {};
+template <user_data Column> struct rows_of : std::type_identity<std::vector<item_of<Column>>> {};
 template <user_data Column>
     requires expression<Column>
 struct rows_of<Column> : std::type_identity<array<std::remove_cv_t<typename Column::value_type>>> {};

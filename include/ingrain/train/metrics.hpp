@@ -1,12 +1,11 @@
 /// Metrics: what `fit` and `evaluate` measure besides the loss.
 #pragma once
 
-#include <ingrain/ir/program.hpp>
+#include <ingrain/exec/user_data.hpp>
 #include <ingrain/train/readings.hpp>
 
 #include <cmath>
 #include <optional>
-#include <ranges>
 #include <span>
 
 namespace ingrain {
@@ -32,7 +31,7 @@ concept metric = requires(const Metric& self, const comparison& compared) {
 
 /// A metric, or a range of them where their number is not a constant.
 template <class Metrics>
-concept metric_or_range = metric<Metrics> || metric<std::ranges::range_value_t<Metrics>>;
+concept metric_or_range = metric<Metrics> || metric<detail::item_of<Metrics>>;
 
 namespace detail {
 

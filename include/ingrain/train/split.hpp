@@ -18,7 +18,7 @@ inline std::optional<double> label_in(std::span<const double> target) {
     for (const double share : target) sum += share >= 0 ? share : 2;
     if (sum == 0 && !target.empty()) return -1;
     if (std::abs(sum - 1) > 0.01) return std::nullopt;
-    return static_cast<double>(std::ranges::max_element(target) - target.begin());
+    return static_cast<double>(std::max_element(target.data(), target.data() + target.size()) - target.data());
 }
 
 /// Adds the labels of a batch's column. False if a sample has none.
@@ -58,7 +58,7 @@ inline void interleave_classes(std::vector<std::size_t>& order, std::span<const 
         const auto earlier = static_cast<double>(seen[labels[sample]]++);
         place[sample] = {earlier > 0 ? (earlier + 0.5) / static_cast<double>(counts[labels[sample]]) : 0, at++};
     }
-    std::ranges::sort(order, {}, [&](std::size_t sample) { return place[sample]; });
+    std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) { return place[a] < place[b]; });
 }
 
 } // namespace detail

@@ -50,7 +50,7 @@ constexpr depthwise_plan plan_depthwise(const convolution_shape& s, bool transpo
                         {}};
     };
     plan.usual = runs_of(usual_run);
-    if (std::ranges::count(runtime_forms, plan.usual.form) == 0) plan.usual.form = {};
+    if (std::count(runtime_forms.begin(), runtime_forms.end(), plan.usual.form) == 0) plan.usual.form = {};
 
     const isize pixels = round_up(divide_up(x.result, divide_up(x.result, usual_run)), x.phases);
     const isize step = pixels / x.phases * x.stride, room = x.source - x.lowest - x.reach(pixels / x.phases);
@@ -113,7 +113,7 @@ INGRAIN_INLINE void for_each_run(Sweep s, Runs runs, const float* source, interv
 
 /// Calls drive<Driver<Value, form>>(c, plan, runs, operands...) with the form of the plan's runs.
 template <template <class, run_form> class Driver, simd::value Value, kernel_call Call, handle_of<depthwise_plan> Plan,
-          std::copyable... Operands>
+          copyable... Operands>
 INGRAIN_INLINE void drive_depthwise(const Call& c, Plan plan, Operands... operands) {
     if constexpr (constant_call<Call>)
         drive<Driver<Value, run_form{Plan::source::value.even.form}>>(c, plan, member<&depthwise_plan::even>(plan),
@@ -190,7 +190,7 @@ template <simd::value Value, run_form Form> struct depthwise_weight_gradient {
     }
 
 private:
-    template <std::copy_constructible Run>
+    template <copyable Run>
     INGRAIN_INLINE static void add_products(const Run& run, const float* line, isize tap, const Value* dy,
                                             float* target) {
         constexpr int chains = Run::group <= 3 ? 2 : 1; // They hide latency, as far as the registers go.

@@ -135,7 +135,7 @@ template <simd::value Value> struct map_kernels {
     INGRAIN_INLINE static void backward(const kernel_call auto& c) { forward(c); }
 
     /// For the run-time executor: ops::update under an optimizer's rule.
-    template <std::copyable Rule, int Slots> static instruction_function compile_update() {
+    template <copyable Rule, int Slots> static instruction_function compile_update() {
         return &update_block<Rule, Slots, Value>;
     }
 };

@@ -122,7 +122,7 @@ concept result_sink = requires(Epilogue& out) { out.prefetch(isize{}, isize{}); 
 template <class Driver>
 concept driver = simd::value<typename Driver::value>;
 
-template <driver Driver, plan_handle Plan, std::copyable... Operands>
+template <driver Driver, plan_handle Plan, copyable... Operands>
 INGRAIN_NOINLINE void drive_shared(const runtime_call<float>& c, Plan plan, Operands... operands) {
     epilogue_queue<typename Driver::value> queue(c);
     epilogue<typename Driver::value, runtime_call<float>> out(queue);
@@ -133,7 +133,7 @@ INGRAIN_NOINLINE void drive_shared(const runtime_call<float>& c, Plan plan, Oper
 }
 
 /// Calls Driver::run(c, plan, epilogue, operands...). The run-time executor has one copy of it for all operations.
-template <driver Driver, kernel_call Call, plan_handle Plan, std::copyable... Operands>
+template <driver Driver, kernel_call Call, plan_handle Plan, copyable... Operands>
 INGRAIN_INLINE void drive(const Call& c, Plan plan, Operands... operands) {
     if constexpr (constant_call<Call>) {
         epilogue<typename Driver::value, Call> out(c);

@@ -5,6 +5,8 @@
 #include <ingrain/io/state_dict.hpp>
 #include <ingrain/io/weights/run_record.hpp>
 
+#include <ranges>
+
 namespace ingrain::detail {
 
 inline constexpr std::string_view checkpoint_version = "2";

@@ -8,6 +8,7 @@
 
 #include <map>
 #include <memory>
+#include <ranges>
 
 namespace ingrain::detail::onnx {
 
