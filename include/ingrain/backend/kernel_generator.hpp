@@ -5,6 +5,15 @@
 #include <ingrain/backend/runtime_function.hpp>
 
 namespace ingrain {
+namespace detail {
+
+/// Keyed on the kernel itself, which several operations and both layouts may share.
+template <std::floating_point Scalar, void (*Kernel)(const runtime_call<Scalar>&)>
+INGRAIN_NOINLINE void entry_point(const runtime_call<Scalar>& c) {
+    Kernel(c);
+}
+
+} // namespace detail
 
 template <backend_tag Backend, layout_tag Layout> struct kernel_generator {
     /// For the compiled executor. Keyed on the call, which knows shapes and options but not the network.
@@ -29,9 +38,9 @@ template <backend_tag Backend, layout_tag Layout> struct kernel_generator {
         if constexpr (std::derived_from<Op, detail::control_operation>) {
             made.control = &kernel::run;
         } else {
-            made.run = &kernel::forward;
+            made.run = &detail::entry_point<Scalar, &kernel::forward>;
             if constexpr (requires(const runtime_call<Scalar>& c) { kernel::backward(c); })
-                if (made.signature.backward()) made.run = &kernel::backward;
+                if (made.signature.backward()) made.run = &detail::entry_point<Scalar, &kernel::backward>;
         }
         if constexpr (requires { kernel::prepare(made.signature); }) {
             using prepared_plan = decltype(kernel::prepare(made.signature));

@@ -23,14 +23,19 @@ extern "C" int posix_memalign(void**, std::size_t, std::size_t);
 extern "C" int(fileno)(std::FILE*);
 #endif
 
-// Forced inlining in an unoptimised build only buys huge stack frames and long compiles.
-#ifdef __OPTIMIZE__
-#define INGRAIN_INLINE_LAMBDA __attribute__((always_inline))
-#else
+/// An INGRAIN_INLINE function, or lambda, becomes part of the INGRAIN_NOINLINE function above it. So a kernel's entry
+/// point, and whatever is called through a pointer, must be one of those.
+#ifndef __OPTIMIZE__ // Forced inlining would only buy huge stack frames and long compiles.
 #define INGRAIN_INLINE_LAMBDA
+#define INGRAIN_NOINLINE __attribute__((noinline))
+#elif defined(__clang__)
+#define INGRAIN_INLINE_LAMBDA __attribute__((always_inline))
+#define INGRAIN_NOINLINE __attribute__((noinline))
+#else // Under always_inline, g++ would optimise a kernel anew in each of the twenty functions above its inner loop.
+#define INGRAIN_INLINE_LAMBDA
+#define INGRAIN_NOINLINE __attribute__((noinline, flatten))
 #endif
 #define INGRAIN_INLINE INGRAIN_INLINE_LAMBDA inline
-#define INGRAIN_NOINLINE __attribute__((noinline))
 #define INGRAIN_COLD __attribute__((noinline, cold))
 
 /// Unrolls a loop of constant extent completely, so that the arrays it indexes live in registers.

@@ -95,8 +95,8 @@ private:
     using function = void (*)(const float*, isize, const float*, const loop&, pitched_matrix<float>, bool);
 
     template <int Rows, int Vectors>
-    static void micro_kernel(const float* a, isize down, const float* b, const loop& sum, pitched_matrix<float> c,
-                             bool adds) {
+    INGRAIN_NOINLINE static void micro_kernel(const float* a, isize down, const float* b, const loop& sum,
+                                              pitched_matrix<float> c, bool adds) {
         alignas(memory_alignment) float sums[std::size_t{Rows} * Vectors * lanes];
         no_prefetch ahead;
         multiply_tile<Value, Rows, Vectors>(

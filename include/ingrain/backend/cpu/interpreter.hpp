@@ -47,7 +47,7 @@ INGRAIN_INLINE void for_each_in_block(const instruction_block& block, std::integ
 }
 
 template <elementwise_operation Op, int GradientOf, int Arguments, simd::value Value>
-bool evaluate_block(const instruction_block& block) {
+INGRAIN_NOINLINE bool evaluate_block(const instruction_block& block) {
     bool finite = true;
     for_each_in_block<Value>(
         block, std::make_integer_sequence<int, Arguments>{},
@@ -63,7 +63,8 @@ bool evaluate_block(const instruction_block& block) {
     return finite;
 }
 
-template <std::copyable Rule, int Slots, simd::value Value> bool update_block(const instruction_block& block) {
+template <copyable Rule, int Slots, simd::value Value>
+INGRAIN_NOINLINE bool update_block(const instruction_block& block) {
     const Rule rule = *static_cast<const Rule*>(block.rule);
     const std::uint8_t* const counts = block.counts;
     bool finite = true;
@@ -98,9 +99,9 @@ template <simd::value Value> class interpreter {
 public:
     /// The most vectors in a block.
     static constexpr isize capacity = lesser(128, 2048 / sizeof(Value));
-    template <std::copyable Item> using per_vector = std::array<Item, static_cast<std::size_t>(capacity)>;
+    template <copyable Item> using per_vector = std::array<Item, static_cast<std::size_t>(capacity)>;
 
-    template <std::copyable Item, isize First, isize Step>
+    template <copyable Item, isize First, isize Step>
     static constexpr per_vector<Item> series = [] {
         per_vector<Item> all{};
         for (isize at = 0; Item & item : all) item = static_cast<Item>(First + at++ * Step);

@@ -18,6 +18,7 @@ INGRAIN_INLINE void prefetch(const Element* tensor, isize offset, Count count) {
     const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(tensor) + static_cast<std::uintptr_t>(offset * size);
     const auto line = [first](isize at) INGRAIN_INLINE_LAMBDA { // NOLINTNEXTLINE(performance-no-int-to-ptr)
         __builtin_prefetch(reinterpret_cast<const void*>(first + static_cast<std::uintptr_t>(at)), 0, 2);
+        __asm__ volatile("" : :); // Or g++ takes this for a function without effect, and drops the calls to it.
     };
     if constexpr (std::is_class_v<Count>) {
         INGRAIN_UNROLL

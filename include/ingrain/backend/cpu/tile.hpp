@@ -182,7 +182,8 @@ private:
     using function = void (*)(const called_tile&, const float*, const float*, float*, bool);
 
     template <int Rows, int Vectors, reading Reading>
-    static void multiply(const called_tile& tile, const float* a, const float* b, float* result, bool continues) {
+    INGRAIN_NOINLINE static void multiply(const called_tile& tile, const float* a, const float* b, float* result,
+                                          bool continues) {
         no_prefetch ahead;
         const auto offset_of = [&](int row) INGRAIN_INLINE_LAMBDA {
             return Reading == reading::adjacent_rows ? row : tile.offsets_[row];
