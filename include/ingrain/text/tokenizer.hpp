@@ -1,7 +1,7 @@
 /// Hugging Face tokenizers: text to ids and back. Needs nlohmann/json, PCRE2 and utf8proc.
 #pragma once
 
-#include <ingrain/text/tokenizer/folder.hpp>
+#include <ingrain/text/tokenizer/bundle.hpp>
 
 namespace ingrain {
 
@@ -40,6 +40,20 @@ public:
         return tokenizer(std::move(made).value());
     }
     static tokenizer read(const std::string& path) { return try_read(path).value(); }
+
+    /// All that try_read(path) reads, as one JSON object from the files' names to their texts.
+    static result<std::string> try_bundle(const std::string& path) {
+        if (const result<tokenizer> sound = try_read(path); !sound) return status(sound);
+        return detail::tokenizing::bundle_of(detail::tokenizing::tokenizer_paths::at(path));
+    }
+    static std::string bundle(const std::string& path) { return try_bundle(path).value(); }
+
+    static result<tokenizer> try_from_bundle(std::string_view bundled) {
+        auto made = detail::tokenizing::read_bundle(bundled);
+        if (!made) return status(made);
+        return tokenizer(std::move(made).value());
+    }
+    static tokenizer from_bundle(std::string_view bundled) { return try_from_bundle(bundled).value(); }
 
     /// Refuses what is not UTF-8. Never truncates or pads.
     result<std::vector<token>> try_encode(std::string_view letters, const encode_options& options = {}) const {
@@ -83,7 +97,11 @@ public:
     /// One more than the highest id, added tokens included.
     std::size_t size() const { return pipeline_->size(); }
 
+    /// model_max_length if it is a real one, or else the length at which tokenizer.json truncates.
+    std::optional<int> max_length() const { return pipeline_->batches().max_length; }
+
 private:
+    friend class text_column;
     friend class text_stream;
 
     static std::optional<token> if_any(token id) {

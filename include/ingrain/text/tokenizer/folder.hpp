@@ -24,20 +24,29 @@ struct tokenizer_paths {
 
 class folder_reader {
 public:
-    static result<std::shared_ptr<const pipeline>> read(const tokenizer_paths& paths) {
+    /// With a `bundle`, the paths are its keys, and its strings stand for the files.
+    static result<std::shared_ptr<const pipeline>> read(const tokenizer_paths& paths, const json* bundle = nullptr) {
         recipe parts;
-        if (status filled = folder_reader(paths, parts).fill(); !filled) return filled;
+        if (status filled = folder_reader(paths, bundle, parts).fill(); !filled) return filled;
         auto made = pipeline::assemble(std::move(parts));
         if (!made) return file_complaint(paths.tokenizer, made.message());
         return made;
     }
 
 private:
-    folder_reader(const tokenizer_paths& paths, recipe& out) : paths_(paths), out_(out) {}
+    folder_reader(const tokenizer_paths& paths, const json* bundle, recipe& out)
+        : paths_(paths), bundle_(bundle), out_(out) {}
+
+    status load(json_file& file) const {
+        if (bundle_ == nullptr) return read_json(file);
+        const json& letters = json_fields::member(*bundle_, file.path);
+        if (!letters.is_string()) return file_complaint(file.path, "the tokenizer's bundle has no text of that name");
+        return read_json(file, letters.get_ref<const std::string&>());
+    }
 
     status fill() {
         file_.path = paths_.tokenizer;
-        if (status parsed = read_json(file_); !parsed) return parsed;
+        if (status parsed = load(file_); !parsed) return parsed;
         const json& model = json_fields::member(file_.tree, "model");
         if (!json_fields::member(model, "vocab").is_object())
             return file_complaint(file_.path, "it has no model.vocab, so it is not a tokenizer.json");
@@ -52,6 +61,7 @@ private:
             in_model.letters(model_config, "model_type", ""), file_.tree);
         read_roles();
         read_added_tokens();
+        read_batching();
 
         if (kind_ != tokenizer_class::plain) {
             const json replaced = class_pipeline(kind_, in_config_, config_, role("unk_token"));
@@ -76,9 +86,24 @@ private:
         json_file beside;
         beside.path = path;
         struct stat about = {};
-        if (outcome_ && ::lstat(path.c_str(), &about) == 0) outcome_ = read_json(beside);
+        const bool there = bundle_ != nullptr ? bundle_->contains(path) : ::lstat(path.c_str(), &about) == 0;
+        if (outcome_ && there) outcome_ = load(beside);
         role_order_.insert(role_order_.end(), beside.roles.begin(), beside.roles.end());
         return std::move(beside.tree);
+    }
+
+    /// transformers writes 1e30 for a model_max_length that it does not know.
+    void read_batching() {
+        const auto from = [](int least, const json& value) -> std::optional<int> {
+            if (!value.is_number() || value.get<double>() < least || value.get<double>() > 1e8) return std::nullopt;
+            return static_cast<int>(value.get<double>());
+        };
+        const json& truncation = json_fields::member(file_.tree, "truncation");
+        const json& side = json_fields::member(config_, "truncation_side");
+        const std::optional<int> most = from(1, json_fields::member(config_, "model_max_length"));
+        out_.batches = {most ? most : from(1, json_fields::member(truncation, "max_length")),
+                        side.is_null() ? json_fields::member(truncation, "direction") == "Left" : side == "left",
+                        from(0, json_fields::member(json_fields::member(file_.tree, "padding"), "pad_id"))};
     }
 
     std::string role(std::string_view label) const {
@@ -172,6 +197,7 @@ private:
     }
 
     const tokenizer_paths& paths_;
+    const json* bundle_;
     recipe& out_;
     status outcome_;
     json_fields in_file_{paths_.tokenizer, outcome_}, in_config_{paths_.config, outcome_};

@@ -172,6 +172,12 @@ inline status read_json(json_file& file) {
     return buffer.outcome() ? stored.complaint(events.outcome().message()) : buffer.outcome();
 }
 
+/// Fills `file` from `letters`. Its path is for messages.
+inline status read_json(json_file& file, std::string_view letters) {
+    json_events events(file);
+    return json::sax_parse(letters, &events) ? status{} : file_complaint(file.path, events.outcome().message());
+}
+
 /// Typed access to a file's members. One that is absent or null has its default. So has one of the wrong type, and the
 /// first such mistake is kept in `outcome`.
 class json_fields {

@@ -17,6 +17,13 @@ namespace ingrain::detail::tokenizing {
 /// A token by its id, or by its spelling where the id is only known once the added tokens have theirs.
 using token_reference = std::variant<token, std::string>;
 
+/// How the files ask for a batch to be cut and padded.
+struct batching {
+    std::optional<int> max_length;
+    bool cuts_start = false;
+    std::optional<token> pad; ///< tokenizer.json's own.
+};
+
 /// What a reader fills in. All its text is UTF-8.
 struct recipe {
     vocabulary words; ///< Not yet sealed.
@@ -29,6 +36,7 @@ struct recipe {
     std::vector<token_reference> before, after;            ///< The post-processor's frame around a text.
     std::map<std::string, std::string, std::less<>> roles; ///< "eos_token" to "</s>".
     bool split_special_tokens = false;                     ///< Treats them as plain text.
+    batching batches;
 };
 
 class pipeline {
@@ -43,6 +51,7 @@ public:
         made->normalizer_ = std::move(parts.normalizer);
         made->pre_tokenizer_ = std::move(parts.pre_tokenizer);
         made->decoder_ = std::move(parts.decoder);
+        made->batches_ = parts.batches;
         made->roles_ = std::move(parts.roles);
         if (outcome) outcome = made->add_tokens(parts.added);
         if (outcome) outcome = made->make_finders(parts.split_special_tokens);
@@ -90,6 +99,18 @@ public:
         if (framed)
             for (const token id : after_) on_token(id, {size, size});
         return outcome ? search.outcome() : outcome;
+    }
+
+    const batching& batches() const { return batches_; }
+    std::size_t frame_size() const { return before_.size() + after_.size(); }
+
+    /// Takes tokens from inside the frame, which is shorter than `most`.
+    bool truncate(std::vector<token>& ids, std::size_t most) const {
+        if (ids.size() <= most) return false;
+        const std::size_t kept = batches_.cuts_start ? before_.size() : most - after_.size();
+        const auto first = ids.begin() + static_cast<std::ptrdiff_t>(kept);
+        ids.erase(first, first + static_cast<std::ptrdiff_t>(ids.size() - most));
+        return true;
     }
 
     std::span<const decoder_step> decoder() const { return decoder_; }
@@ -228,6 +249,7 @@ private:
     token_finder verbatim_, normalized_;
     std::vector<token> before_, after_;
     std::map<std::string, std::string, std::less<>> roles_;
+    batching batches_;
 };
 
 } // namespace ingrain::detail::tokenizing

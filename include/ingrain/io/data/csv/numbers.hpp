@@ -28,6 +28,12 @@ inline bool is_missing(std::string_view cell) {
     return fault || std::ranges::count(marks, lower_case(cell)) > 0;
 }
 
+/// What people call a row that they work out from the others.
+inline bool is_summary_word(std::string_view cell) {
+    constexpr std::string_view words[] = {"total", "totals", "total:", "grand total", "sum", "mean", "average"};
+    return std::ranges::count(words, lower_case(cell)) > 0;
+}
+
 inline std::optional<double> plain_number(std::string_view cell) {
     double value = 0;
     const auto [end, problem] = std::from_chars(cell.data(), cell.data() + cell.size(), value);

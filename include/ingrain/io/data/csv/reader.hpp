@@ -2,7 +2,6 @@
 #pragma once
 
 #include <ingrain/io/data/csv/table.hpp>
-#include <ingrain/io/data/csv/text_source.hpp>
 #include <ingrain/io/data/file_dataset.hpp>
 
 namespace ingrain::detail::csv {
@@ -55,18 +54,11 @@ public:
     }
 
 private:
-    /// Enough of the text to survey, however long its lines.
     result<std::string> read_start(text_source& source) {
-        std::string start;
         bool whole = false;
-        for (std::size_t lines = 0; !whole && lines <= survey::most_rows && start.size() < splitter::longest_row;) {
-            result<std::string> piece = source.next();
-            if (!piece) return piece;
-            whole = piece.value().empty();
-            lines += static_cast<std::size_t>(
-                std::max(std::ranges::count(piece.value(), '\n'), std::ranges::count(piece.value(), '\r')));
-            start += piece.value();
-        }
+        result<std::string> first = start_of(source, whole);
+        if (!first) return first;
+        const std::string& start = first.value();
         result<table> found = find_table(path_, start, whole, chosen_);
         if (!found) return status(found);
         table_ = found.value();
@@ -75,7 +67,7 @@ private:
         result<std::vector<std::size_t>> positions = choose_columns(path_, table_, chosen_);
         if (!positions) return status(positions);
         positions_ = positions.value();
-        return start;
+        return first;
     }
 
     /// A row that starts with # is still a sample if that begins a label, such as #17, in a column that is not read.
@@ -106,11 +98,10 @@ private:
 
     /// A last row that is called "Total", as no sample is, was worked out from the others.
     void note_summary(const row& each) {
-        constexpr std::string_view words[] = {"total", "totals", "total:", "grand total", "sum", "mean", "average"};
         if (!summary_) summary_ = {};
         if (std::ranges::count(positions_, 0U) > 0) return;
         const std::string label = lower_case(each.cells[0]);
-        if (std::ranges::count(words, label) > 0 && summaries_.insert(label).second && samples_ > 2)
+        if (is_summary_word(label) && summaries_.insert(label).second && samples_ > 2)
             summary_ = file_complaint(path_, "line ", each.line, " is called '", each.cells[0],
                                       "'; delete it or, if it is a sample, rename it");
     }

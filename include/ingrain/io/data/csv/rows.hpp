@@ -30,15 +30,23 @@ inline std::string_view trimmed(std::string_view cell) {
     return cell;
 }
 
+enum class quoting : std::uint8_t {
+    strict,
+    lenient, ///< In a cell that does not begin with one, a quotation mark is a letter, as it is for Python.
+    none,
+};
+
 /// Hands on each row. A separator of ' ' stands for any run of spaces.
 class splitter {
 public:
     static constexpr std::size_t longest_row = std::size_t{64} << 20U;
 
     /// Lines are numbered as in the file, of which `skipped_lines` come before the text.
-    splitter(std::string_view path, char separator, std::size_t skipped_lines, std::function<status(const row&)> take)
-        : path_(path), separator_(separator), take_(std::move(take)), row_{skipped_lines + 1, {}, 0} {
-        csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
+    splitter(std::string_view path, char separator, std::size_t skipped_lines, std::function<status(const row&)> take,
+             quoting quotes = quoting::strict)
+        : path_(path), separator_(separator), quotes_(quotes), take_(std::move(take)), row_{skipped_lines + 1, {}, 0} {
+        csv_init(&parser_, rules);
+        if (quotes == quoting::none) csv_set_quote(&parser_, 0);
         csv_set_delim(&parser_, static_cast<unsigned char>(separator));
         csv_set_blk_size(&parser_, 4096);
     }
@@ -49,17 +57,32 @@ public:
     /// Takes the next piece of the text, or an empty one at its end. Returns the first failure so far.
     status feed(std::string_view piece) {
         row_bytes_ += piece.size();
-        const bool sound = piece.empty()
-                               ? csv_fini(&parser_, on_cell, on_row, this) == 0
-                               : csv_parse(&parser_, piece.data(), piece.size(), on_cell, on_row, this) == piece.size();
-        if (state_ && !sound)
+        const bool sound = piece.empty() ? csv_fini(&parser_, on_cell, on_row, this) == 0 : parse(piece);
+        misquoted_ = state_ && !sound;
+        if (misquoted_)
             return file_complaint(path_, "line ", row_.line, " has a quotation mark that is stray or never closed");
         if (state_ && row_bytes_ > longest_row)
             return file_complaint(path_, "line ", row_.line, " has more than ", longest_row, " bytes");
         return state_;
     }
 
+    /// Whether that failure was a quotation mark's.
+    bool misquoted() const { return misquoted_; }
+
 private:
+    static constexpr unsigned char rules = CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL;
+
+    bool parse(std::string_view piece) {
+        for (;;) {
+            piece.remove_prefix(csv_parse(&parser_, piece.data(), piece.size(), on_cell, on_row, this));
+            if (piece.empty() || quotes_ != quoting::lenient || parser_.quoted != 0) return piece.empty();
+            csv_set_opts(&parser_, CSV_REPALL_NL);
+            if (csv_parse(&parser_, piece.data(), 1, on_cell, on_row, this) != 1) return false;
+            csv_set_opts(&parser_, rules);
+            piece.remove_prefix(1);
+        }
+    }
+
     static void on_cell(void* letters, std::size_t size, void* owner) {
         splitter& self = *static_cast<splitter*>(owner);
         const std::string_view cell(static_cast<const char*>(letters), size);
@@ -81,6 +104,8 @@ private:
 
     std::string_view path_;
     char separator_;
+    quoting quotes_;
+    bool misquoted_ = false;
     std::function<status(const row&)> take_;
     csv_parser parser_{};
     row row_;

@@ -29,12 +29,16 @@ struct survey {
     std::size_t votes = 0; ///< The rows in which this separator parts a number from something.
     status ending;
 
-    survey(std::string_view path, std::string_view letters, bool whole, char cut_at, std::size_t skip_lines)
+    survey(std::string_view path, std::string_view letters, bool whole, char cut_at, std::size_t skip_lines,
+           quoting quotes = quoting::strict)
         : start(letters), separator(cut_at), skipped(skip_lines) {
-        splitter split(path, separator, skip_lines, [&](const row& each) {
-            if (rows.size() < most_rows && !each.cells.empty()) rows.push_back(each);
-            return status{};
-        });
+        splitter split(
+            path, separator, skip_lines,
+            [&](const row& each) {
+                if (rows.size() < most_rows && !each.cells.empty()) rows.push_back(each);
+                return status{};
+            },
+            quotes);
         constexpr std::size_t step = 4096;
         for (std::size_t at = 0; ending && at < start.size() && rows.size() < most_rows; at += step)
             ending = split.feed(start.substr(at, step));

@@ -3,6 +3,7 @@
 
 #include <ingrain/io/bytes/file_kind.hpp>
 #include <ingrain/io/data/csv/header.hpp>
+#include <ingrain/io/data/csv/text_source.hpp>
 
 namespace ingrain::detail::csv {
 
@@ -14,6 +15,20 @@ struct table {
     std::vector<std::string> names; ///< Empty without a header.
     likeness first_sample = likeness::sample;
 };
+
+/// Enough of the text to survey, however long its lines. Sets `whole` if that is all of it.
+inline result<std::string> start_of(text_source& source, bool& whole) {
+    std::string start;
+    for (std::size_t lines = 0; !whole && lines <= survey::most_rows && start.size() < splitter::longest_row;) {
+        result<std::string> piece = source.next();
+        if (!piece) return piece;
+        whole = piece.value().empty();
+        lines += static_cast<std::size_t>(
+            std::max(std::ranges::count(piece.value(), '\n'), std::ranges::count(piece.value(), '\r')));
+        start += piece.value();
+    }
+    return start;
+}
 
 /// `start` is the first of the text after the lines to skip, or if `whole` all of it.
 inline result<table> find_table(std::string_view path, std::string_view start, bool whole, const csv_options& chosen) {
