@@ -53,6 +53,25 @@ inline void add_lora_flags(CLI::App& command, lora_settings& lora) {
                      "The dense layers that get adapters, such as 'q_proj,v_proj' (all but the head)");
 }
 
+inline void add_head_flags(CLI::App& command, import_options& options) {
+    command
+        .add_option_function<std::string>(
+            "--head",
+            [&options](const std::string& word) {
+                options.head = word == "add" ? head_change::add : head_change::replace;
+            },
+            "Whether a new head replaces the last layer or follows it (as suits the model)")
+        ->check(CLI::IsMember({"replace", "add"}));
+    command
+        .add_option_function<std::string>(
+            "--pooling",
+            [&options](const std::string& word) {
+                options.pooling = word == "mean" ? token_pooling::mean : token_pooling::first_token;
+            },
+            "What an added head reads of the tokens (as 1_Pooling/config.json says, or the mean)")
+        ->check(CLI::IsMember({"mean", "first"}));
+}
+
 inline void add_import_flags(CLI::App& command, import_options& options) {
     const CLI::Range positive(1, 1 << 24);
     command
@@ -63,8 +82,9 @@ inline void add_import_flags(CLI::App& command, import_options& options) {
             },
             "Fixes dynamic dimensions: [INPUT=]BATCH,EXTENT,... or DIMENSION=EXTENT. Repeat it for several")
         ->allow_extra_args(false);
-    command.add_option("--classes", options.classes, "Gives the last dense layer this many fresh outputs")
+    command.add_option("--classes", options.classes, "Gives the model a fresh head with this many outputs")
         ->check(positive);
+    add_head_flags(command, options);
     command
         .add_option("--train-last", options.train_last, "Trains only this many of the last layers that have weights")
         ->check(positive);

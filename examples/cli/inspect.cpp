@@ -7,6 +7,7 @@
 
 #include <iomanip>
 #include <iostream>
+#include <ranges>
 
 namespace ingrain::cli {
 namespace {
@@ -99,6 +100,24 @@ void print_training(const training_settings& settings) {
               << settings.epochs << " epochs, " << settings.trainable_operators.size() << " trainable operators\n";
 }
 
+void print_metadata(const model_metadata& known) {
+    constexpr std::size_t most_names = 6;
+    if (!known.classes.empty()) {
+        std::vector<std::string> shown;
+        for (const std::string& label : known.classes | std::views::take(most_names)) shown.push_back(in_quotes(label));
+        if (known.classes.size() > most_names) shown.emplace_back("...");
+        std::cout << known.classes.size() << " classes: " << joined(shown) << '\n';
+    }
+    if (known.pixels) {
+        std::cout << "pixels from 0 to 1: mean";
+        for (const double each : known.pixels->mean) std::cout << ' ' << each;
+        std::cout << ", deviation";
+        for (const double each : known.pixels->deviation) std::cout << ' ' << each;
+        std::cout << '\n';
+    }
+    if (known.bgr.value_or(false)) std::cout << "channels: blue, green, red\n";
+}
+
 /// With only those operators training that its own settings name, unless a flag chooses others.
 model_survey survey_of(const inspect_request& request) {
     model_survey found = prebuilt::try_survey_model(request.model, request.options).value();
@@ -126,6 +145,7 @@ void inspect(const inspect_request& request) {
         throw std::runtime_error(found.path + ": it has unsupported operators:\n  " + joined(found.lacking, "\n  "));
     const model_file& model = *found.model;
     for (const model_port& port : model.outputs()) print_port("output ", port);
+    print_metadata(model.metadata());
     if (model.training()) print_training(*model.training());
     print_layers(model);
     std::cout << "memory at a batch size of " << request.batch_size << ":\n";

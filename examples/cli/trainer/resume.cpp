@@ -20,6 +20,8 @@ void each_kept_flag(Request& request, bool with_layers, const Visit& visit) {
     visit("warm_up", request.warm_up);
     visit("validation_split", request.validation_split);
     visit("classes", request.import.classes);
+    visit("head", request.import.head);
+    visit("pooling", request.import.pooling);
     visit("update_statistics", request.import.update_statistics);
     visit("rules_version", request.import.rules_version);
     visit("shapes", request.import.shapes);
@@ -102,7 +104,7 @@ run_notes take_up_notes(const std::string& written, train_request& request) {
     const nlohmann::json all = nlohmann::json::parse(written), unset = flags_as_json({});
     nlohmann::json kept = all.at("flags");
     // Earlier releases did not write these.
-    for (const char* key : {"lora_rank", "lora_alpha", "lora_targets", "max_length", "adapter"})
+    for (const char* key : {"lora_rank", "lora_alpha", "lora_targets", "max_length", "adapter", "head", "pooling"})
         kept.emplace(key, unset.at(key));
     // The flags that choose layers work together, so they are all given or all kept.
     const import_options& import = request.import;

@@ -52,6 +52,10 @@ public:
     std::optional<training_settings>& training() { return model_.training; }
     const std::optional<training_settings>& training() const { return model_.training; }
 
+    /// Class names, the scaling of pixels and notes. `save` writes what has been changed, in the format's own way.
+    model_metadata& metadata() { return model_.metadata; }
+    const model_metadata& metadata() const { return model_.metadata; }
+
     /// Builds the model as its header would, for make_plan.
     void build(graph& g) const {
         if (usual_shapes_.empty())

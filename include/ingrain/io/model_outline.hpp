@@ -95,6 +95,17 @@ inline std::vector<model_adapter> adapters_of(const model_file& file) {
     return all;
 }
 
+/// Of a model whose only real output is a classifier's [batch, classes]. Nothing for a backbone, or for a model that
+/// import_options::head says to take for one.
+inline std::optional<int> classes_of_head(const model_file& file) {
+    const auto is_real = [](const model_port& port) { return port.element == dtype::real; };
+    if (!detail::importing::file_access::model(file).ending.classifies ||
+        std::ranges::count_if(file.outputs(), is_real) != 1)
+        return std::nullopt;
+    const shape& scores = std::ranges::find_if(file.outputs(), is_real)->shape;
+    return scores.batched && scores.rank == 2 ? std::optional(scores[1]) : std::nullopt;
+}
+
 /// In the file's main graph.
 inline int operator_count(const model_file& file) { return detail::importing::file_access::model(file).operators; }
 

@@ -29,9 +29,23 @@ struct lora_settings {
     explicit operator bool() const { return rank || alpha || !targets.empty(); }
 };
 
+/// How a new head makes one vector of a backbone's tokens.
+enum class token_pooling : std::uint8_t {
+    automatic,  ///< As sentence-transformers' 1_Pooling/config.json says, and otherwise the mean.
+    mean,       ///< Of the tokens that the attention mask keeps.
+    first_token ///< Such as BERT's [CLS].
+};
+
+/// What import_options::classes does to a model.
+enum class head_change : std::uint8_t {
+    automatic, ///< Replaces the last layer of a classifier, and adds to a backbone.
+    replace,   ///< The last dense layer, or a last 1x1 convolution, gets fresh outputs.
+    add        ///< Pooling and a dense layer go after the features, and `logits` becomes the only output.
+};
+
 struct import_options {
     std::vector<input_shape> shapes{};
-    int classes = 0;     ///< If positive, the last dense layer gets this many fresh outputs.
+    int classes = 0;     ///< If positive, the model gets a fresh head with this many outputs.
     int train_last = -1; ///< Unless negative, only this many of the last layers that have weights train.
     /// Unless negative, only this many of the file's last operators train, those without weights included.
     int train_last_operators = -1;
@@ -50,6 +64,8 @@ struct import_options {
     output_kind output_holds = output_kind::unstated;
     /// If given, adapters train, and beside them only what `train`, `train_last`, the operators or `classes` name.
     lora_settings lora{};
+    token_pooling pooling = token_pooling::automatic;
+    head_change head = head_change::automatic;
 };
 
 enum class final_activation : std::uint8_t { none, softmax, log_softmax, sigmoid };

@@ -2,6 +2,7 @@
 /// graph at run time, loading and write-back all come from this.
 #pragma once
 
+#include <ingrain/io/model_metadata.hpp>
 #include <ingrain/io/model_settings.hpp>
 #include <ingrain/io/models/import/provenance.hpp>
 #include <ingrain/io/models/import/real_store.hpp>
@@ -144,6 +145,7 @@ struct stored_tensor {
     std::size_t offset = 0; ///< In description::reals.
     bool resized = false;   ///< It belongs to a fresh head, and has another shape than in the file.
     provenance record{};
+    bool fresh = resized; ///< It belongs to a fresh head, which may also be an added one.
 
     places origins() const { return places::consecutive(offset, at(count_of(shape))); }
 };
@@ -174,12 +176,29 @@ struct stated_content {
     std::optional<int> axis{};
 };
 
+/// An output as the file has it.
+struct output_layout {
+    dims shape;
+    int batch_axis = 0; ///< -1 if it has none.
+    int innermost = 0;  ///< The axis along which its variable has neighbours.
+    variable source{};
+};
+
+/// The last dense layer, or a 1x1 convolution after that.
+struct model_ending {
+    std::vector<std::size_t> outputs{}; ///< Those that follow from it. None if there is no such layer.
+    bool convolution = false;
+    bool classifies = false; ///< Whether it gives scores rather than features.
+};
+
 struct description {
     std::string_view format;
     std::vector<variable_record> records{1};
     body main;
     std::vector<model_port> inputs;
     std::vector<model_port> outputs;
+    std::vector<output_layout> output_layouts;
+    model_ending ending;
     std::vector<stated_content> stated_contents;
     std::vector<parameter> parameters;
     std::vector<layer> layers; ///< In order of use. Only their parameters are part of the model.
@@ -195,6 +214,7 @@ struct description {
 
     source_files files;
     std::optional<training_settings> training;
+    model_metadata metadata, metadata_in_file;
     /// Refuses if the file could not take its present values, or new ones for the tensors in `training`.
     std::function<void(const description&, const std::set<const stored_tensor*>& training)> require_writable;
     /// Writes the file again with the present values of its stored tensors.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ingrain/io/models/import/adapters.hpp>
+#include <ingrain/io/models/import/ending.hpp>
 #include <ingrain/io/models/import/names.hpp>
 #include <ingrain/io/models/import/parameters.hpp>
 #include <ingrain/io/models/import/selection.hpp>
@@ -21,7 +22,7 @@ public:
         prune();
         for (parameter& own : model_.parameters) {
             const stored_tensor* const whole = model_.stored_at(own.origins.front());
-            own.fresh = whole != nullptr && whole->resized;
+            own.fresh = whole != nullptr && whole->fresh;
         }
         hand_out_repetitions(in_);
         if (model_.varying_input() != nullptr) {
@@ -38,9 +39,10 @@ public:
         prune();
         list_layers();
         layer_namer(model_, in_.options.rules_version).run();
+        model_.ending = ending_finder(model_).run();
         selector(in_).run();
         // Which layers get adapters is known only once a new head is in place.
-        if (in_.options.lora && (in_.options.classes == 0 || !in_.plan.head.axes.empty())) adapter_maker(in_).run();
+        if (in_.options.lora && (in_.options.classes == 0 || in_.plan.has_new_head())) adapter_maker(in_).run();
         declare_parameters();
         label_calls(model_.main);
     }
@@ -163,17 +165,20 @@ private:
     use_counts uses_;
 };
 
-/// The stored tensors of the last dense layer, and of any norm after it. Call it once the model is finished.
+/// The stored tensors of the last dense layer or 1x1 convolution, and of any norm after it. Call it once the model is
+/// finished.
 inline head_tensors find_head(const importer& in) {
     const description& model = in.model;
-    const auto last = std::find_if(model.layers.rbegin(), model.layers.rend(),
-                                   [](const layer& each) { return each.family == "dense"; });
-    require(last != model.layers.rend(), "it has no dense layer to give new classes");
+    const bool convolution = model.ending.convolution && !model.ending.outputs.empty();
+    const auto last = std::find_if(model.layers.rbegin(), model.layers.rend(), [convolution](const layer& each) {
+        return each.family == (convolution ? "conv" : "dense");
+    });
+    require(last != model.layers.rend(), "it has no dense layer to give new classes; --head add gives it one");
     const parameter& first = model.parameters[at(last->parameters.front())];
     bool reached = false;
     for (auto each = model.main.calls.rbegin(); each != model.main.calls.rend() && !reached; ++each) {
         for_each_use(*each, [&](variable used) { reached = reached || used == first.id; });
-        require(reached || each->function() != "dense",
+        require(reached || each->function() != (convolution ? "conv2d" : "dense"),
                 "it cannot get new classes, since the weight of its last dense layer is shared or computed");
     }
     const shape weight = first.shape;
@@ -188,7 +193,7 @@ inline head_tensors find_head(const importer& in) {
         const dims& extents = model.stored[which].shape;
         only(count_of(extents) == own.shape.size());
         const std::int64_t step = weight[0] == 1 ? 0 : own.origins[at(own.shape.size(1))] - own.origins.front();
-        int axis = static_cast<int>(extents.size()) - 1;
+        int axis = own.shape.rank == 4 ? 0 : static_cast<int>(extents.size()) - 1;
         while (axis >= 0 && (extents[at(axis)] != weight[0] || (step != 0 && product_from(extents, axis + 1) != step)))
             --axis;
         only(axis >= 0);

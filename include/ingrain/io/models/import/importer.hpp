@@ -2,7 +2,7 @@
 /// else at one that stands in for any.
 #pragma once
 
-#include <ingrain/base/random.hpp>
+#include <ingrain/io/models/import/added_head.hpp>
 #include <ingrain/io/models/import/place_marks.hpp>
 #include <ingrain/io/models/import/value.hpp>
 
@@ -43,6 +43,9 @@ struct reading_plan {
     /// For a variant: the model at its own shapes, and the shapes of the inputs now.
     const description* own = nullptr;
     std::span<const shape> inputs{};
+    std::optional<added_head> added{}; ///< For a backbone.
+
+    bool has_new_head() const { return added || !head.axes.empty(); }
 };
 
 class importer {
@@ -74,11 +77,8 @@ public:
         const auto fresh = plan.head.axes.find(static_cast<int>(model.stored.size()));
         if (fresh != plan.head.axes.end()) {
             extents[at(fresh->second)] = options.classes;
-            const random_stream stream(model.stored.size());
-            std::vector<float> drawn(at(count_of(extents)));
+            std::vector<float> drawn = fresh_values(count_of(extents), plan.head.inputs, model.stored.size());
             allowance_ += 16 * std::ssize(drawn);
-            for (std::size_t index = 0; index < drawn.size(); ++index)
-                drawn[index] = static_cast<float>((2 * stream.uniform(index) - 1) / std::sqrt(plan.head.inputs));
             if (plan.head.fills.contains(fresh->first)) std::ranges::fill(drawn, plan.head.fills[fresh->first]);
             numbers = real_block::of(std::move(drawn));
         }

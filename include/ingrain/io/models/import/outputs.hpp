@@ -51,6 +51,9 @@ inline void declare_output(std::string_view label, value y) {
             in.emit(activation(port.activation, made, port.class_axis == port.shape.rank - 1 ? -1 : port.class_axis));
     in.model.main.results.push_back(made);
     in.model.outputs.push_back(port);
+    const int batch_axis = std::ssize(shown) < y.rank() ? std::max(y.batch.axis, 0) : -1;
+    const auto inner = std::find_if(y.order.rbegin(), y.order.rend(), [=](auto axis) { return axis != batch_axis; });
+    in.model.output_layouts.push_back({y.shape, batch_axis, inner == y.order.rend() ? 0 : narrow(*inner), y.source});
 }
 
 } // namespace ingrain::detail::importing

@@ -55,6 +55,11 @@ public:
         return holder.numbers[place - holder.first];
     }
 
+    /// The block that has this place.
+    const real_block& block_of(std::size_t place) const {
+        return blocks_[block_at(static_cast<std::int64_t>(place))].numbers;
+    }
+
     std::vector<float> read(const places& where) const {
         std::vector<float> all(where.size());
         float* next = all.data();

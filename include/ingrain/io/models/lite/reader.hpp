@@ -283,6 +283,7 @@ inline void read_once(importer& in, const file_content& bytes) {
 }
 
 inline void read_lite(importer& in, const file_content& bytes) {
+    require(!in.plan.added, "it is a backbone, and only an ONNX file can get an added head");
     read_at_any_batch(in, [&] { read_once(in, bytes); });
 }
 

@@ -28,6 +28,8 @@ public:
             if (each.tag == tags::model::graph) read_graph(each, whole.graph);
             if (each.tag == tags::model::opset_import) read_opset(each, whole.opset);
             if (each.tag == tags::model::functions) read_function(each, add(whole.functions));
+            if (each.tag == tags::model::graph) whole.graph_origin = each.whole;
+            if (each.tag == tags::model::metadata_props) read_entry(each, whole.entries);
             has_graph = has_graph || each.tag == tags::model::graph;
             has_opsets = has_opsets || each.tag == tags::model::opset_import;
         });
@@ -217,6 +219,16 @@ private:
             if (each.tag == tags::entry::value) entry.second = each.bytes();
         });
         return entry;
+    }
+
+    /// A damaged one is passed over, since the model computes the same without it.
+    static void read_entry(const field& from, std::vector<model_entry>& all) {
+        try {
+            const auto [key, content] = key_and_value(from);
+            if (std::ssize(all) < most_items) all.push_back({key, content, from.whole});
+        } catch (const importing::refusal&) {
+            return;
+        }
     }
 
     /// Only those of PyTorch's exporter are of use, and a few of them are enough.

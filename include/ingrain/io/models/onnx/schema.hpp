@@ -189,6 +189,11 @@ struct function_proto {
     std::int64_t opset = 0;
 };
 
+/// One of a model's metadata_props.
+struct model_entry {
+    std::string_view key, text, origin;
+};
+
 struct model_proto {
     std::int64_t ir_version = 0;
     std::int64_t opset = 0; ///< Of the standard operators.
@@ -196,6 +201,9 @@ struct model_proto {
     std::string producer = "ingrain";
     std::vector<function_proto> functions{};
     shared_bytes file{};
+    std::vector<model_entry> entries{};
+    std::string_view graph_origin{};
+    std::vector<std::string_view> removed{}; ///< The origins of what a new head has taken out of the graph.
 };
 
 } // namespace ingrain::detail::onnx

@@ -6,7 +6,14 @@
 namespace ingrain::detail::onnx::tags {
 
 struct model {
-    enum : std::uint32_t { ir_version = 1, producer_name = 2, graph = 7, opset_import = 8, functions = 25 };
+    enum : std::uint32_t {
+        ir_version = 1,
+        producer_name = 2,
+        graph = 7,
+        opset_import = 8,
+        metadata_props = 14,
+        functions = 25
+    };
 };
 struct opset {
     enum : std::uint32_t { domain = 1, version = 2 };

@@ -10,6 +10,7 @@
 #include <bit>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace ingrain::detail::onnx {
@@ -111,35 +112,10 @@ public:
         return *this;
     }
 
-    std::string take() { return std::move(bytes_); }
+    std::string take() { return std::exchange(bytes_, {}); }
 
 private:
     std::string bytes_;
 };
-
-/// Puts other fields, or none, in the place of one field of a file.
-struct edit {
-    std::string_view replaced; ///< A field::whole.
-    std::string fields;
-};
-
-/// The message with the edits that lie in it, at any depth, and otherwise the same bytes. Edits come in file order.
-inline std::string edited(std::string_view encoded, std::span<const edit> edits) {
-    encoder out;
-    for_each_field(encoded, [&](const field& each) {
-        const char* const end = each.whole.data() + each.whole.size();
-        const auto count = static_cast<std::size_t>(
-            std::ranges::partition_point(edits, [end](const edit& one) { return one.replaced.data() < end; }) -
-            edits.begin());
-        if (count == 0)
-            out.fields(each.whole);
-        else if (edits.front().replaced.data() == each.whole.data())
-            out.fields(edits.front().fields);
-        else
-            out.bytes(each.tag, edited(each.bytes(), edits.first(count)));
-        edits = edits.subspan(count);
-    });
-    return out.take();
-}
 
 } // namespace ingrain::detail::onnx

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/io/models/onnx/import/elementwise.hpp>
+#include <ingrain/io/models/onnx/import/graft.hpp>
 #include <ingrain/io/models/onnx/import/products.hpp>
 #include <ingrain/io/models/onnx/import/recurrent.hpp>
 #include <ingrain/io/models/onnx/import/reductions.hpp>
@@ -84,14 +85,20 @@ inline std::shared_ptr<source> read_once(importer& in, const source& start) {
 
 inline void read_onnx(importer& in, const std::string& path, const file_content& bytes) {
     onnx::decoder decoding(path, onnx::share(bytes));
-    const source unread{std::make_shared<const onnx::model_proto>(decoding.model())};
+    const auto file = std::make_shared<onnx::model_proto>(decoding.model());
+    if (in.plan.added) graft(*file, *in.plan.added).run();
+    const source unread{file};
     for (const node_proto& node : unread.file.graph.nodes)
         if (node.type.ends_with("QuantizeLinear") || node.type.starts_with("QLinear") || node.type.ends_with("Integer"))
             refuse_quantised();
     std::shared_ptr<const source> from;
     read_at_any_batch(in, [&] { from = read_once(in, unread); });
 
-    for (const auto& file : decoding.folder().files()) in.model.files.data.push_back(file);
+    for (stored_tensor& each : in.model.stored)
+        each.fresh |= from->places[at(each.place)].tensor->origin.empty() && !each.shape.empty();
+    in.model.metadata = in.model.metadata_in_file = read_metadata(*file, in.model);
+    in.model.require_writable = [](const description& model, const auto&) { require_sound(model.metadata); };
+    for (const auto& each : decoding.folder().files()) in.model.files.data.push_back(each);
     in.model.files.note(bytes);
     for (const auto& [location, content] : decoding.folder().contents()) in.model.files.note(content);
     in.model.write = [from](const description& model, const std::string& target) {

@@ -2,9 +2,10 @@
 /// stays as it was, whether this library knows the field or not.
 #pragma once
 
-#include <ingrain/io/models/onnx/encode.hpp>
+#include <ingrain/io/models/onnx/import/metadata.hpp>
 #include <ingrain/io/models/onnx/import/schedule.hpp>
 #include <ingrain/io/models/onnx/import/unread_nodes.hpp>
+#include <ingrain/io/models/onnx/pieces.hpp>
 
 #include <set>
 
@@ -27,28 +28,38 @@ public:
         for_each_part([this](const graph_proto& graph) { take_stock(graph); });
         for (const stored_tensor& each : model.stored) {
             const place& where = from.places[at(each.place)];
-            present_[where] = with_values(*where.tensor, each, model.values_of(each));
+            present_[where] = with_values(*where.tensor, each, model);
             resized_ = resized_ || each.resized;
         }
         for (const stored_tensor& each : model.stored) give_place(from.places[at(each.place)]);
         revise_unread();
         for_each_part([this](const graph_proto& graph) { revise(graph); });
+        add_head();
+        metadata_changes changes(from.file, model);
+        for (const onnx::model_entry* const each : changes.removed) edits_.push_back({each->origin, {}});
+        new_entries_ = std::move(changes.added);
     }
 
     /// All external data, as one file.
-    const std::string& data() const { return data_; }
+    const onnx::pieces& data() const { return data_; }
 
-    std::string model_bytes(const std::string& data_name) const {
+    onnx::pieces model_bytes(const std::string& data_name) const {
         std::vector<onnx::edit> all = edits_;
         for (const auto& [tensor, offset] : offsets_) all.push_back(relocated(*tensor, data_name, offset));
         std::ranges::sort(all, {}, [](const onnx::edit& each) { return each.replaced.data(); });
-        return onnx::edited(from_.file.file.view, all);
+        return onnx::edited(from_.file.file.view, all).add(new_entries_);
     }
 
 private:
-    /// One that has not changed stays a view of the file.
-    static tensor_proto with_values(const tensor_proto& old, const stored_tensor& now,
-                                    const std::vector<float>& numbers) {
+    /// It is a view of the file or of the model's own numbers, wherever those are as a file has them.
+    static tensor_proto with_values(const tensor_proto& old, const stored_tensor& now, const description& model) {
+        if (old.type != data_type::float64 && count_of(now.shape) > 0) {
+            const real_block& block = model.reals.block_of(now.offset);
+            const std::string_view bytes(reinterpret_cast<const char*>(block.bytes), block.count * sizeof(float));
+            if (block.format.type == stored_type::f32 && block.format.order == std::endian::little)
+                return {old.name, data_type::float32, now.shape, {block.owner, bytes}};
+        }
+        const std::vector<float> numbers = model.values_of(now);
         if (old.type == data_type::float64) {
             tensor_proto made = onnx::make_tensor(old.name, old.type, now.shape, numbers);
             if (!now.resized && old.values<float>() == numbers) made.data = old.data;
@@ -56,8 +67,21 @@ private:
         }
         const auto raw = std::make_shared<file_bytes>();
         append_little_endian<float>(numbers, *raw);
-        const bool kept = old.type == data_type::float32 && as_text(*raw) == old.data.view;
-        return {old.name, data_type::float32, now.shape, kept ? old.data : onnx::shared_bytes{raw, as_text(*raw)}};
+        return {old.name, data_type::float32, now.shape, {raw, as_text(*raw)}};
+    }
+
+    /// What the graph has gained and lost since it was decoded.
+    void add_head() {
+        const onnx::model_proto& file = from_.file;
+        if (file.removed.empty()) return;
+        for (const std::string_view origin : file.removed) edits_.push_back({origin, {}});
+        onnx::encoder added;
+        for (const node_proto& node : file.graph.nodes)
+            if (node.origin.empty()) added.bytes(onnx::tags::graph::node, onnx::encode(node));
+        for (const tensor_proto& tensor : file.graph.initializers)
+            if (tensor.origin.empty()) added.fields(initializer(present(tensor), tensor.name));
+        added.bytes(onnx::tags::graph::output, onnx::encode(file.graph.outputs.front()));
+        edits_.push_back({file.graph_origin, added.take(), true});
     }
 
     void for_each_part(const std::function<void(const graph_proto&)>& visit) const {
@@ -171,6 +195,7 @@ private:
     }
 
     void revise(const tensor_proto& tensor) {
+        if (tensor.origin.empty()) return;
         if (is_narrow(tensor.type) && !present_.contains({&tensor}))
             present_[{&tensor}] =
                 onnx::make_tensor(tensor.name, data_type::float32, tensor.dims, tensor.values<float>());
@@ -178,18 +203,17 @@ private:
         if (!tensor.location.empty() && !embeds_) {
             // ONNX Runtime maps a large tensor into memory if it starts on a page.
             constexpr isize large = 1 << 20, page = 1 << 16, line = 64;
-            data_.resize(at(round_up(std::ssize(data_), std::ssize(now.data.view) > large ? page : line)));
+            const auto size = static_cast<isize>(data_.size());
+            data_.add(std::string(at(round_up(size, std::ssize(now.data.view) > large ? page : line) - size), '\0'));
             offsets_.emplace_back(&tensor, data_.size());
-            data_ += now.data.view;
+            data_.add(now.data);
         } else if (now.data.view != tensor.data.view || now.dims != tensor.dims || now.type != tensor.type ||
                    copies_.contains(&tensor) || !tensor.location.empty()) {
-            edits_.push_back(rewritten(
-                tensor, onnx::encoder()
-                            .bytes(tensor.data_tag == onnx::tags::tensor::float_data && now.type == data_type::float32
-                                       ? onnx::tags::tensor::float_data
-                                       : onnx::tags::tensor::raw_data,
-                                   now.data.view)
-                            .take()));
+            using tag = onnx::tags::tensor;
+            const bool listed = tensor.data_tag == tag::float_data && now.type == data_type::float32;
+            onnx::pieces contents;
+            contents.add_field(listed ? tag::float_data : tag::raw_data, onnx::pieces().add(now.data));
+            edits_.push_back(rewritten(tensor, std::move(contents)));
         }
     }
 
@@ -210,26 +234,27 @@ private:
     }
 
     /// The tensor with its present shape and type, and with `contents` in place of the fields that gave its data.
-    onnx::edit rewritten(const tensor_proto& tensor, std::string contents) const {
+    onnx::edit rewritten(const tensor_proto& tensor, onnx::pieces contents) const {
         const tensor_proto& now = present(tensor);
-        onnx::encoder inside, outside;
+        onnx::encoder small;
+        onnx::pieces inside, outside;
         for (const std::int64_t extent : now.dims != tensor.dims ? now.dims : dims{})
-            inside.integer(onnx::tags::tensor::dims, extent);
+            small.integer(onnx::tags::tensor::dims, extent);
         onnx::for_each_field(tensor.origin, [&](const onnx::field& whole) {
             onnx::for_each_field(whole.bytes(), [&](const onnx::field& each) {
                 if (each.tag == onnx::tags::tensor::data_type)
-                    inside.integer(onnx::tags::tensor::data_type, static_cast<int>(now.type));
+                    small.integer(onnx::tags::tensor::data_type, static_cast<int>(now.type));
                 else if (onnx::holds_data(each.tag))
-                    inside.fields(std::exchange(contents, {}));
+                    inside.add(small.take()).add(std::exchange(contents, {}));
                 else if (each.tag == onnx::tags::tensor::data_location && embeds_)
-                    inside.integer(onnx::tags::tensor::data_location, 0);
+                    small.integer(onnx::tags::tensor::data_location, 0);
                 else if (each.tag != onnx::tags::tensor::dims || now.dims == tensor.dims)
-                    inside.fields(each.whole);
+                    small.fields(each.whole);
             });
-            outside.bytes(whole.tag, inside.fields(contents).take());
+            outside.add_field(whole.tag, inside.add(small.take()).add(contents));
         });
-        if (const auto more = copies_.find(&tensor); more != copies_.end()) outside.fields(more->second);
-        return {tensor.origin, outside.take()};
+        if (const auto more = copies_.find(&tensor); more != copies_.end()) outside.add(more->second);
+        return {tensor.origin, std::move(outside)};
     }
 
     const source& from_;
@@ -243,7 +268,8 @@ private:
     std::set<const node_proto*> replaced_;
     std::map<const tensor_proto*, std::string> copies_; ///< Initializers to put after a tensor.
     std::vector<onnx::edit> edits_;
-    std::string data_;
+    onnx::pieces new_entries_;
+    onnx::pieces data_;
     std::vector<std::pair<const tensor_proto*, std::size_t>> offsets_;
 };
 

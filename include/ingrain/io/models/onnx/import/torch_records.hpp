@@ -6,6 +6,9 @@
 
 namespace ingrain::detail::importing::from_onnx::torch {
 
+/// What the names of the nodes of an added head start with.
+inline constexpr std::string_view head_scope = "ingrain.head/";
+
 class records {
 public:
     /// Knows nothing.
@@ -19,6 +22,8 @@ public:
     }
 
     provenance of(const onnx::tensor_proto& tensor) const {
+        if (is_of_added_head(tensor) && !tensor.dims.empty() && !roles_.empty())
+            return {tensor_role::parameter, {tensor.name}};
         const auto constant = constants_.find(&tensor);
         if (constant == constants_.end()) return scripted_ ? scripted(tensor) : recorded(tensor.name, tensor);
         // A frozen script has all its weights in Constants. Otherwise they are what the module did not register.
@@ -78,10 +83,7 @@ private:
     }
 
     void survey(const onnx::graph_proto& graph) {
-        for (const onnx::tensor_proto& tensor : graph.initializers) {
-            surviving_.insert(tensor.name);
-            has_initializers_ = has_initializers_ || onnx::is_real(tensor.type);
-        }
+        for (const onnx::tensor_proto& tensor : graph.initializers) surviving_.insert(tensor.name);
         for (const auto* const listed : {&graph.inputs, &graph.hints})
             for (const onnx::value_info& each : *listed) {
                 note({property(each.metadata, placeholder_key), each.name, role_of(property(each.metadata, kind_key))});
@@ -89,6 +91,13 @@ private:
                     sources_[each.name] = quoted_in(list);
             }
         for (const onnx::node_proto& node : graph.nodes) survey(node);
+        for (const onnx::tensor_proto& tensor : graph.initializers)
+            has_initializers_ = has_initializers_ || (onnx::is_real(tensor.type) && !is_of_added_head(tensor));
+    }
+
+    bool is_of_added_head(const onnx::tensor_proto& tensor) const {
+        const reader use = first_reader(tensor.name);
+        return use.node != nullptr && use.node->name.starts_with(head_scope);
     }
 
     void survey(const onnx::node_proto& node) {

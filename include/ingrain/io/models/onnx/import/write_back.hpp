@@ -19,14 +19,14 @@ inline status write_back(const source& from, const description& model, const std
     const std::vector<std::string> data_paths = model.files.data_saved_with(path);
     const rewriter revised(from, model, data_paths.empty());
     file_rights rights = model.files.rights();
-    if (data_paths.empty()) return write_file(path, revised.model_bytes({}), rights);
+    if (data_paths.empty()) return revised.model_bytes({}).write_file(path, rights);
 
     rights.part_of = path;
     const auto publish = [&](const fs::path& data_path) {
         output_file file(path, rights);
-        file.write(revised.model_bytes(data_path.filename().string()));
+        revised.model_bytes(data_path.filename().string()).write_to(file);
         if (!file.state()) return file.state();
-        const status written = write_file(data_path, revised.data(), rights);
+        const status written = revised.data().write_file(data_path, rights);
         return written ? file.commit() : written;
     };
     std::error_code problem;
@@ -42,7 +42,7 @@ inline status write_back(const source& from, const description& model, const std
             fs::create_symlink(data_path, beside, problem);
             if (!problem) continue;
         }
-        if (status written = write_file(beside, revised.data(), rights); !written) return written;
+        if (status written = revised.data().write_file(beside, rights); !written) return written;
     }
     return {};
 }
