@@ -53,6 +53,9 @@ native_dep = declare_dependency(compile_args: cpu_arguments, dependencies: ingra
 cli11_dep = dependency('CLI11', include_type: 'system')
 csv_dep = cpp.find_library('csv', has_headers: 'csv.h') # libcsv has no pkg-config file.
 mpi_dep = dependency('mpi', language: 'cpp', required: get_option('mpi'), include_type: 'system')
+photos_dep = declare_dependency(
+  dependencies: [json_dep, dependency('libjpeg', include_type: 'system'), dependency('spng', version: '>=0.7', include_type: 'system'), dependency('libexif', include_type: 'system')],
+)
 text_dep = declare_dependency(
   dependencies: [json_dep, dependency('libpcre2-8', version: '>=10.40', include_type: 'system'), dependency('libutf8proc', include_type: 'system')],
 )

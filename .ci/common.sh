@@ -6,7 +6,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # What `meson compile -C build` needs.
 # shellcheck disable=SC2034
 build_packages=(g++ meson ninja-build pkg-config libxtensor-dev libxsimd-dev zlib1g-dev libcsv-dev libflatbuffers-dev libcli11-dev nlohmann-json3-dev
-    libprotozero-dev libpcre2-dev libutf8proc-dev)
+    libprotozero-dev libpcre2-dev libutf8proc-dev libjpeg-dev libspng-dev libexif-dev)
 # shellcheck disable=SC2034
 mpi_packages=(libopenmpi-dev openmpi-bin)
 # shellcheck disable=SC2034

@@ -69,6 +69,17 @@ text_tests = executable(
 )
 test('text', text_tests, suite: 'sweeps', timeout: 300)
 
+photo_tests = executable(
+  'photo_tests',
+  ['unit/main.cpp', 'unit/photos.cpp'],
+  dependencies: [unit_dep, photos_dep],
+  override_options: joined + 'optimization=0',
+)
+test('photos', photo_tests, suite: 'sweeps', timeout: 300)
+
+# peers/photo_pixels.py compares it with torchvision.
+executable('decode_photos', 'peers/decode_photos.cpp', dependencies: [ingrain_dep, photos_dep], build_by_default: false)
+
 # peers/tokenizer_ids.py compares it with transformers.
 executable('tokenize', 'peers/tokenize.cpp', dependencies: [ingrain_dep, text_dep], build_by_default: false)
 

@@ -16,10 +16,14 @@ template <dataset Data> struct sharded {
 
     std::size_t size() const { return whole.size(); }
 
-    status gather(std::span<const std::size_t> indices, batch_type& filled) const {
+    status gather(std::span<const std::size_t> indices, batch_type& filled, std::optional<int> epoch = {}) const {
         const std::span<const std::size_t> own = ranks.share_of(indices);
         if (own.empty()) filled = batch_type();
-        return ranks.agree(own.empty() ? status{} : whole.gather(own, filled));
+        return ranks.agree(own.empty() ? status{} : gather_batch(whole, own, filled, epoch));
+    }
+
+    void expect(std::span<const std::size_t> indices, std::optional<int> epoch) const {
+        expect_batch(whole, ranks.share_of(indices), epoch);
     }
 };
 

@@ -5,6 +5,7 @@
 #include <ingrain/exec/user_data.hpp>
 
 #include <numeric>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,6 +22,13 @@ template <user_data... Columns> inline constexpr bool is_batch<std::tuple<Column
 /// - `size()` counts the samples;
 /// - `gather(indices, batch)` makes the batch hold exactly those samples, in that order. The first call gets empty
 ///   containers and later ones get them back as they were left, so only a change of size needs to allocate.
+///
+/// It may also have any of these. An `epoch` is a std::optional<int>: from 0 for a batch that is trained on, and empty
+/// for one that is read for any other reason.
+/// - `gather(indices, batch, epoch)`, for data that is augmented. Without an epoch it gives what `gather` does;
+/// - `expect(indices, epoch)` hears the arguments of the next gather, just before the step on the batch in hand. It is
+///   a hint: the first batch of a pass comes without it, and a batch that was expected may never be asked for;
+/// - `sample_classes()` gives a range with each sample's class, so that `hold_out` need not read the samples.
 template <class Data>
 concept dataset =
     detail::is_batch<typename std::remove_cvref_t<Data>::batch_type> &&
@@ -37,6 +45,10 @@ template <dataset Data> using batch_of = typename std::remove_cvref_t<Data>::bat
 template <class Data>
 concept stateful = !dataset<const std::remove_cvref_t<Data>> || requires { requires Data::keeps_state; };
 
+template <class Data>
+concept looks_ahead =
+    requires(Data& data, std::span<const std::size_t> indices) { data.expect(indices, std::optional<int>()); };
+
 inline std::vector<std::size_t> natural_order(std::size_t size) {
     std::vector<std::size_t> order(size);
     std::iota(order.begin(), order.end(), std::size_t{0});
@@ -50,6 +62,23 @@ inline status check_indices(std::span<const std::size_t> indices, std::size_t si
 }
 
 } // namespace detail
+
+/// For a data set that wraps another: these call the optional members where there are any.
+template <dataset Data>
+status gather_batch(Data& data, std::span<const std::size_t> indices, detail::batch_of<Data>& filled,
+                    [[maybe_unused]] std::optional<int> epoch) {
+    if constexpr (requires { data.gather(indices, filled, epoch); })
+        return data.gather(indices, filled, epoch);
+    else
+        return data.gather(indices, filled);
+}
+
+template <dataset Data>
+void expect_batch([[maybe_unused]] Data& data, [[maybe_unused]] std::span<const std::size_t> indices,
+                  [[maybe_unused]] std::optional<int> epoch) {
+    if constexpr (detail::looks_ahead<Data>)
+        if (!indices.empty()) data.expect(indices, epoch);
+}
 
 /// A permutation of 0 to size - 1 that depends on its arguments alone, on every platform.
 inline std::vector<std::size_t> shuffled_order(std::size_t size, std::uint64_t seed, int epoch) {

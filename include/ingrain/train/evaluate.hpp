@@ -13,11 +13,17 @@ result<readings> evaluate_first(std::size_t samples, Trainer& trainer, Data& dat
     measurer<Trainer> measuring(trainer);
     batch_of<Data> filled;
     readings totals;
-    std::vector<std::size_t> indices;
+    std::vector<std::size_t> indices, next;
+    const auto choose_next = [&](std::size_t first) {
+        next.resize(std::min(samples - first, static_cast<std::size_t>(max_batch_of(trainer))));
+        std::iota(next.begin(), next.end(), first);
+    };
+    choose_next(0);
     for (std::size_t first = 0; first < samples; first += indices.size()) {
-        indices.resize(std::min(samples - first, static_cast<std::size_t>(max_batch_of(trainer))));
-        std::iota(indices.begin(), indices.end(), first);
+        indices = next;
         if (status gathered = data.gather(indices, filled); !gathered) return gathered;
+        choose_next(first + indices.size());
+        expect_batch(data, next, std::nullopt);
         auto loss = std::apply([&](const auto&... columns) { return trainer.try_evaluate(columns...); }, filled);
         if (!loss) return within({"the batch from sample ", first}, loss);
         if (status added = measuring.add(totals, indices.size(), filled, extras...); !added) return added;

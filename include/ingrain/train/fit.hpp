@@ -77,8 +77,12 @@ private:
         counted_until_ = clock::now();
         while (state_.sample < run_.samples) {
             if (status heard = notify(hook::before_batch); !heard || run_.stop_wanted) return heard;
-            const std::size_t count = std::min(batch_size_, run_.samples - state_.sample);
-            if (const status trained = train_on(std::span(order).subspan(state_.sample, count)); !trained) {
+            const auto batch_from = [&](std::size_t first) {
+                return std::span(order).subspan(first, std::min(batch_size_, run_.samples - first));
+            };
+            const std::size_t count = batch_from(state_.sample).size();
+            if (const status trained = train_on(batch_from(state_.sample), batch_from(state_.sample + count));
+                !trained) {
                 state_.values_fingerprint = 0; // The run may go on once a sample has been mended.
                 return within({"epoch ", state_.epoch + 1, ", batch ", state_.sample / batch_size_ + 1}, trained);
             }
@@ -105,8 +109,9 @@ private:
         return {};
     }
 
-    status train_on(std::span<const std::size_t> indices) {
-        if (status gathered = data_.gather(indices, batch_); !gathered) return gathered;
+    status train_on(std::span<const std::size_t> indices, std::span<const std::size_t> next) {
+        if (status gathered = gather_batch(data_, indices, batch_, state_.epoch); !gathered) return gathered;
+        expect_batch(data_, next, state_.epoch);
         auto loss = std::apply([&](const auto&... columns) { return trainer_.try_train(columns...); }, batch_);
         if (!loss) return status(loss);
         run_.loss = static_cast<double>(loss.value());

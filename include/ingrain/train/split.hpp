@@ -87,6 +87,14 @@ template <dataset Data> result<std::vector<double>> try_classes_of(Data& data) {
     return std::vector<double>{};
 }
 
+template <dataset Data>
+    requires requires(Data& data) { data.sample_classes(); }
+result<std::vector<double>> try_classes_of(Data& data) {
+    const auto& known = data.sample_classes();
+    const std::vector<double> labels(known.begin(), known.end());
+    return detail::are_classes(labels) ? labels : std::vector<double>{};
+}
+
 template <dataset Data> std::vector<double> classes_of(Data& data) { return try_classes_of(data).value(); }
 
 struct split_samples {

@@ -37,11 +37,15 @@ public:
 
     std::size_t size() const { return chosen().size(); }
 
-    status gather(std::span<const std::size_t> indices, batch_type& filled) const {
+    status gather(std::span<const std::size_t> indices, batch_type& filled, std::optional<int> epoch = {}) const {
         if (status known = detail::check_indices(indices, size()); !known) return known;
-        std::vector<std::size_t> in_whole(indices.size());
-        for (std::size_t at = 0; at < indices.size(); ++at) in_whole[at] = chosen()[indices[at]];
-        return whole_->gather(in_whole, filled);
+        return gather_batch(*whole_, in_whole(indices), filled, epoch);
+    }
+
+    void expect(std::span<const std::size_t> indices, std::optional<int> epoch) const
+        requires detail::looks_ahead<Data>
+    {
+        if (detail::check_indices(indices, size())) whole_->expect(in_whole(indices), epoch);
     }
 
     /// For `fit`. Both parts of a hold_out are drawn again by the `rule` of a run that goes on; a new run gets theirs.
@@ -60,6 +64,12 @@ public:
 
 private:
     const std::vector<std::size_t>& chosen() const { return held_out_ ? split_->validation : split_->training; }
+
+    std::vector<std::size_t> in_whole(std::span<const std::size_t> indices) const {
+        std::vector<std::size_t> found(indices.size());
+        for (std::size_t at = 0; at < indices.size(); ++at) found[at] = chosen()[indices[at]];
+        return found;
+    }
 
     Data* whole_;
     std::shared_ptr<detail::shared_split> split_;

@@ -48,8 +48,21 @@ private:
     std::optional<stored_file> file_;
 };
 
-/// Collects numbers that had to be unpacked, parsed or reordered. Past the limit they go to a nameless file in $TMPDIR
-/// or else /var/tmp, since /tmp is often memory itself.
+/// $TMPDIR or else /var/tmp, since /tmp is often memory itself.
+inline std::string spool_folder() {
+    const char* const chosen = std::getenv("TMPDIR");
+    return chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
+}
+
+/// One that goes when it is closed, or none, with errno set.
+inline descriptor nameless_file(const std::string& folder) {
+    std::string path = folder + "/ingrain-XXXXXX";
+    descriptor file(::mkostemp(path.data(), O_CLOEXEC));
+    if (file) ::unlink(path.c_str());
+    return file;
+}
+
+/// Collects numbers that had to be unpacked, parsed or reordered. Past the limit they go to a nameless file.
 class byte_spool {
 public:
     byte_spool(std::string source, std::size_t memory_limit) : source_(std::move(source)), limit_(memory_limit) {}
@@ -69,13 +82,8 @@ public:
 
 private:
     status flush() {
-        const char* const chosen = std::getenv("TMPDIR");
-        const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
-        if (!file_) {
-            std::string path = folder + "/ingrain-XXXXXX";
-            file_ = descriptor(::mkostemp(path.data(), O_CLOEXEC));
-            if (file_) ::unlink(path.c_str());
-        }
+        const std::string folder = spool_folder();
+        if (!file_) file_ = nameless_file(folder);
         if (!file_ || !file_.write(std::as_bytes(std::span(pending_))))
             return file_complaint(source_, "cannot unpack it into ", folder, ": ", system_message(),
                                   "; set TMPDIR to a folder with room");
