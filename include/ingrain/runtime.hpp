@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/ingrain.hpp>
+#include <ingrain/train/by_length.hpp>
 #include <ingrain/train/runtime_plan.hpp>
 #include <ingrain/train/runtime_predictor.hpp>
 #include <ingrain/train/runtime_trainer.hpp>

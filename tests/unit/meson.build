@@ -50,6 +50,7 @@ kernel_sources = files(
 # These name their executors.
 both_executor_sources = files(
   '../support/small_cnn_variants.cpp',
+  'by_length.cpp',
   'equivalence.cpp',
   'executors.cpp',
   'extension.cpp',

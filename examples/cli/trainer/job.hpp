@@ -24,6 +24,7 @@ struct training_job {
     optimizer_record optimizer;
     bool rate_given = false;      ///< By a flag, the file or a checkpoint.
     bool changes_nothing = false; ///< onert runs a model in which nothing trains. Here all of it does, at a rate of 0.
+    bool by_length = false;       ///< Whether the inputs are padded texts, of which those of like length run together.
     int batch_size = 0;
     int epochs = 0;
 

@@ -142,6 +142,8 @@ public:
         losses_[checked_loss(index)] = static_cast<scalar>(mean);
         divisors_[index] = over;
     }
+    /// Whether it is a mean, and not a sum over the batch.
+    bool loss_averages(std::size_t index) const { return this->loss_ports()[checked_loss(index)].averages; }
     /// What it counts for in the total.
     double loss_weight(std::size_t index) const { return this->loss_ports()[checked_loss(index)].weight; }
 

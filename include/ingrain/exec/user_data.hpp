@@ -1,4 +1,4 @@
-/// Copies between the caller's data and a tensor. Nothing here allocates.
+/// Copies between the caller's data and a tensor. Only copy_as_doubles allocates.
 #pragma once
 
 #include <ingrain/base/status.hpp>
@@ -8,6 +8,7 @@
 #include <cmath>
 #include <iterator>
 #include <tuple>
+#include <vector>
 
 namespace ingrain {
 
@@ -139,6 +140,16 @@ template <tensor_data Data, generic_lambda Use> auto with_elements(Data& data, c
         }
         return use(data.template begin<xt::layout_type::row_major>());
     }
+}
+
+template <tensor_data Data> void copy_as_doubles(const Data& data, std::vector<double>& values) {
+    values.resize(data.size());
+    with_elements(data, [&](auto source) {
+        for (double& value : values) {
+            value = static_cast<double>(*source);
+            ++source;
+        }
+    });
 }
 
 /// Integers must arrive as whole numbers that fit.

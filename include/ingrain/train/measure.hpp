@@ -53,20 +53,10 @@ result<std::size_t> find_port(std::string_view kind, const Info& info, std::size
                   known);
 }
 
-template <tensor_data Data> void copy_as_doubles(const Data& data, std::vector<double>& values) {
-    values.resize(data.size());
-    with_elements(data, [&](auto source) {
-        for (double& value : values) {
-            value = static_cast<double>(*source);
-            ++source;
-        }
-    });
-}
-
 /// Of the extras that its calls take, it heeds the metrics and passes over the rest.
 template <any_trainer Trainer> class measurer {
 public:
-    explicit measurer(const Trainer& trainer) : model_(trainer_access::executors(trainer)) {}
+    explicit measurer(const Trainer& trainer) : trainer_(trainer), model_(trainer_access::executors(trainer)) {}
 
     /// Whether each metric finds its output and target, and has a name of its own.
     template <std::destructible... Extras> status check(const Extras&... extras) const {
@@ -145,7 +135,7 @@ private:
     status add_one(readings& totals, int samples, const std::tuple<Columns...>& data, const Extra& extra) {
         if constexpr (metric<Extra>) {
             const ports found = find(extra.output, extra.target).value();
-            if (!model_.read_output(found.output, output_)) return {};
+            if (!trainer_access::read_output(trainer_, found.output, output_)) return {};
             for_each_tensor(data, [&](std::size_t at, const auto& column) {
                 if (at == model_.input_count + found.target) copy_as_doubles(column, target_);
             });
@@ -163,6 +153,7 @@ private:
         return {};
     }
 
+    const Trainer& trainer_;
     const typename Trainer::executors_type& model_;
     std::vector<double> output_;
     std::vector<double> target_;

@@ -33,6 +33,8 @@ class predictor : public detail::runtime_front<detail::runtime_prediction<Scalar
     using engine = detail::runtime_prediction<Scalar>;
 
 public:
+    using settings_type = predictor_settings;
+
     /// With weights of its own.
     template <model Model>
     explicit predictor(const Model& given, const predictor_settings& chosen = {})

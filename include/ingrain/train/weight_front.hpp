@@ -11,6 +11,13 @@ namespace detail {
 struct trainer_access {
     static auto& executors(auto& owner) { return owner.executors_; }
     static auto& steps(auto& owner) { return owner.steps_; }
+    /// One whose calls take several passes has the outputs of them all.
+    static bool read_output(const auto& owner, std::size_t index, std::vector<double>& values) {
+        if constexpr (requires { owner.read_output(index, values); })
+            return owner.read_output(index, values);
+        else
+            return owner.executors_.read_output(index, values);
+    }
 };
 
 template <class Executors>

@@ -57,6 +57,7 @@ struct any_model {
         std::ranges::sort(made.supplied);
         return made;
     }
+    static any_model of(const any_model& given) { return given; }
 
 private:
     template <runtime::model Model> static any_model builder_of(const Model& given) {

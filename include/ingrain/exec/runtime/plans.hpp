@@ -8,6 +8,11 @@
 
 namespace ingrain::detail {
 
+/// Flat data that brings its own shape to a call.
+struct shaped_span : std::span<const double> {
+    shape axes;
+};
+
 template <std::floating_point Scalar> class plan_cache {
 public:
     using executor = runtime_executor<Scalar>;
@@ -54,7 +59,9 @@ public:
         if (!model_.varies) return &first(use);
         std::ranges::copy(variants_.front().inputs, wanted_.begin());
         for_each_tensor(data, [&]<class Item>(std::size_t index, [[maybe_unused]] const Item& item) {
-            if constexpr (expression<Item>) {
+            if constexpr (std::same_as<Item, shaped_span>) {
+                if (index < wanted_.size()) wanted_[index] = unbatched(item.axes);
+            } else if constexpr (expression<Item>) {
                 if (index >= wanted_.size() || std::cmp_not_equal(item.dimension(), wanted_[index].rank)) return;
                 shape& extents = wanted_[index];
                 for (int axis = extents.batched ? 1 : 0; axis < extents.rank; ++axis)
