@@ -28,7 +28,7 @@ struct arithmetic {
         add({sigmoid(x) + tanh(x) - silu(x) * gelu(x), gelu_tanh(x) / positive + elu(x, 0.7) + softplus(x, 2)});
         add({relu(x) + relu6(x * 9) + hard_sigmoid(x * 4) + hard_swish(x * 4) + leaky_relu(x) + prelu(w, x)});
         add({exp(-x) + log(positive) + sqrt(positive) + erf(x) + pow(positive, w) + square(stop_gradient(x))});
-        add({sin(x * 9) + cos(x)});
+        add({sin(x * 9) + cos(x) + swiglu(x, w) - geglu_tanh(w, x)});
         add({maximum(x, w) + 2 * minimum(x, 0.1) + clip(x, -0.2, 0.3) + clip(x, w, 2),
              ig::map<ig::ops::logistic_loss>({x, w})});
         add({where(logical_or(x < w, logical_and(x >= 0.5, x <= 0.8)), x, 7), logical_not(x > 0),

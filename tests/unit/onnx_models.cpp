@@ -173,6 +173,8 @@ TEST_CASE("every operation of a prediction exports, and imports again in its sha
     const scratch_folder folder;
     std::set<std::string_view> used{"random_mask", "gradient_moments", "standardize_gradient", "update", "accumulate",
                                     "track",       "repack",           "write_cache"};
+    // A loss is no part of a prediction, and a stored weight is no parameter.
+    used.insert({"head_cross_entropy", "widen", "stored_product", "stored_gather"});
     for (const auto build : {arithmetic::build, images<ig::layout_id::nhwc>::build, images<ig::layout_id::nchw>::build,
                              sequences::build, control::build}) {
         export_to(folder / "model.onnx", build).check();

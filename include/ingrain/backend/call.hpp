@@ -191,6 +191,11 @@ INGRAIN_INLINE void with_element_type(Type type, const Body& body) {
         with_constant<dtype::real, dtype::integer, dtype::byte>(type == dtype::boolean ? dtype::byte : type, typed);
 }
 
+/// An input of any type, as it lies in memory.
+template <int Index> INGRAIN_INLINE const std::byte* input_bytes(const kernel_call auto& c) {
+    return static_cast<const std::byte*>(c.operands[c.signature.find(role::input, Index)]);
+}
+
 } // namespace detail
 
 /// An absent operand, such as a bias that a layer lacks, is a null view. For the run-time executor, an operand that is

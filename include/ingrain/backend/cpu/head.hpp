@@ -80,11 +80,8 @@ private:
     static operands operands_of(const kernel_call auto& c) {
         const auto labels = input<2, std::int32_t>(c);
         const shape& weight = c.signature.input(1);
-        const std::byte* const bytes = c.signature.operand(role::input, 1).element == dtype::real
-                                           ? reinterpret_cast<const std::byte*>(input<1, float>(c).data)
-                                           : stored_input<1>(c);
-        return {input<0>(c).data,    bytes,     labels.data, c.signature.options.template as<head_form>(),
-                labels.shape.size(), weight[0], weight[1],   capacity_for(c.signature)};
+        return {input<0>(c).data,    input_bytes<1>(c), labels.data, c.signature.options.template as<head_form>(),
+                labels.shape.size(), weight[0],         weight[1],   capacity_for(c.signature)};
     }
 
     static interval part_of(isize first, isize size, isize end) { return {first, lesser(first + size, end)}; }

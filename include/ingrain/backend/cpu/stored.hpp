@@ -13,10 +13,6 @@
 namespace ingrain {
 namespace detail::cpu {
 
-template <int Index> INGRAIN_INLINE const std::byte* stored_input(const kernel_call auto& c) {
-    return reinterpret_cast<const std::byte*>(input<Index, std::uint8_t>(c).data);
-}
-
 /// Of a tensor whose last axis is a row.
 constexpr batched_count rows_of(const shape& extents) {
     return {extents.size() / extents[-1], extents.batched ? extents[0] : 0};
@@ -43,7 +39,7 @@ template <simd::value Value> struct stored_product_kernels {
     }
 
     INGRAIN_INLINE static void forward(const kernel_call auto& c) {
-        drive<stored_product_kernels>(c, prepared<prepare>(c), input<0>(c).data, stored_input<1>(c));
+        drive<stored_product_kernels>(c, prepared<prepare>(c), input<0>(c).data, input_bytes<1>(c));
     }
 
     template <kernel_call Call, handle_of<stored_product_plan> Plan, result_sink Out>
@@ -113,14 +109,14 @@ template <architecture Arch, layout_tag Layout> struct trainable_op<ops::widen, 
     static void forward(const kernel_call auto& c) {
         const auto y = output<0>(c);
         detail::cpu::widen_run<simd::floats<Arch>>(c.signature.options.template as<stored_form>().type,
-                                                   detail::cpu::stored_input<0>(c), y.shape.size(), y.data);
+                                                   detail::input_bytes<0>(c), y.shape.size(), y.data);
     }
 };
 
 template <architecture Arch, layout_tag Layout> struct trainable_op<ops::stored_gather, backend::cpu<Arch>, Layout> {
     static void forward(const kernel_call auto& c) {
         const isize entries = c.signature.input()[0], width = c.signature.input()[1];
-        const detail::cpu::stored_matrix table{detail::cpu::stored_input<0>(c),
+        const detail::cpu::stored_matrix table{detail::input_bytes<0>(c),
                                                c.signature.options.template as<stored_form>().type, width};
         const auto indices = input<1, std::int32_t>(c);
         float* const y = output<0>(c).data;

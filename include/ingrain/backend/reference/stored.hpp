@@ -9,10 +9,10 @@ namespace detail::reference {
 
 /// One element of an input that is stored in this type, or is real.
 template <int Index, kernel_call Call> typename Call::scalar weight_at(const Call& c, weight_type type, isize flat) {
-    if (c.signature.operand(role::input, Index).element == dtype::real)
-        return input<Index, typename Call::scalar>(c).data[flat];
-    return widened(type,
-                   reinterpret_cast<const std::byte*>(input<Index, std::uint8_t>(c).data) + flat * bytes_of(type));
+    const std::byte* const first = input_bytes<Index>(c);
+    if (c.signature.operand(role::input, Index).element != dtype::real)
+        return widened(type, first + flat * bytes_of(type));
+    return reinterpret_cast<const typename Call::scalar*>(first)[flat];
 }
 
 } // namespace detail::reference
