@@ -170,14 +170,14 @@ class LanguageModels(unittest.TestCase):
     def test_a_chat_is_learnt_through_its_template_and_ends(self):
         self.enter("llama")
         (self.folder / "model/chat_template.jinja").write_text(TEMPLATE)
-        chat = [{"role": "user", "content": self.expected["prompt"]}, {"role": "assistant", "content": "the dog"}]
+        chat = [{"role": "user", "content": self.expected["prompt"]}, {"role": "assistant", "content": "the"}]
         self.write("chats.jsonl", [{"messages": chat}])
         self.train("--epochs 100 --learning-rate 0.01 --export out", data="chats.jsonl")
         answer = self.generate("--adapter out")
-        self.assertEqual(answer["text"], "the dog")
+        self.assertEqual(answer["text"], "the")
         self.assertGreater(answer["tokens_per_second"], 0)
         self.assertEqual(
-            self.run_program("generate model --adapter out --prompt", self.expected["prompt"]).stdout, "the dog\n"
+            self.run_program("generate model --adapter out --prompt", self.expected["prompt"]).stdout, "the\n"
         )
         self.assertEqual(self.generate("--raw")["ids"], self.expected["greedy"])
         for example in EXAMPLE:

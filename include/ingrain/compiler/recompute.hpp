@@ -31,8 +31,10 @@ public:
     }
 
 private:
-    /// These bound the work of constant evaluation, for this pass and those after it.
-    static constexpr int most_drops = 200, most_candidates = 48;
+    /// These bound the work of constant evaluation, for this pass and those after it. A plan of over a thousand steps
+    /// can only be made at run time.
+    constexpr int most_drops() const { return old_.size() > 1000 ? old_.size() : 200; }
+    constexpr int most_candidates() const { return old_.size() > 1000 ? old_.size() : 48; }
 
     struct value {
         int holder = 0; ///< The tensor that has it, or last had it.
@@ -137,10 +139,10 @@ private:
     }
 
     constexpr void make_room(isize bytes) {
-        while (bytes_ + bytes > limit_ && drops_ < most_drops) {
+        while (bytes_ + bytes > limit_ && drops_ < most_drops()) {
             int best = 0;
             double best_gain = 0;
-            for (int at = 0; at < candidates_.size() && at < most_candidates; ++at) {
+            for (int at = 0; at < candidates_.size() && at < most_candidates(); ++at) {
                 const int id = candidates_[at];
                 const value_use& known = uses_[id];
                 if (values_[id].pins > 0) continue;
