@@ -14,6 +14,7 @@ struct any_columns {
     const samples& source;
 
     std::size_t size() const { return source.size(); }
+    bool varies() const { return source.varies(); }
     status gather(std::span<const std::size_t> indices, batch_type& filled) const {
         tensors& all = std::get<0>(filled);
         if (all.empty())

@@ -5,8 +5,8 @@
 #include "trainer/losses.hpp"
 #include "trainer/trainer_engine.hpp"
 
+#include <ingrain/io/cached_trainer.hpp>
 #include <ingrain/prebuilt.hpp>
-#include <ingrain/train/by_length.hpp>
 
 namespace ingrain::cli {
 namespace {
@@ -60,7 +60,12 @@ template <weight_owner Predictor> prediction_source predictions_of(result<Predic
 } // namespace
 
 std::unique_ptr<training_engine> prebuilt_engine(const training_job& job) {
-    if (const auto lengths = lengths_of(job.model, job.by_length))
+    using cached_trainer = runtime::cached_trainer<runtime::any_optimizer, backend::prebuilt>;
+    const std::optional<length_options> lengths = lengths_of(job.model, job.by_length);
+    // Neither the epochs, the budget nor the disk has a say here, so none of them can change a bit.
+    if (cached_trainer::pays(job.model, settings_of(job), lengths))
+        return engine_of(cached_trainer::try_create(job.model, settings_of(job), lengths), job);
+    if (lengths)
         return engine_of(runtime::by_length<prebuilt::trainer>::try_create(job.model, settings_of(job), *lengths), job);
     return engine_of(prebuilt::trainer::try_create(job.model, settings_of(job)), job);
 }

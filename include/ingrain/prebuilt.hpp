@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ingrain/io/model_outline.hpp>
+#include <ingrain/train/by_length.hpp>
 #include <ingrain/train/runtime_plan.hpp>
 #include <ingrain/train/runtime_predictor.hpp>
 #include <ingrain/train/runtime_trainer.hpp>

@@ -4,7 +4,7 @@
 #include "support/scratch_folder.hpp"
 #include "support/trainers.hpp"
 
-#include <ingrain/train/by_length.hpp>
+#include <ingrain/io/cached_trainer.hpp>
 
 namespace by_length_test {
 
@@ -50,6 +50,13 @@ struct texts {
             labels.push_back(length == 9 ? -100 : length % 3);
         }
     }
+
+    ig::array<std::int32_t> rows(const integers& values) const {
+        auto made = ig::array<std::int32_t>::from_shape({labels.size(), values.size() / labels.size()});
+        std::ranges::copy(values, made.data());
+        return made;
+    }
+    auto as_data() const { return ig::in_memory(rows(ids), rows(mask), integers(labels)); }
 };
 
 const std::vector<int> mixed{33, 1, 8, 40, 9, 17, 3, 16, 25, 2, 7};
@@ -104,15 +111,7 @@ TEST_CASE("passes by length give the losses, outputs and steps of the whole batc
         }
         CHECK(sorting.steps() == 3);
 
-        const texts all(mixed);
-        const auto rows = [](const integers& values) {
-            auto made = ig::array<std::int32_t>::from_shape({mixed.size(), values.size() / mixed.size()});
-            std::ranges::copy(values, made.data());
-            return made;
-        };
-        auto labels = ig::array<std::int32_t>::from_shape({mixed.size()});
-        std::ranges::copy(all.labels, labels.data());
-        const auto data = ig::in_memory(rows(all.ids), rows(all.mask), std::move(labels));
+        const auto data = texts(mixed).as_data();
         const ig::readings ours = ig::evaluate(sorting, data, ig::accuracy{});
         const ig::readings theirs = ig::evaluate(whole, data, ig::accuracy{});
         CHECK(ours["accuracy"] == theirs["accuracy"]);
@@ -129,10 +128,7 @@ TEST_CASE("passes by length keep their bits under threads, a budget and less pad
     chosen.threads = 3;
     chosen.options.memory_budget = static_cast<ig::isize>(plain.memory_bytes()) - 1;
     sorting_trainer other(classifier, chosen, small_passes);
-    auto ids = ig::array<std::int32_t>::from_shape({5, 19}), mask = ids;
-    std::ranges::copy(tight.ids, ids.data());
-    std::ranges::copy(tight.mask, mask.data());
-    other.train(ids, mask, tight.labels);
+    other.train(tight.rows(tight.ids), tight.rows(tight.mask), tight.labels);
     CHECK(same_bits(weights_of(other), weights_of(plain)));
     CHECK(std::cmp_less_equal(other.memory_bytes(), chosen.options.memory_budget));
 
@@ -169,6 +165,26 @@ TEST_CASE("a batch that fails in one pass leaves no gradients") {
     check_failure(sorting.try_train(all.ids, texts({3}).mask, all.labels), {"attention_mask", "[11, 40]"});
     CHECK(sorting.train(all.ids, all.mask, all.labels) == fresh.train(all.ids, all.mask, all.labels));
     CHECK(same_bits(weights_of(sorting), weights_of(fresh)));
+}
+
+TEST_CASE("a frozen encoder runs by length, if what it keeps has no length") {
+    using cached_trainer = ig::runtime::cached_trainer<ig::runtime::any_optimizer, support::runtime_cpu>;
+    support::runtime_settings chosen = usual();
+    chosen.options.frozen = "words";
+    check_failure(cached_trainer::try_create(classifier, chosen, small_passes), {"without their length"});
+
+    chosen.options.train_only = "head";
+    cpu_trainer whole(classifier, chosen);
+    cached_trainer kept(classifier, chosen, small_passes);
+    chosen.options.memory_budget = 1 << 24;
+    cached_trainer anew(classifier, chosen, small_passes);
+    const auto data = texts(mixed).as_data();
+    const ig::fit_options course{.epochs = 3, .batch_size = 4};
+    ig::fit(whole, data, course);
+    ig::fit(kept, kept.cached(data), course);
+    ig::fit(anew, anew.cached(data, {.keep = false}), course);
+    check_close("weights", weights_of(kept), weights_of(whole), 1e-5);
+    CHECK(same_bits(weights_of(anew), weights_of(kept)));
 }
 
 } // namespace by_length_test

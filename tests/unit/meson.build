@@ -51,6 +51,7 @@ kernel_sources = files(
 both_executor_sources = files(
   '../support/small_cnn_variants.cpp',
   'by_length.cpp',
+  'cached_trainer.cpp',
   'equivalence.cpp',
   'executors.cpp',
   'extension.cpp',

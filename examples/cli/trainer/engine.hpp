@@ -13,6 +13,8 @@ class samples {
 public:
     virtual ~samples() = default;
     virtual std::size_t size() const = 0;
+    /// Whether a sample differs from one epoch to the next.
+    virtual bool varies() const { return false; }
     /// That of each column. Those that are not real are gathered as integers.
     virtual std::vector<dtype> elements() const = 0;
     virtual status gather(std::size_t column, std::span<const std::size_t> indices,

@@ -12,6 +12,7 @@ public:
     some_samples(const samples& whole, std::vector<std::size_t> chosen) : whole_(whole), chosen_(std::move(chosen)) {}
 
     std::size_t size() const override { return chosen_.size(); }
+    bool varies() const override { return whole_.varies(); }
     std::vector<dtype> elements() const override { return whole_.elements(); }
     status gather(std::size_t index, std::span<const std::size_t> indices, std::vector<float>& values) const override {
         return whole_.gather(index, in_whole(indices), values);

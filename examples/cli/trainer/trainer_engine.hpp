@@ -3,6 +3,8 @@
 
 #include "engine.hpp"
 
+#include <iostream>
+
 namespace ingrain::cli {
 
 struct observer_callback {
@@ -40,14 +42,30 @@ public:
 
     result<fit_state> fit(const samples& training, const samples& validation, const fit_options& chosen,
                           observer& listener) override {
-        std::vector<accuracy> metrics;
-        for (const std::string& output : classifying_) metrics.push_back({.output = output});
-        if (validation.size() == 0)
-            return try_fit(trainer_, Data{training}, chosen, metrics, observer_callback{listener});
-        return try_fit(trainer_, Data{training}, Data{validation}, chosen, metrics, observer_callback{listener});
+        const Data trained{training}, held_out{validation};
+        if constexpr (requires { trainer_.cached(trained); }) {
+            const bool repeats = chosen.epochs - chosen.start.epoch > 1;
+            auto first = trainer_.cached(trained, {.keep = repeats});
+            auto second = trainer_.cached(held_out, {.keep = repeats});
+            if (first.keeps())
+                std::cerr << "ingrain: the frozen layers run once for each sample; their outputs take "
+                          << (first.bytes() + second.bytes() + 0xfffff) / 0x100000 << " MiB "
+                          << (first.on_disk() ? "of a temporary file\n" : "of memory\n");
+            return fit_on(first, second, chosen, listener);
+        } else {
+            return fit_on(trained, held_out, chosen, listener);
+        }
     }
 
 private:
+    template <dataset Set>
+    result<fit_state> fit_on(Set& training, Set& validation, const fit_options& chosen, observer& listener) {
+        std::vector<accuracy> metrics;
+        for (const std::string& output : classifying_) metrics.push_back({.output = output});
+        if (validation.size() == 0) return try_fit(trainer_, training, chosen, metrics, observer_callback{listener});
+        return try_fit(trainer_, training, validation, chosen, metrics, observer_callback{listener});
+    }
+
     Trainer trainer_;
     std::vector<std::string> classifying_;
 };

@@ -53,6 +53,7 @@ public:
     const std::vector<std::string>& classes() const { return classes_; }
     const std::vector<std::int32_t>& sample_classes() const { return labels_; }
     const photo_files& photos() const { return photos_; }
+    bool varies() const { return photos_.options().augment; }
 
     status gather(std::span<const std::size_t> indices, batch_type& filled, std::optional<int> epoch = {}) const {
         if (status known = detail::check_indices(indices, size()); !known) return known;

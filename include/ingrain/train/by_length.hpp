@@ -20,27 +20,28 @@ public:
     explicit by_length(const Model& given, const settings_type& chosen = {}, const length_options& lengths = {})
         : by_length(try_create(given, chosen, lengths).value()) {}
 
-    /// A predictor may be given the `owner` of its weights.
-    template <model Model, weight_owner... Owner>
-    static result<by_length> try_create(const Model& given, settings_type chosen = {},
-                                        const length_options& lengths = {}, const Owner&... owner) {
-        detail::any_model held = detail::any_model::of(given);
+    template <model Model>
+    static result<by_length> try_create(const Model& given, const settings_type& chosen = {},
+                                        const length_options& lengths = {}) {
+        const detail::any_model held = detail::any_model::of(given);
         result<detail::length_model> found = detail::length_model::of(
             given, held, chosen.loss, {chosen.options, trains ? purpose::train : purpose::predict, 0}, lengths);
         if (!found) return status(found);
-        if (found.value().shortens) {
-            held = found.value().in_passes(std::move(held));
-            chosen.options.updates = updates::deferred;
-        }
-        result<Base> base = Base::try_create(held, owner..., chosen);
+        result<by_length> made = try_create(held, chosen, found.value());
+        return made ? detail::with_weights_of(given, std::move(made).value()) : std::move(made);
+    }
+
+    /// The library's own way in, where a predictor may be given the `owner` of its weights.
+    template <weight_owner... Owner>
+    static result<by_length> try_create(const detail::any_model& held, settings_type chosen,
+                                        const detail::length_model& found, const Owner&... owner) {
+        if (found.shortens) chosen.options.updates = updates::deferred;
+        result<Base> base = Base::try_create(found.shortens ? found.in_passes(held) : held, owner..., chosen);
         if (!base) return status(base);
-        by_length made(std::move(base).value(), std::move(found).value());
-        if (made.shortens() && (chosen.options.memory_budget > 0 || chosen.buffers.workspace.data() != nullptr))
+        by_length made(std::move(base).value(), found);
+        if (found.shortens && (chosen.options.memory_budget > 0 || chosen.buffers.workspace.data() != nullptr))
             if (status planned = made.plan_all_lengths(); !planned) return planned;
-        if constexpr (sizeof...(Owner) == 0)
-            return detail::with_weights_of(given, std::move(made));
-        else
-            return made;
+        return made;
     }
 
     /// False if batches run whole: the model's length is fixed, an output or a target has that axis, or a sample's

@@ -28,6 +28,7 @@ template <user_data... Columns> inline constexpr bool is_batch<std::tuple<Column
 /// - `gather(indices, batch, epoch)`, for data that is augmented. Without an epoch it gives what `gather` does;
 /// - `expect(indices, epoch)` hears the arguments of the next gather, just before the step on the batch in hand. It is
 ///   a hint: the first batch of a pass comes without it, and a batch that was expected may never be asked for;
+/// - `varies()` says whether a sample may differ from one epoch to the next;
 /// - `sample_classes()` gives a range with each sample's class, so that `hold_out` need not read the samples.
 template <class Data>
 concept dataset =
@@ -48,6 +49,16 @@ concept stateful = !dataset<const std::remove_cvref_t<Data>> || requires { requi
 template <class Data>
 concept looks_ahead =
     requires(Data& data, std::span<const std::size_t> indices) { data.expect(indices, std::optional<int>()); };
+
+/// One that does not say is taken to if it has state, or is told the epoch.
+template <dataset Data> bool varies([[maybe_unused]] Data& data) {
+    if constexpr (requires { data.varies(); })
+        return data.varies();
+    else
+        return stateful<Data> || requires(std::span<const std::size_t> indices, batch_of<Data>& filled) {
+            data.gather(indices, filled, std::optional<int>());
+        };
+}
 
 inline std::vector<std::size_t> natural_order(std::size_t size) {
     std::vector<std::size_t> order(size);

@@ -33,13 +33,15 @@ inline status check_fit_options(const fit_options& chosen, std::size_t size, int
     return {};
 }
 
-/// Under MPI, the data set of which each rank fetches a share.
+/// Under MPI, the data set of which each rank fetches a share; for kept outputs, the one that they are made from.
 template <dataset Data> auto& whole_of(Data& data) {
     if constexpr (requires {
                       data.ranks.size();
                       data.whole.size();
                   })
         return data.whole;
+    else if constexpr (requires { data.origin().size(); })
+        return data.origin();
     else
         return data;
 }

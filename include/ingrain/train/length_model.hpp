@@ -1,6 +1,7 @@
 /// Finds which axes of a model's inputs are the length of its sequences, and whether they may be cut short.
 #pragma once
 
+#include <ingrain/compiler/sample_mixing.hpp>
 #include <ingrain/exec/runtime/model.hpp>
 #include <ingrain/train/length_passes.hpp>
 
@@ -15,33 +16,6 @@ struct length_options {
 };
 
 namespace detail {
-
-/// Whether a sample's results depend on the others in its call, or an output sums over them.
-inline bool mixes_samples(const program& p) {
-    list<bool> pooled;
-    for (const tensor_record& each : p.tensors)
-        pooled.add(each.storage == storage::control && each.offset == static_cast<int>(control::samples));
-    // A loop carries marks back to its start.
-    for (bool spread = true; std::exchange(spread, false);)
-        for (const node& step : p.nodes) {
-            bool from_pooled = false, from_batched = false;
-            for (const operand& use : step.operands) {
-                from_pooled = from_pooled || (reads(use.access) && pooled[use.tensor]);
-                from_batched = from_batched || (reads(use.access) && p.tensors[use.tensor].shape.batched);
-            }
-            if (from_pooled && step.op->control) return true;
-            for (const operand& use : step.operands) {
-                if (!writes(use.access)) continue;
-                const tensor_record& made = p.tensors[use.tensor];
-                if (from_pooled && (made.shape.batched || made.parameter >= 0)) return true;
-                if (!made.shape.batched && (from_pooled || from_batched))
-                    spread = !std::exchange(pooled[use.tensor], true) || spread;
-            }
-        }
-    return std::ranges::any_of(p.ports, [&](const port& each) {
-        return each.kind == port_kind::output && !p.tensors[each.tensor].shape.batched;
-    });
-}
 
 inline std::vector<shape> shapes_of(const program& p, port_kind kind) {
     std::vector<shape> all;

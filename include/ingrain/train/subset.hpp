@@ -36,6 +36,7 @@ public:
         : whole_(&whole), split_(std::move(split)), held_out_(held_out) {}
 
     std::size_t size() const { return chosen().size(); }
+    bool varies() const { return detail::varies(*whole_); }
 
     status gather(std::span<const std::size_t> indices, batch_type& filled, std::optional<int> epoch = {}) const {
         if (status known = detail::check_indices(indices, size()); !known) return known;
