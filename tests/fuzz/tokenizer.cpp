@@ -52,9 +52,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const std::string_view input = ig::detail::as_text({data, size});
     const std::size_t cut = std::min(input.find('\0'), size);
     const support::fuzzed_file file(data, cut);
+    static_cast<void>(ig::tokenizer::try_from_bundle(input));
     auto made = tokenizing::folder_reader::read({file.path(), file.path(), "", "", ""});
     if (!made) return 0;
     const ig::tokenizer tokenizer(made.value());
+    const std::string bundled = tokenizing::bundle_of({file.path(), file.path(), "", "", ""}).value();
+    require(ig::tokenizer::from_bundle(bundled).size() == tokenizer.size());
     const std::string_view rest = input.substr(cut);
     check_encoding(tokenizer, rest);
     check_encoding(tokenizer, without_invalid_bytes(rest));

@@ -130,6 +130,9 @@ edge_sources = files(
 # Also in `sweeps`, as a program that needs no kernels.
 text_sources = files(
   'jinja.cpp',
+  'records.cpp',
+  'table_encodings.cpp',
+  'text_columns.cpp',
   'text_examples.cpp',
   'tokenizers.cpp',
 )

@@ -172,7 +172,7 @@ private:
                 return detail::wrong_kind(path, kind, "CSV or JSONL");
             if (start.find('\0') != std::string::npos)
                 return detail::file_complaint(path,
-                                              "it is binary, or UTF-16 without a byte order mark; save it as UTF-8");
+                                              "it has a zero byte, as binary files and UTF-16 do; save it as UTF-8");
             if (detail::records::is_json(start))
                 return detail::records::read_json_lines(path, chosen, source, std::move(start));
             detail::records::delimited_reader pass(path, chosen, quotes);

@@ -15,6 +15,7 @@ public:
     /// `start` is what has been taken from `source`.
     result<contents> read(csv::text_source& source, std::string start, bool whole) {
         result<table_layout> found = find_layout(path_, start, whole, chosen_, quotes_, layout_.separator);
+        misquoted_ = found.message().ends_with("never closed");
         if (!found) return status(found);
         layout_ = std::move(found).value();
         if (status named = take_names(); !named) return named;

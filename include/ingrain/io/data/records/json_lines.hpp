@@ -49,8 +49,8 @@ public:
     }
 
     bool parse_error(std::size_t position, const std::string&, const nlohmann::json::exception&) {
-        return refuse({"it is not valid JSON at byte ", position,
-                       "; expected one whole object a line, as `jq -c` writes, with null for NaN"});
+        return refuse(
+            {"it is not valid JSON at byte ", position, "; expected one whole object a line, as `jq -c` writes"});
     }
 
 private:
@@ -72,12 +72,29 @@ private:
     std::size_t depth_ = 0, column_ = 0;
 };
 
-/// Whether it begins as a JSON object does, or an array of them.
-inline bool is_json(std::string_view start) {
+inline bool opens_object(std::string_view start) {
     std::string signs;
     for (std::size_t at = 0; signs.size() < 3 && (at = start.find_first_not_of(" \t\r\n", at)) != start.npos;)
         signs += start[at++];
-    return signs.starts_with("{\"") || signs.starts_with("{}") || signs.starts_with("{'") || signs == "[{\"";
+    return signs.starts_with("{\"") || signs == "{}{" || signs == "[{\"";
+}
+
+/// Whether it begins as a JSON object or an array of them does, or its second line does.
+inline bool is_json(std::string_view start) {
+    return opens_object(start) || opens_object(start.substr(std::min(start.find_first_of("\r\n"), start.size())));
+}
+
+/// Python's json module writes NaN for a missing number, which is not JSON.
+inline std::string with_null_for_nan(std::string_view letters) {
+    std::string mended;
+    bool in_string = false, escaped = false;
+    for (const char letter : letters) {
+        in_string ^= letter == '"' && !escaped;
+        escaped = letter == '\\' && !escaped;
+        mended += letter;
+        if (!in_string && mended.ends_with("NaN")) mended.replace(mended.size() - 3, 3, "null");
+    }
+    return mended;
 }
 
 /// `held` is what has been taken from `source`.
@@ -90,7 +107,8 @@ inline result<contents> read_json_lines(const std::string& path, const record_op
         if (letters = stripped(letters); letters.empty()) return {};
         if (status sound = check_utf8(path, line, letters); !sound) return sound;
         if (letters.find('\0') != letters.npos) return file_complaint(path, "line ", line, " has a zero byte");
-        if (!nlohmann::json::sax_parse(letters, &row)) return file_complaint(path, "line ", line, ": ", row.problem);
+        if (!nlohmann::json::sax_parse(with_null_for_nan(letters), &row))
+            return file_complaint(path, "line ", line, ": ", row.problem);
         return writer.add(line, row.cells);
     };
     bool after_return = false;

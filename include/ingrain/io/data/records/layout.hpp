@@ -39,7 +39,12 @@ inline std::size_t cells_written(const csv::row& each, char separator) {
 /// The first rows as one separator cuts them, and which of them begins the table.
 class candidate {
 public:
-    candidate(csv::survey seen, const record_options& chosen) : seen_(std::move(seen)) {
+    candidate(csv::survey seen, const record_options& chosen) : seen_(std::move(seen)), given_(chosen.separator != 0) {
+        for (csv::row& each : seen_.rows)
+            if (seen_.separator == ' ' && each.cells.size() > 1 && each.cells[0] == "#") {
+                each.cells.erase(each.cells.begin());
+                each.cells[0].insert(0, "# ");
+            }
         std::map<std::size_t, std::size_t> counts;
         for (const csv::row& each : rows())
             if (const std::size_t best = counts[width_]; ++counts[count(each)] >= best) width_ = count(each);
@@ -56,9 +61,11 @@ public:
         const auto alike = static_cast<double>(std::ranges::count_if(rows(), fits));
         const double share = (alike + 0.1) / static_cast<double>(rows().size() + (seen_.ending ? 0 : 1));
         const bool regular = alike >= 0.9 * static_cast<double>(below);
+        if (given_) return {matches_, share};
         // Sentences have spaces and commas too.
         if (seen_.separator == ' ' && (!regular || 2 * number_columns().size() < width_ + 1)) return {};
-        if (matches_ == 0 && top_ > 0 && (!regular || has_sentence(rows()[top_])) && number_columns().empty())
+        const bool prose = has_sentence(rows()[top_]) || rows()[top_].cells.back().ends_with('.');
+        if (matches_ == 0 && top_ > 0 && (!regular || prose) && number_columns().empty())
             return {};
         return {matches_, share};
     }
@@ -75,8 +82,7 @@ public:
         table_layout found{seen_.separator, top.line + (*header ? 1 : 0), top.cells, *header};
         if (*header && omits_row_names(top_)) found.names.emplace(found.names.begin());
         // numpy.savetxt writes its header as a comment.
-        if (*header && found.names[0] == "#" && seen_.separator == ' ') found.names.erase(found.names.begin());
-        if (*header && !found.names.empty() && found.names[0].starts_with("# ") &&
+        if (*header && found.names[0].starts_with("# ") &&
             !is_wanted(found.names[0], chosen.wanted))
             found.names[0].erase(0, 2);
         if (!*header) found.names.assign(top.cells.size(), "");
@@ -186,6 +192,7 @@ private:
     }
 
     csv::survey seen_;
+    bool given_;            ///< Whether the options name the separator.
     std::size_t width_ = 0; ///< Of most rows.
     std::size_t top_ = 0;
     std::size_t matches_ = 0; ///< The wanted names in that row.
