@@ -53,7 +53,7 @@ endforeach
 unit_tests = executable(
   'unit_tests',
   optimised_sources,
-  dependencies: [runtime_dep, whole_library_dep],
+  dependencies: [runtime_dep, text_dep, whole_library_dep],
   link_whole: test_support + [parts['arithmetic'], parts['training'], parts['executors'], parts['planner'], parts['model_files']],
 )
 test('unit', unit_tests, suite: 'unit', timeout: 600, priority: 1)

@@ -84,6 +84,7 @@ model_file_sources = files(
   'onnx_files.cpp',
   'onnx_models.cpp',
   'places.cpp',
+  'table_models.cpp',
   'what_trains.cpp',
   'write_back.cpp',
   'written_files.cpp',

@@ -76,8 +76,17 @@ TEST_CASE_FIXTURE(reviews, "labelled texts: a batch is as long as its longest") 
     CHECK(ids(mask.data(), mask.data() + mask.size()) == ids{1, 1, 1, 1, 1, 0});
     CHECK(types.size() == 6);
     CHECK(ids(labels.data(), labels.data() + labels.size()) == ids{1, 0});
-    CHECK(ig::labelled_texts<>::create(texts, file, 1).classes().size() == 2);
     check_failure(ig::labelled_texts<>::try_create(texts, file, 1, ig::class_names({"pets"})), {"line 3", "'letters'"});
+}
+
+TEST_CASE_FIXTURE(reviews, "the code in docs/text.md") {
+    const std::string path = file.path(), folder = folder_of("bert");
+
+    const auto table = ig::record_file::open(path, {.wanted = {"text", "topic"}});
+    const auto texts = ig::text_column::create(table, table.column("text"), ig::tokenizer::read(folder), 128);
+    const auto data = ig::labelled_texts<>::create(texts, table, table.column("topic"));
+
+    CHECK(data.classes().names() == std::vector<std::string>{"Pets", "letters"});
 }
 
 TEST_CASE("a bundled tokenizer is the same") {

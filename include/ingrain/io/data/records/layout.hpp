@@ -65,8 +65,7 @@ public:
         // Sentences have spaces and commas too.
         if (seen_.separator == ' ' && (!regular || 2 * number_columns().size() < width_ + 1)) return {};
         const bool prose = has_sentence(rows()[top_]) || rows()[top_].cells.back().ends_with('.');
-        if (matches_ == 0 && top_ > 0 && (!regular || prose) && number_columns().empty())
-            return {};
+        if (matches_ == 0 && top_ > 0 && (!regular || prose) && number_columns().empty()) return {};
         return {matches_, share};
     }
 
@@ -82,8 +81,7 @@ public:
         table_layout found{seen_.separator, top.line + (*header ? 1 : 0), top.cells, *header};
         if (*header && omits_row_names(top_)) found.names.emplace(found.names.begin());
         // numpy.savetxt writes its header as a comment.
-        if (*header && found.names[0].starts_with("# ") &&
-            !is_wanted(found.names[0], chosen.wanted))
+        if (*header && found.names[0].starts_with("# ") && !is_wanted(found.names[0], chosen.wanted))
             found.names[0].erase(0, 2);
         if (!*header) found.names.assign(top.cells.size(), "");
         // A last column may lack its name, but a separator at the end of each line makes none.
