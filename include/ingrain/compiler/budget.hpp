@@ -17,14 +17,14 @@ struct budget_search {
     isize limit = 0; ///< To try next: 0 at first, and -1 once there is none.
     isize rung = 0;  ///< The last one tried, starting from the workspace without a limit.
     isize least = 0;
-    int misses = -1; ///< Rungs in a row that gained nothing; -1 while a guess is tried.
+    int misses = -2; ///< Rungs in a row that gained nothing; -2 and -1 while the two guesses are tried.
 
     constexpr bool accepts(const program_facts& tried) const {
         return budget == 0 || !tried.error.empty() || tried.memory_bytes() <= budget;
     }
 
-    /// After a plan that is too large. The first try is the rung that ought to fit; if it does not, all are, from the
-    /// top.
+    /// After a plan that is too large. The first guess is the rung that ought to fit, and the second the one below. If
+    /// neither does, all are tried, from the top.
     constexpr budget_search after(const program_facts& tried) const {
         budget_search next = *this;
         const isize bytes = tried.memory_bytes(), workspace = tried.region_bytes[static_cast<int>(region::workspace)];
@@ -33,6 +33,11 @@ struct budget_search {
             next.limit = next.rung = workspace;
             for (int down = 0; down < 20 && next.limit + bytes - workspace > budget; ++down)
                 next.limit = below(next.limit);
+            return next;
+        }
+        if (misses == -2) {
+            next.misses = -1;
+            next.limit = below(limit);
             return next;
         }
         next.misses = misses < 0 || bytes < least ? 0 : misses + 1;

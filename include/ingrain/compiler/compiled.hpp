@@ -75,7 +75,7 @@ template <training_recipe Recipe> constexpr bool rehearse() {
 
 /// Asked first, because each use of a plan that is no constant would be one more error.
 template <class Recipe>
-concept builds_at_compile_time = requires { typename std::bool_constant<rehearse<Recipe>()>; };
+concept builds_at_compile_time = requires { typename std::bool_constant<rehearse<typename Recipe::unbudgeted>()>; };
 
 template <training_recipe Recipe, purpose Purpose> struct lowered<Recipe, Purpose, 0> {
     static constexpr table_sizes guess{2048, 1024, 512, 32, 32, 64, 1024, 1024};

@@ -10,6 +10,7 @@ namespace detail {
 /// The steps of one subgraph, for a function_sequence.
 template <compiled_plan Plan, int Subgraph> struct subgraph_steps {
     template <int Rank> using function = step<Plan, Rank>;
+    static constexpr bool in_parts = Plan::shares_kernels && Plan::tables.nodes.size() > most_inlined_steps;
 
     static constexpr bool belongs(const node& each, stage when) { return each.stage == when && each.block == Subgraph; }
 
