@@ -59,6 +59,7 @@ template <std::floating_point Scalar> struct any_rule {
     }
 };
 
+struct instruction_plan;
 struct instruction_block;
 /// One elementwise instruction, compiled for a backend. False if it refused an update.
 using instruction_function = bool (*)(const instruction_block&);
@@ -127,6 +128,7 @@ template <std::floating_point Scalar> struct runtime_call : detail::call_state {
     detail::any_rule<Scalar> rule;
     const void* plan;                         ///< What the kernel's `prepare` returned.
     const detail::instruction_function* code; ///< For each of the signature's instructions.
+    const detail::instruction_plan& instructions;
 };
 
 template <class Call>

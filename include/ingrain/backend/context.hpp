@@ -53,6 +53,8 @@ template <backend_tag Backend, layout_tag Layout> struct context {
             detail::runtime_function<Scalar>& made = functions[static_cast<std::size_t>(step)];
             made.signature = detail::signature_of(p, node);
             made.bound = bind(p, step);
+            made.instructions = detail::plan_instructions(
+                made.signature, node.op->family == op_family::elementwise ? -1 : made.signature.result());
             of(node.op->id).kernel(made);
             for (int at = 0; at < node.instructions.size(); ++at)
                 made.code[at] = of(node.instructions[at].op)

@@ -3,6 +3,7 @@
 
 #include <ingrain/backend/binding.hpp>
 #include <ingrain/backend/call.hpp>
+#include <ingrain/backend/traffic.hpp>
 
 #include <memory>
 
@@ -23,6 +24,7 @@ template <std::floating_point Scalar> struct runtime_function {
     void (*control)(const runtime_call<Scalar>&, body_function, body_function) = nullptr;
     std::shared_ptr<const void> plan;
     instruction_function code[max_instructions]{}; ///< That of an update is left to the optimizer's owner.
+    instruction_plan instructions;
 
     std::string_view layer;
     binding bound;

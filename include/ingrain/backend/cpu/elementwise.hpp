@@ -74,7 +74,7 @@ template <simd::value Value> INGRAIN_NOINLINE void map(const runtime_call<float>
     using table = interpreter<Value>;
     constexpr isize lanes = simd::lanes<Value>, most = table::capacity * lanes;
     const loop_nest<max_operands>& nest = plan->row_starts;
-    table instructions(c, -1);
+    table instructions(c);
     with_share(c, plan, [&](interval rows, interval columns) {
         const isize vectors = lesser(divide_up(columns.size(), lanes), table::capacity);
         const isize block_rows = lesser(table::capacity / vectors, rows.size());

@@ -44,7 +44,15 @@ private:
 template <simd::value Value> struct epilogue_queue {
     using table = interpreter<Value>;
 
-    INGRAIN_NOINLINE explicit epilogue_queue(const runtime_call<float>& c) : epilogue_queue(c, c.signature.result()) {}
+    INGRAIN_NOINLINE explicit epilogue_queue(const runtime_call<float>& c)
+        : instructions(c), values(instructions.buffer(c.instructions.computed)), whole(c.instructions.whole) {
+        const instruction_plan& plan = c.instructions;
+        if (c.signature.instructions.empty()) unfused = static_cast<float*>(c.operands[plan.computed]);
+        if (!is_distant(plan.size * std::popcount(plan.in_memory.bits))) return;
+        for (int at = 0; at < c.signature.operands.count; ++at)
+            if (whole.has(at) && c.signature.operands[at].element == dtype::real)
+                distant.add(static_cast<const float*>(c.operands[at]));
+    }
 
     INGRAIN_NOINLINE void drain(std::size_t size) {
         instructions.run(static_cast<isize>(size), partial ? counts.data() : nullptr, [this](int at) {
@@ -61,21 +69,6 @@ template <simd::value Value> struct epilogue_queue {
     small_list<const float*, max_operands> distant;
     typename table::template per_vector<std::int32_t> elements, columns;
     typename table::template per_vector<std::uint8_t> counts = table::whole;
-
-private:
-    epilogue_queue(const runtime_call<float>& c, int result)
-        : instructions(c, result), values(instructions.buffer(result)) {
-        const signature& s = c.signature;
-        if (s.instructions.empty()) unfused = static_cast<float*>(c.operands[result]);
-        const isize size = s.operands[result].shape.size();
-        const positions touched = instructions.in_memory();
-        for (int at = 0; at < s.operands.count; ++at) {
-            if (!touched.has(at) || s.operands[at].shape.size() != size) continue;
-            whole.bits |= positions{at}.bits;
-            if (s.operands[at].element == dtype::real && is_distant(size * std::popcount(touched.bits)))
-                distant.add(static_cast<const float*>(c.operands[at]));
-        }
-    }
 };
 
 /// Queues the vectors, and has the interpreter apply the instructions to a block of them at a time. Nothing out of line

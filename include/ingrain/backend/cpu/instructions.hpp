@@ -3,35 +3,12 @@
 #pragma once
 
 #include <ingrain/backend/cpu/cpu.hpp>
+#include <ingrain/backend/traffic.hpp>
 #include <ingrain/base/finite.hpp>
 #include <ingrain/base/simd_shuffle.hpp>
 #include <ingrain/ops/update.hpp>
 
 namespace ingrain::detail::cpu {
-
-/// Which operands of a node come from memory and which go to it, as bits by position.
-struct traffic {
-    positions loaded;
-    positions stored;
-    positions lasting; ///< Weights, their state and statistics, which are stored only if they are finite.
-};
-
-/// `computed` is the position of a value that the kernel itself supplies, or -1.
-constexpr traffic traffic_of(const signature& s, int computed) {
-    unsigned known = computed < 0 ? 0 : positions{computed}.bits, touched = known;
-    traffic result;
-    for (const instruction& step : s.instructions) {
-        for (int at = 0; at < step.argument_count; ++at) {
-            result.loaded.bits |= positions{step.arguments[at]}.bits & ~known;
-            touched |= positions{step.arguments[at]}.bits;
-        }
-        known |= positions{step.result}.bits;
-        result.lasting.bits |= lasting_results(step).bits;
-    }
-    for (int at = 0; at < s.operands.count; ++at)
-        if (writes(s.operands[at].access)) result.stored.bits |= positions{at}.bits & (known | touched);
-    return result;
-}
 
 /// An operand's element, or its one value for all lanes.
 struct place {
@@ -57,6 +34,12 @@ template <unsigned Positions, simd::value Value> INGRAIN_INLINE Value sum_of(con
         return values[std::countr_zero(Positions)] + sum_of<others>(values);
 }
 
+/// Calls body.operator()<Position>() for each of these positions, from the lowest.
+template <unsigned Positions, generic_lambda Body> INGRAIN_INLINE void for_each_of(const Body& body) {
+    if constexpr (Positions != 0) body.template operator()<std::countr_zero(Positions)>();
+    if constexpr (constexpr unsigned others = Positions & (Positions - 1); others != 0) for_each_of<others>(body);
+}
+
 /// `locate.operator()<Position>()` gives each operand's place; `count` lanes are valid.
 template <int Computed, simd::value Value, constant_call Call, generic_lambda Locate>
 INGRAIN_INLINE void run_instructions(const Call& c, [[maybe_unused]] Value computed, const Locate& locate,
@@ -66,31 +49,24 @@ INGRAIN_INLINE void run_instructions(const Call& c, [[maybe_unused]] Value compu
     Value values[static_cast<std::size_t>(operands)];
     if constexpr (Computed >= 0)
         values[Computed] = Call::signature.instructions.empty() ? computed : simd::settled(computed);
-    for_each_index<operands>([&]<int At>() INGRAIN_INLINE_LAMBDA {
-        if constexpr (flow.loaded.has(At)) {
-            const place from = locate.template operator()<At>();
-            const auto* source = operand_data<At>(c) + from.offset;
-            values[At] = from.repeats ? simd::splat<Value>(*source) : simd::load<Value>(source, count);
-        }
+    for_each_of<flow.loaded.bits>([&]<int At>() INGRAIN_INLINE_LAMBDA {
+        const place from = locate.template operator()<At>();
+        const auto* source = operand_data<At>(c) + from.offset;
+        values[At] = from.repeats ? simd::splat<Value>(*source) : simd::load<Value>(source, count);
     });
     for_each_index<Call::signature.instructions.count>([&]<int At>() INGRAIN_INLINE_LAMBDA {
         constexpr instruction step = Call::signature.instructions[At];
         execute<step>(c, values, std::make_integer_sequence<int, step.argument_count>{});
     });
-    const auto store = [&]<unsigned Chosen>() INGRAIN_INLINE_LAMBDA {
-        for_each_index<operands>([&]<int At>() INGRAIN_INLINE_LAMBDA {
-            if constexpr ((Chosen >> At & 1U) != 0) {
-                if constexpr (Call::signature.operands[At].element == dtype::integer)
-                    if (!simd::fits<std::int32_t>(values[At])) c.refuse_integer();
-                simd::store(operand_data<At>(c) + locate.template operator()<At>().offset, values[At], count);
-            }
-        });
+    const auto store = [&]<int At>() INGRAIN_INLINE_LAMBDA {
+        if constexpr (Call::signature.operands[At].element == dtype::integer)
+            if (!simd::fits<std::int32_t>(values[At])) c.refuse_integer();
+        simd::store(operand_data<At>(c) + locate.template operator()<At>().offset, values[At], count);
     };
-    if constexpr (constexpr unsigned passing = flow.stored.bits & ~flow.lasting.bits; passing != 0)
-        store.template operator()<passing>();
+    for_each_of<flow.stored.bits & ~flow.lasting.bits>(store);
     if constexpr (flow.lasting.bits != 0) {
         if (is_finite(simd::first_lanes(sum_of<flow.lasting.bits>(values), count, simd::splat<Value>(0)))) [[likely]]
-            store.template operator()<flow.lasting.bits>();
+            for_each_of<flow.lasting.bits>(store);
         else
             c.refuse_update();
     }

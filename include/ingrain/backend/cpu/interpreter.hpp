@@ -111,41 +111,15 @@ public:
     static constexpr const std::int32_t* constant = series<std::int32_t, 0, 0>.data();
     static constexpr const per_vector<std::uint8_t>& whole = series<std::uint8_t, lanes, 0>;
 
-    /// `computed` is the position of a value that the kernel itself supplies, in `buffer(computed)`, or -1.
-    INGRAIN_NOINLINE interpreter(const runtime_call<float>& c, int computed) : c_(c) {
-        const signature& s = c.signature;
-        flow_ = traffic_of(s, computed);
-        unsigned later_loads = 0, used = 0;
-        for (int at = s.instructions.count - 1; at >= 0; --at) {
-            const instruction& step = s.instructions[at];
-            // A result may share its memory with an operand that a later instruction has yet to read.
-            if (later_loads == 0 || flow_.loaded.has(step.result)) in_place_.bits |= positions{step.result}.bits;
-            for (int argument = 0; argument < step.argument_count; ++argument) {
-                const int position = step.arguments[argument];
-                used |= positions{position}.bits;
-                if (flow_.loaded.has(position) && !flow_.stored.has(position) &&
-                    s.operands[position].shape.size() == s.operands[step.result].shape.size())
-                    later_loads |= positions{position}.bits;
-            }
-            used |= positions{step.result}.bits;
-        }
-        in_place_.bits = (in_place_.bits & flow_.stored.bits) | flow_.loaded.bits;
-        for_each_position(used, [&](int at) {
-            if (s.operands[at].element != dtype::real || !std::same_as<lane, float>)
-                in_place_.bits &= ~positions{at}.bits;
-            operands_[at] = {buffer(at), consecutive};
-            if (!flow_.loaded.has(at) || flow_.stored.has(at) || s.operands[at].shape.size() != 1) return;
+    /// A value that the kernel itself supplies goes into its `buffer`.
+    INGRAIN_NOINLINE explicit interpreter(const runtime_call<float>& c) : c_(c), flow_(c.instructions.flow) {
+        if constexpr (std::same_as<lane, float>) in_place_ = c.instructions.in_place;
+        for_each_position(c.instructions.used.bits, [&](int at) { operands_[at] = {buffer(at), consecutive}; });
+        for_each_position(c.instructions.scalars.bits, [&](int at) {
             stage_in(at, {0, constant, true}, 1, whole.data());
-            for (isize i = 1; i < capacity; ++i) simd::store(buffer(at) + i * lanes, simd::load<Value>(buffer(at)));
-            flow_.loaded.bits &= ~positions{at}.bits;
+            const Value scalar = simd::load<Value>(buffer(at));
+            for (isize i = 1; i < capacity; ++i) simd::store(buffer(at) + i * lanes, scalar);
         });
-    }
-
-    /// The operands that `run` will ask the places of.
-    positions in_memory() const {
-        positions all;
-        all.bits = flow_.loaded.bits | flow_.stored.bits;
-        return all;
     }
 
     lane* buffer(int position) { return buffers_[position]; }
@@ -154,7 +128,7 @@ public:
     template <callable<int> Locate> void run(isize size, const std::uint8_t* counts, const Locate& locate) {
         const std::uint8_t* const valid = counts != nullptr ? counts : whole.data();
         staged_ = scattered_ = direct_ = 0;
-        for_each_position(in_memory().bits, [&](int at) {
+        for_each_position(c_.instructions.in_memory.bits, [&](int at) {
             const block_place place = locate(at);
             if (place.recurs && !flow_.stored.has(at)) {
                 if (kept_.has(at) && kept_from_[at] == place.start && size <= kept_size_[at]) return;

@@ -128,7 +128,8 @@ private:
                                      operands,
                                      {rule, apply_rule_},
                                      function.plan.get(),
-                                     function.code};
+                                     function.code,
+                                     function.instructions};
         if (function.run != nullptr) return function.run(c);
         const construct inner{*this, when, f, c.worker};
         const auto blocks = function.signature.options.template as<bodies>();
