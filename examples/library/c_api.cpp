@@ -88,8 +88,15 @@ port_info port_of(const ingrain_model& model, ingrain_port_kind kind, std::size_
     });
 }
 
-array<double> result_of(const ingrain_model* model, std::size_t index) {
-    return with_owner(model, [&](const auto& owner) { return owner.template output<double>(index); });
+/// Sets `loss`, unless that is null, to step(the trainer, the tensors).
+ingrain_status loss_of(ingrain_model* model, const ingrain_tensor* tensors, std::size_t count, float* loss,
+                       const auto& step) {
+    return guarded([&] {
+        prebuilt::trainer& trainer = trainer_in(model);
+        model->data.take(tensors, count);
+        const float found = step(trainer, model->data.tensors);
+        if (loss != nullptr) *loss = found;
+    });
 }
 
 void require_room(std::size_t room, std::size_t needed, const text<160>& what) {
@@ -150,12 +157,16 @@ ingrain_status ingrain_describe(const ingrain_model* model, ingrain_port_kind ki
 ingrain_status ingrain_describe_result(const ingrain_model* model, size_t index, ingrain_port* port) {
     if (const ingrain_status found = ingrain_describe(model, INGRAIN_OUTPUT, index, port); found != INGRAIN_OK)
         return found;
-    return guarded([&] { std::ranges::copy(result_of(model, index).shape(), port->extents); });
+    return guarded([&] {
+        const shape found = with_owner(model, [&](const auto& owner) { return owner.output_shape(index); });
+        std::copy_n(found.extents, found.rank, port->extents);
+    });
 }
 
 ingrain_status ingrain_get_result(const ingrain_model* model, size_t index, const ingrain_buffer* place) {
     return guarded([&] {
-        const array<double> found = result_of(model, index);
+        const array<double> found =
+            with_owner(model, [&](const auto& owner) { return owner.template output<double>(index); });
         require_room(present(place, "the buffer")->count, found.size(), {"output ", index});
         require_type(*model, index, place->type);
         with_type(place->type, [&]<number Value>(Value) {
@@ -166,21 +177,11 @@ ingrain_status ingrain_get_result(const ingrain_model* model, size_t index, cons
 }
 
 ingrain_status ingrain_train(ingrain_model* model, const ingrain_tensor* tensors, size_t count, float* loss) {
-    return guarded([&] {
-        prebuilt::trainer& trainer = trainer_in(model);
-        model->data.take(tensors, count);
-        const float found = trainer.train(model->data.tensors);
-        if (loss != nullptr) *loss = found;
-    });
+    return loss_of(model, tensors, count, loss, [](auto& trainer, const auto& data) { return trainer.train(data); });
 }
 
 ingrain_status ingrain_evaluate(ingrain_model* model, const ingrain_tensor* tensors, size_t count, float* loss) {
-    return guarded([&] {
-        prebuilt::trainer& trainer = trainer_in(model);
-        model->data.take(tensors, count);
-        const float found = trainer.evaluate(model->data.tensors);
-        if (loss != nullptr) *loss = found;
-    });
+    return loss_of(model, tensors, count, loss, [](auto& trainer, const auto& data) { return trainer.evaluate(data); });
 }
 
 ingrain_status ingrain_predict(ingrain_model* model, const ingrain_tensor* inputs, size_t input_count,

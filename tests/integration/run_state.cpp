@@ -54,6 +54,10 @@ TEST_CASE("plan_of gives the trainer's plan") {
     CHECK(ig::runtime::plan_of<ig::backend::prebuilt>(two_layers, chosen).memory_bytes() ==
           trainer.plan().memory_bytes());
     CHECK_FALSE(ig::runtime::plan_of<ig::backend::prebuilt>(two_layers).error().empty());
+    auto in_double = chosen;
+    in_double.options.precision = ig::precision::float64;
+    CHECK(ig::runtime::plan_of<ig::backend::prebuilt>(two_layers, in_double).error() ==
+          "for float64, make the executor's Scalar double");
 }
 
 TEST_CASE("draw_split refuses what does not add up") {

@@ -60,6 +60,9 @@ public:
     template <number Element = scalar> result<array<Element>> try_output(std::size_t index = 0) const {
         return executors_.template output<Element>(index);
     }
+    /// Its shape alone, which copies nothing.
+    shape output_shape(std::size_t index = 0) const { return try_output_shape(index).value(); }
+    result<shape> try_output_shape(std::size_t index = 0) const { return executors_.output_shape(index); }
 
 protected:
     friend trainer_access;

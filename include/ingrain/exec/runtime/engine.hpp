@@ -74,6 +74,7 @@ public:
     template <number Element> result<array<Element>> output(std::size_t index) const {
         return outputs_.template copy<Element>(index, memory_);
     }
+    result<shape> output_shape(std::size_t index) const { return outputs_.shape_of(index); }
     bool read_output(std::size_t index, std::vector<double>& values) const {
         return outputs_.read(index, memory_, values);
     }

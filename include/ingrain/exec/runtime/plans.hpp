@@ -20,13 +20,7 @@ public:
     /// Makes the plans for the model's own shapes: all three, or only the one that predicts.
     status open(any_model model, const runtime::any_loss& loss, const options& chosen, kernel_set<Scalar> kernels,
                 bool trains) {
-        model_ = std::move(model);
-        loss_ = loss;
-        options_ = chosen;
-        options_.precision = std::same_as<Scalar, double> ? precision::float64 : precision::float32;
-        if (chosen.precision == precision::float64 && !std::same_as<Scalar, double>)
-            return status(failure::invalid_argument, "for float64, make the executor's Scalar double");
-        kernels_ = std::move(kernels);
+        if (status taken = take(std::move(model), loss, chosen, std::move(kernels)); !taken) return taken;
         main_ = trains ? purpose::train : purpose::predict;
 
         variant& own = variants_.emplace_back();
@@ -40,6 +34,17 @@ public:
                                                          first(purpose::predict).outline())
                                        : main().tables().error;
         return mistake.empty() ? status{} : status(failure::invalid_argument, mistake);
+    }
+
+    /// The one plan that `open` would make for this purpose.
+    static program one_plan(any_model model, const runtime::any_loss& loss, const options& chosen,
+                            kernel_set<Scalar> kernels, purpose use) {
+        plan_cache own;
+        const status taken = own.take(std::move(model), loss, chosen, std::move(kernels));
+        if (taken) return own.make(use, {})->tables();
+        program refused;
+        refused.fail(taken.message());
+        return refused;
     }
 
     const options& chosen() const { return options_; }
@@ -80,6 +85,17 @@ private:
 
     static std::size_t index_of(purpose use) { return static_cast<std::size_t>(use); }
     static shape unbatched(const shape& extents) { return extents.for_samples(batch); }
+
+    status take(any_model model, const runtime::any_loss& loss, const options& chosen, kernel_set<Scalar> kernels) {
+        if (chosen.precision == precision::float64 && !std::same_as<Scalar, double>)
+            return status(failure::invalid_argument, "for float64, make the executor's Scalar double");
+        model_ = std::move(model);
+        loss_ = loss;
+        options_ = chosen;
+        options_.precision = std::same_as<Scalar, double> ? precision::float64 : precision::float32;
+        kernels_ = std::move(kernels);
+        return {};
+    }
 
     std::unique_ptr<const executor> make(purpose use, runtime::input_shapes shapes) const {
         const job task{options_, use, kernels_.optimizer.state_slots};

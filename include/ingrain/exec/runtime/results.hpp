@@ -25,11 +25,17 @@ public:
     /// Empty if the last call made none.
     std::span<const placed_port> ports() const { return ports_; }
 
-    template <number Element> result<array<Element>> copy(std::size_t index, const memory& regions) const {
+    result<shape> shape_of(std::size_t index) const {
         if (index >= ports_.size())
             return status(failure::wrong_order, kind, " ", index, " was not made by the last call, which made ",
                           ports_.size());
-        const shape extents = ports_[index].shape.for_samples(samples_);
+        return ports_[index].shape.for_samples(samples_);
+    }
+
+    template <number Element> result<array<Element>> copy(std::size_t index, const memory& regions) const {
+        result<shape> found = shape_of(index);
+        if (!found) return status(found);
+        const shape& extents = found.value();
         auto values =
             array<Element>::from_shape(std::vector<std::size_t>(extents.extents, extents.extents + extents.rank));
         write(index, regions, values);
