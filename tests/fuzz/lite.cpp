@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     for (const auto& [position, width] : ig::detail::lite::zip::offsets(*bytes))
         if (position + width > size) std::abort();
     if (!ig::detail::lite::is_lite(*bytes)) return 0;
-    const ig::import_options options{.classes = size % 3 == 0 ? 7 : 0, .max_trips = 3, .lora = lora_for(size)};
+    const ig::import_options options = options_for(size);
     auto file = file_access::make(
         "fuzzed", described("fuzzed", options, [&](importer& in) { ig::detail::lite::read_lite(in, bytes); }));
     if (!file) return 0;
@@ -21,6 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         if (each.kind != ig::parameter_kind::constant)
             file.value().assign(each.name,
                                 std::vector<float>(at(each.shape.size()), static_cast<float>(each.name.size())));
+    change_metadata(file.value(), size);
     static_cast<void>(file.value().try_save("/dev/null"));
     return 0;
 }

@@ -10,7 +10,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const auto bytes = std::make_shared<const ig::detail::file_bytes>(data, data + size);
     const std::string path = "no such folder/fuzzed"; // So it has no external data, which saving would put in /dev.
     const auto read = [&](importer& in) { from_onnx::read_onnx(in, path, bytes); };
-    const ig::import_options options{.classes = size % 3 == 0 ? 7 : 0, .max_trips = 3, .lora = lora_for(size)};
+    const ig::import_options options = options_for(size);
     auto opened = file_access::make(path, described(path, options, read));
     if (!opened) return 0;
 
@@ -21,6 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         if (each.kind != ig::parameter_kind::constant) file.assign(each.name, values);
     }
     check_builds(file, size);
+    change_metadata(file, size);
     static_cast<void>(file.try_save("/dev/null"));
     return 0;
 }

@@ -97,4 +97,63 @@ def signatures_and_zip() -> bytes:
     return content.getvalue()
 
 
-MODELS = {each.__name__: each for each in (batched_gather, fused_lstm, older_operators, signatures_and_zip)}
+def masked_tokens() -> bytes:
+    """A backbone of [batch, tokens, width] with an attention mask."""
+    made = Assembly()
+    x, mask = made.tensor((1, 4, 3)), made.tensor((1, 4))
+    made.graph.tensors[mask].name = "attention_mask"
+    options = schema.FullyConnectedOptionsT(schema.ActivationFunctionType.RELU, 0, True)
+    y = made.add("FULLY_CONNECTED", [x, made.weight(5, 3), -1], (1, 4, 5), options)
+    return made.finish([x, mask], y)
+
+
+def image_metadata() -> bytes:
+    """TFLITE_METADATA with the scaling of an image and a file of labels. The keys are slots of metadata_schema.fbs."""
+    builder = flatbuffers.Builder()
+
+    def table(references: dict[int, int], numbers: dict[int, int] | None = None) -> int:
+        builder.StartObject(10)
+        for slot, reference in references.items():
+            builder.PrependUOffsetTRelativeSlot(slot, reference, 0)
+        for slot, number in (numbers or {}).items():
+            builder.PrependUint8Slot(slot, number, 0)
+        return builder.EndObject()
+
+    def list_of(item: int) -> int:
+        builder.StartVector(4, 1, 4)
+        builder.PrependUOffsetTRelative(item)
+        return builder.EndVector()
+
+    half = builder.CreateNumpyVector(np.array([127.5], np.float32))
+    scaling = table({1: table({0: half, 1: half})}, {0: 1})
+    image = table({3: table({1: table({}, {0: 1})}, {0: 2}), 4: list_of(scaling)})
+    scores = table({6: list_of(table({0: builder.CreateString("animals.txt")}, {2: 2}))})
+    readme = table({0: builder.CreateString("readme.txt")}, {2: 1})
+    graph = table({2: list_of(image), 3: list_of(scores)})
+    builder.Finish(table({3: list_of(graph), 4: builder.CreateString("An author"), 6: list_of(readme)}), b"M001")
+    return bytes(builder.Output())
+
+
+def labelled_convolution() -> bytes:
+    """Ends as Keras's MobileNet does, with a reshape that spells the classes out, and has metadata."""
+    made = Assembly()
+    x = made.tensor((1, 4, 4, 3))
+    axes = made.tensor((2,), np.array([1, 2], np.int32), type=schema.TensorType.INT32)
+    y = made.add("MEAN", [x, axes], (1, 1, 1, 3), schema.ReducerOptionsT(True))
+    options = schema.Conv2DOptionsT(strideW=1, strideH=1)
+    y = made.add("CONV_2D", [y, made.weight(2, 1, 1, 3), made.weight(2)], (1, 1, 1, 2), options)
+    y = made.add("RESHAPE", [y, made.tensor((2,), np.array([1, 2], np.int32), type=schema.TensorType.INT32)], (1, 2))
+    y = made.add("SOFTMAX", [y], (1, 2), schema.SoftmaxOptionsT(beta=1.0))
+    made.model.metadata = [schema.MetadataT("TFLITE_METADATA", len(made.model.buffers))]
+    made.model.buffers.append(schema.BufferT(data=np.frombuffer(image_metadata(), np.uint8)))
+    content = io.BytesIO(made.finish(x, y))
+    with zipfile.ZipFile(content, "a") as archive:
+        archive.writestr(zipfile.ZipInfo("animals.txt"), "cat\ndog\n")
+        archive.writestr(zipfile.ZipInfo("readme.txt"), "Tells cats from dogs.", zipfile.ZIP_DEFLATED)
+    return content.getvalue()
+
+
+MODELS = {
+    each.__name__: each
+    for each in (batched_gather, fused_lstm, labelled_convolution, masked_tokens, older_operators, signatures_and_zip)
+}

@@ -97,6 +97,9 @@ public:
     template <std::convertible_to<std::shared_ptr<const file_bytes>> Held>
     file_content(const Held& held) : owner_(held), bytes_(*held) {}
 
+    file_content(std::shared_ptr<const void> owner, std::span<const unsigned char> bytes)
+        : owner_(std::move(owner)), bytes_(bytes) {}
+
     /// Refuses a file of more than `most` bytes.
     static result<file_content> open(const std::string& path, std::uint64_t most) {
         result<stored_file> opened = stored_file::open(path);

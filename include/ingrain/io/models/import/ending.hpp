@@ -53,6 +53,20 @@ private:
                });
     }
 
+    /// Whether it is a branch or a loop in which an activation follows the last dense layer, as in a recurrent cell.
+    static bool is_cell(const call& each) {
+        bool activated = false;
+        for (const body& part : each.bodies)
+            for (const call& inner : part.calls)
+                activated = has_dense(inner) ? is_cell(inner) : activated || is_plain_activation(inner);
+        return activated;
+    }
+
+    static bool is_plain_activation(const call& step) {
+        return is_among(
+            step, {"tanh", "relu", "relu6", "leaky_relu", "prelu", "elu", "gelu", "gelu_tanh", "silu", "hard_swish"});
+    }
+
     /// A converter's names are paths through the whole model, and say nothing of the kind.
     static bool names_features(std::string_view label) {
         return !mentions(label, {"/", "logit"}) && mentions(label, {"embed", "hidden_state", "pooler", "feature"});
@@ -71,6 +85,7 @@ private:
     /// Notes what depends on the last layer, and whether that meets earlier features, as in a residual block or a gate.
     void follow() {
         std::set<variable> of_samples(model_.main.arguments.begin(), model_.main.arguments.end()), of_weights;
+        mixed_ = is_cell(*last_);
         for (const call& each : model_.main.calls) {
             bool follows = false, sampled = false, weighted = false, earlier = false;
             for_each_use(each, [&](variable used) {
@@ -80,11 +95,16 @@ private:
                 weighted = weighted || of_weights.contains(used) || (own != nullptr && own->family != "constant");
                 earlier = earlier || (of_samples.contains(used) && of_weights.contains(used) && !after_.contains(used));
             });
+            if (each.function() == "concat") earlier = !is_after(each.inputs);
             mixed_ = mixed_ || (follows && (earlier || is_among(each, {"lstm", "gru", "rnn", "matmul", "attention"})));
             if (follows || &each == last_) after_.insert(each.results.begin(), each.results.end());
             if (sampled) of_samples.insert(each.results.begin(), each.results.end());
             if (weighted) of_weights.insert(each.results.begin(), each.results.end());
         }
+    }
+
+    bool is_after(const variables& all) const {
+        return std::ranges::all_of(all, [this](variable each) { return after_.contains(each); });
     }
 
     /// The last call on the way to `result` that does more than move, pick or pool numbers.
@@ -99,10 +119,7 @@ private:
 
     /// A product or a quotient of two results is a gate, such as SiLU, or scales an embedding to unit length.
     bool is_activation(const call& step) const {
-        if (is_among(step, {"mul", "div"}))
-            return std::ranges::all_of(step.inputs, [this](variable input) { return after_.contains(input); });
-        return is_among(
-            step, {"tanh", "relu", "relu6", "leaky_relu", "prelu", "elu", "gelu", "gelu_tanh", "silu", "hard_swish"});
+        return is_among(step, {"mul", "div"}) ? is_after(step.inputs) : is_plain_activation(step);
     }
 
     /// Backbones end in a convolution, a ReLU and a pool too, so SqueezeNet is told by its name or by its last block.

@@ -56,7 +56,7 @@ inline nlohmann::json parse_list(std::string_view source) {
     return parsed;
 }
 
-/// The parts between separators, without the blanks around them. None if it is no UTF-8.
+/// Lines as they are, or other parts without the blanks around them. None if it is no UTF-8.
 inline std::vector<std::string> split_names(std::string_view source, char separator) {
     std::vector<std::string> names;
     if (source.size() > most_list_bytes || !is_utf8(source)) return names;
@@ -65,8 +65,9 @@ inline std::vector<std::string> split_names(std::string_view source, char separa
     for (std::size_t start = 0, end = 0; start < source.size(); start = end + 1) {
         end = std::min(source.find(separator, start), source.size());
         std::string_view part = source.substr(start, end - start);
-        part = part.substr(0, part.find_last_not_of(" \t\r") + 1);
-        names.emplace_back(part.substr(std::min(part.find_first_not_of(" \t"), part.size())));
+        const std::string_view blanks = separator == '\n' ? "\r" : " \t\r";
+        part = part.substr(0, part.find_last_not_of(blanks) + 1);
+        names.emplace_back(part.substr(std::min(part.find_first_not_of(blanks), part.size())));
     }
     return names;
 }

@@ -18,10 +18,10 @@ public:
     using changes = std::map<int, std::optional<std::uint64_t>>;
 
     /// `added` bounds the bytes to come.
-    editor(const file_bytes& old, std::size_t added) : padding_((alignment - old.size() % alignment) % alignment) {
-        require(old.size() + added < FLATBUFFERS_MAX_BUFFER_SIZE, "it would be larger than a FlatBuffer can be");
+    editor(byte_span old, std::size_t added)
+        : out_(capacity_for(old.size() + added)), padding_((alignment - old.size() % alignment) % alignment) {
         out_.Pad(padding_);
-        out_.PushBytes(old.data(), old.size());
+        if (!old.empty()) out_.PushBytes(old.data(), old.size());
         out_.TrackMinAlign(alignment);
         start_ = out_.GetSize();
     }
@@ -65,14 +65,24 @@ public:
         return out_.EndTable(begun);
     }
 
-    /// The file ends as the old one did, so an archive that was appended to it stays readable.
-    file_bytes finish(reference root, const char* identifier) {
+    /// The file, in the editor's own memory. It ends as the old one did, so an appended archive stays readable.
+    std::span<unsigned char> finished(reference root, const char* identifier) {
         out_.Finish(flatbuffers::Offset<void>(root), identifier);
-        return {out_.GetBufferPointer(), out_.GetBufferPointer() + out_.GetSize() - padding_};
+        return {out_.GetBufferPointer(), out_.GetSize() - padding_};
+    }
+    file_bytes finish(reference root, const char* identifier) {
+        const byte_span made = finished(root, identifier);
+        return {made.begin(), made.end()};
     }
 
 private:
     static constexpr std::size_t alignment = 16;
+
+    /// Growing would hold the file twice.
+    static std::size_t capacity_for(std::size_t bytes) {
+        require(bytes < FLATBUFFERS_MAX_BUFFER_SIZE, "it would be larger than a FlatBuffer can be");
+        return bytes + 1024;
+    }
 
     flatbuffers::FlatBufferBuilder out_;
     std::size_t padding_;

@@ -24,7 +24,10 @@ inline std::uint64_t number_at(byte_span file, std::uint64_t position, std::size
 namespace zip {
 
 struct end {
-    enum : std::uint32_t { signature = 0x06054b50, length = 22, size = 12, offset = 16 };
+    enum : std::uint32_t { signature = 0x06054b50, length = 22, size = 12, offset = 16, comment = 20 };
+};
+struct local {
+    enum : std::uint32_t { signature = 0x04034b50, length = 30, name = 26, extra = 28 };
 };
 struct locator64 {
     enum : std::uint32_t { signature = 0x07064b50, length = 20, offset = 8 };
@@ -36,6 +39,7 @@ struct entry {
     enum : std::uint32_t {
         signature = 0x02014b50,
         length = 46,
+        method = 10,
         packed = 20,
         unpacked = 24,
         name = 28,
@@ -97,7 +101,7 @@ inline offset_fields offsets(byte_span file) {
 } // namespace zip
 
 /// `file` is `old` with new tables in front of it. An offset of 0 or 1 in a table means that there is none.
-inline void move_offsets(file_bytes& file, byte_span old) {
+inline void move_offsets(std::span<unsigned char> file, byte_span old) {
     const std::size_t shift = file.size() - old.size();
     offset_fields fields;
     for (const auto& [position, width] : zip::offsets(old)) fields[position + shift] = width;

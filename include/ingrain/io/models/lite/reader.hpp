@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/io/models/import/execution_order.hpp>
+#include <ingrain/io/models/lite/graft.hpp>
 #include <ingrain/io/models/lite/lists.hpp>
 #include <ingrain/io/models/lite/operators.hpp>
 #include <ingrain/io/models/lite/writer.hpp>
@@ -267,8 +268,10 @@ inline void read_once(importer& in, const file_content& bytes) {
     in.model.training = file->training();
     reader(in, *file).read();
     if (in.model.lacking.empty()) check_new_head(*file, in.model);
+    in.model.metadata = in.model.metadata_in_file = stored_metadata(*file, in.model).found;
     in.model.require_writable = [file](const description& model, const std::set<const stored_tensor*>& training) {
         twin_finder(*file, model).require_followed(training);
+        static_cast<void>(new_metadata(*file, model));
     };
     in.model.read_again = [file](importer& other) {
         read_at_any_batch(other, [&] {
@@ -278,13 +281,16 @@ inline void read_once(importer& in, const file_content& bytes) {
         });
     };
     in.model.write = [file](const description& model, const std::string& path) {
-        return write_file(path, writer(*file, model).bytes(), model.files.rights());
+        return writer(*file, model).write(path);
     };
 }
 
 inline void read_lite(importer& in, const file_content& bytes) {
-    require(!in.plan.added, "it is a backbone, and only an ONNX file can get an added head");
-    read_at_any_batch(in, [&] { read_once(in, bytes); });
+    if (!in.plan.added) return read_at_any_batch(in, [&] { read_once(in, bytes); });
+    const added_head head = *in.plan.added; // Reading starts the importer anew.
+    const graft with_head(bytes, head);
+    read_at_any_batch(in, [&] { read_once(in, with_head.content()); });
+    with_head.complete(in.model);
 }
 
 } // namespace ingrain::detail::lite

@@ -1,28 +1,50 @@
 /// Writes a .tflite or .circle file back. Usually only the weights' bytes change. Tables change where a weight is
-/// widened, resized or parted from an equal one, or the training settings are new.
+/// widened, resized or parted from an equal one, or the metadata or the training settings are new.
 #pragma once
 
 #include <ingrain/io/models/lite/editor.hpp>
 #include <ingrain/io/models/lite/new_head.hpp>
-#include <ingrain/io/models/lite/offsets.hpp>
+#include <ingrain/io/models/lite/new_metadata.hpp>
 
 namespace ingrain::detail::lite {
 
 class writer {
 public:
-    writer(const source_file& file, const description& model)
-        : file_(file), model_(model), patched_(file.bytes.begin(), file.bytes.end()) {}
+    writer(const source_file& file, const description& model) : file_(file), model_(model) {}
 
-    file_bytes bytes() {
+    status write(const std::string& path) {
         place_weights();
-        if (moved_.empty() && model_.training == file_.training()) return std::move(patched_);
+        output_file target(path, model_.files.rights());
+        if (moved_.empty() && model_.training == file_.training() && metadata_.entries.empty())
+            write_patched(target);
+        else
+            write_edited(target);
+        return target.commit();
+    }
 
+private:
+    /// One weight at a time. Only in a corrupt file do two overlap.
+    void write_patched(output_file& target) const {
+        std::size_t done = 0;
+        for (const auto& [start, each] : patches_) {
+            if (start < done) continue;
+            const file_bytes now = bytes_of(*each);
+            target.write(file_.bytes.subspan(done, start - done));
+            target.write(now);
+            done = start + now.size();
+        }
+        target.write(file_.bytes.subspan(done));
+    }
+
+    void write_edited(output_file& target) {
         std::size_t added = (1 << 16) + 4 * replacements_.size() * 256 + 4 * file_.root.count(slot::model::buffers);
         std::set<std::pair<const stored_tensor*, bool>> stored;
         for (const replacement* each : moved_)
             if (stored.emplace(each->from, each->transposed).second)
                 added += sizeof(float) * each->from->origins().size();
-        editor out(patched_, added);
+        for (const auto& [key, content] : metadata_.entries)
+            added += 256 + key.size() + (content ? content->size() : 0);
+        editor out(file_.bytes, added);
         for (const table& each : file_.root.items(slot::model::buffers)) buffers_.push_back(out.kept(each));
         if (buffers_.empty()) buffers_.push_back(out.changed({}, "", {}));
         editor::changes root;
@@ -32,16 +54,20 @@ public:
         root[slot::model::subgraphs] = out.tables(graphs);
         if (!moved_outputs_.empty() && file_.root.has(slot::model::signatures))
             root[slot::model::signatures] = signatures(out);
-        if (const auto settings = training(); settings != file_.training())
+        if (const auto settings = training(); settings != file_.training() || !metadata_.entries.empty())
             root[slot::model::metadata] = metadata(out, settings);
         root[slot::model::buffers] = out.tables(buffers_);
-        file_bytes made =
-            out.finish(out.changed(file_.root, slot::model::kinds, root), file_.is_circle() ? "CIR0" : "TFL3");
+        const std::span<unsigned char> made =
+            out.finished(out.changed(file_.root, slot::model::kinds, root), file_.is_circle() ? "CIR0" : "TFL3");
+        const std::size_t shift = made.size() - file_.bytes.size();
+        for (const auto& [start, each] : patches_)
+            std::ranges::copy(bytes_of(*each), made.subspan(shift + start).begin());
         move_offsets(made, file_.bytes);
-        return made;
+        if (!metadata_.changes_archive()) return target.write(made);
+        target.write(made.first(shift + metadata_.archive_start()));
+        target.write(metadata_.archive_at(shift + metadata_.archive_start()));
     }
 
-private:
     file_bytes bytes_of(const replacement& each) const {
         const places origins = each.from->origins();
         file_bytes raw;
@@ -79,7 +105,7 @@ private:
             const file_bytes now = bytes_of(*sharers.front());
             const auto agrees = [&](const replacement* each) { return fits(*each) && bytes_of(*each) == now; };
             if (users[start] != sharers.size() || !std::ranges::all_of(sharers, agrees)) continue;
-            std::ranges::copy(now, patched_.begin() + (start - file_.bytes.data()));
+            patches_[at(start - file_.bytes.data())] = sharers.front();
             overwritten.insert(start);
         }
         for (const replacement& each : replacements_) {
@@ -216,12 +242,18 @@ private:
 
     editor::reference metadata(editor& out, const std::optional<training_settings>& settings) {
         std::vector<editor::reference> entries;
+        const auto add = [&](std::string_view key, const auto& content) {
+            const byte_span data(reinterpret_cast<const unsigned char*>(content.data()), content.size());
+            entries.push_back(out.changed(
+                {}, "o4", {{slot::named::name, out.text(key)}, {slot::named::index, add_buffer(out, data)}}));
+        };
         for (const table& each : file_.root.items(slot::model::metadata))
-            if (each.text(slot::named::name) != training_entry) entries.push_back(out.kept(each));
-        if (settings)
-            entries.push_back(out.changed({}, "o4",
-                                          {{slot::named::name, out.text(training_entry)},
-                                           {slot::named::index, add_buffer(out, training_bytes(*settings))}}));
+            if (const std::string_view key = each.text(slot::named::name);
+                key != training_entry && !metadata_.entries.contains(key))
+                entries.push_back(out.kept(each));
+        for (const auto& [key, content] : metadata_.entries)
+            if (content) add(key, *content);
+        if (settings) add(training_entry, training_bytes(*settings));
         return out.tables(entries);
     }
 
@@ -229,8 +261,9 @@ private:
     const description& model_;
     const std::vector<replacement> replacements_ = twin_finder(file_, model_).replacements();
     const new_head head_{file_, replacements_};
-    file_bytes patched_;
-    std::vector<const replacement*> moved_; ///< Those that need a new buffer.
+    const new_metadata metadata_{file_, model_};
+    std::map<std::size_t, const replacement*> patches_; ///< By where they overwrite the file.
+    std::vector<const replacement*> moved_;             ///< Those that need a new buffer.
     std::map<std::pair<const stored_tensor*, bool>, std::uint64_t> new_buffers_;
     std::vector<editor::reference> buffers_;
     std::map<address, std::uint64_t> moved_outputs_; ///< The tensors that stand in for them.
