@@ -1,4 +1,5 @@
 #include "commands.hpp"
+#include "language/adapter_flag.hpp"
 #include "trainer/flags.hpp"
 
 #include <ingrain/language.hpp>
@@ -64,6 +65,7 @@ void generate(const generate_request& request) {
     const language_model model = language_model::read(request.model);
     const adapter tuned = request.adapter.empty() ? adapter() : adapter::read(request.adapter);
     const text_format format = text_format::read(request.model);
+    if (!request.raw) say_if_chats_differ(request.adapter, format);
     const generation_options chosen = options_of(request, model, format);
     const std::vector<token> prompt = prompt_of(request, format);
     const auto context =
@@ -103,7 +105,7 @@ void add_generate(CLI::App& program) {
     const auto request = std::make_shared<generate_request>();
     CLI::App& command = *program.add_subcommand("generate", "Write a language model's answer to a prompt");
     command.add_option("model", request->model, "A Hugging Face folder")->required();
-    command.add_option("--adapter", request->adapter, "A peft adapter's folder");
+    add_adapter_flag(command, request->adapter, "A peft adapter's folder");
     command
         .add_option("--prompt", request->prompt, "The user's turn or, without a chat template, the text to go on from")
         ->required();

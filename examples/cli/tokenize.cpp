@@ -16,7 +16,8 @@ std::string as_json_list(const std::vector<token>& numbers) {
 }
 
 void tokenize(const tokenize_request& request) {
-    const example_file examples = open_examples(request.model, request.input, request.max_length);
+    const example_file examples =
+        open_examples(request.model, text_format::read(request.model), request.input, request.max_length);
     for (std::size_t at = 0; at < examples.size() && std::cout; ++at) {
         const example each = examples.at(at);
         std::cout << "{\"ids\": " << as_json_list(each.ids) << ", \"labels\": " << as_json_list(each.labels) << "}\n";

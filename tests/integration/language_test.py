@@ -51,11 +51,11 @@ class LanguageModels(unittest.TestCase):
     def setUp(self):
         self.enter("qwen3")
 
-    def run_program(self, words, *more, fails=False):
+    def run_program(self, words, *more, status=0):
         done = subprocess.run(
             [PROGRAM, *words.split(), *more], cwd=self.folder, capture_output=True, text=True, errors="replace"
         )
-        self.assertEqual(done.returncode, int(fails), done.stderr)
+        self.assertEqual(done.returncode, status, done.stderr)
         return done
 
     def train(self, flags="", model="model", data="examples.jsonl"):
@@ -71,7 +71,7 @@ class LanguageModels(unittest.TestCase):
 
     def refusal(self, words):
         before = self.files()
-        message = self.run_program(words, fails=True).stderr
+        message = self.run_program(words, status=1).stderr
         self.assertEqual(self.files(), before)
         return message
 
@@ -194,6 +194,58 @@ class LanguageModels(unittest.TestCase):
         self.assertNotEqual(drawn[0], drawn[2])
         self.assertEqual(self.generate("--temperature 1.5 --top-p 0")["ids"], self.expected["greedy"])
 
+    def test_a_token_without_an_embedding_is_refused_before_training(self):
+        self.edit("model/tokenizer_config.json", additional_special_tokens=[f"<new{at}>" for at in range(4)])
+        self.train()
+        self.write("new.jsonl", [{"text": "a"}, {"text": "a <new3>"}])
+        (self.folder / "new.txt").write_text("a\nb <new3> c\n")
+        for data in "new.jsonl", "new.txt":
+            self.assertIn("line 2: its token '<new3>'", self.refusal(f"train model --input {data} --export out"))
+        self.assertIn("embeddings for only 490", self.refusal("generate model --prompt <new3>"))
+
+    def test_a_checkpoint_does_not_pass_for_another_adapter(self):
+        self.train("--adapter start --checkpoint run --export out")
+        again = "--checkpoint run --epochs 2 --adapter"
+        self.assertIn("did not begin with", self.refusal(f"train model --input examples.jsonl {again} out"))
+        self.assertEqual(len(self.train(f"{again} ./start/")), 1)
+        (self.folder / "start").rename(self.folder / "moved")
+        self.assertEqual(len(self.train("--checkpoint run --epochs 3 --adapter moved")), 1)
+
+    def test_an_adapter_with_a_template_of_its_own_is_pointed_out(self):
+        shutil.copytree(DATA / "tokenizers/qwen", self.folder / "start", dirs_exist_ok=True)
+        (self.folder / "start/chat_template.jinja").write_text(TEMPLATE.replace("bos_token", "eos_token"))
+        commands = "generate model --adapter start --prompt a", "train model --adapter start --input examples.jsonl"
+        for words in commands:
+            self.assertIn("writes chats in another way", self.run_program(words).stderr)
+        shutil.copy(self.folder / "start/chat_template.jinja", self.folder / "model")
+        for words in commands:
+            self.assertNotIn("writes chats in another way", self.run_program(words).stderr)
+        self.assertIn("--adapter", self.run_program("generate model --prompt a --adapter", "", status=105).stderr)
+
+    def test_a_tied_weight_may_have_the_name_of_the_head(self):
+        path, name = self.folder / "model/model.safetensors", b'"model.embed_tokens.weight"'
+        path.write_bytes(path.read_bytes().replace(name, b'"lm_head.weight"'.ljust(len(name))))
+        self.assertEqual(self.generate()["ids"], self.expected["greedy"])
+        self.train("--learning-rate 0 --merge --export merged")
+        self.assertEqual(self.generate(model="merged")["ids"], self.expected["greedy"])
+
+    def test_a_merged_model_names_its_type_and_keeps_its_template_for_tools(self):
+        path, tools = self.folder / "model/config.json", "additional_chat_templates/tool_use.jinja"
+        path.write_text(json.dumps({key: each for key, each in json.loads(path.read_text()).items() if key != "dtype"}))
+        (self.folder / "model" / tools).parent.mkdir()
+        (self.folder / "model" / tools).write_text(TEMPLATE)
+        self.train("--merge --export merged")
+        self.assertEqual(json.loads((self.folder / "merged/config.json").read_text())["dtype"], "float32")
+        self.assertEqual((self.folder / "merged" / tools).read_text(), TEMPLATE)
+
+    def test_a_way_of_generating_that_is_not_supported_is_refused_by_name(self):
+        for field, value in [("typical_p", 0.5), ("stop_strings", ["a"]), ("eta_cutoff", 0.1), ("num_beams", 2)]:
+            self.edit("model/generation_config.json", **{field: value})
+            self.assertIn(field, self.refusal("generate model --prompt a"))
+            self.edit("model/generation_config.json", **{field: None})
+        self.edit("model/generation_config.json", typical_p=1.0, num_beams=1, eta_cutoff=0.0)
+        self.assertEqual(self.generate()["ids"], self.expected["greedy"])
+
     def test_what_is_not_supported_is_refused_by_name(self):
         for file, field, value in [
             ("model/config.json", "model_type", "mixtral"),
@@ -217,6 +269,7 @@ class LanguageModels(unittest.TestCase):
     def test_mistakes_are_named_and_lose_nothing(self):
         train = "train model --input examples.jsonl"
         shutil.copytree(DATA / "language/llama/start", self.folder / "foreign")
+        (self.folder / "cache/snapshots").mkdir(parents=True)
         (self.folder / "linked").mkdir()
         (self.folder / "linked/model.safetensors").symlink_to("../model/model.safetensors")
         for words, cause in [
@@ -233,6 +286,8 @@ class LanguageModels(unittest.TestCase):
             (f"{train} --adapter foreign", "another model"),
             (f"{train} --classes 3", "--classes is not for a language model"),
             ("train start --input examples.jsonl", "it is an adapter"),
+            ("train cache --input examples.jsonl", "a folder in its snapshots/"),
+            ("train model/config.json --input examples.jsonl", "name its folder"),
             ("train model.onnx --input examples.jsonl --merge", "--merge is for a language model"),
             ("generate model --prompt a --top-p 2", "top_p"),
             ("generate model --prompt " + "z" * 300, "the context holds 256"),

@@ -41,10 +41,10 @@ inline int max_length_for(const std::string& folder, std::optional<int> given) {
 }
 
 /// Throws if it fails. Says on the standard error how many examples were cut.
-inline example_file open_examples(const std::string& folder, const std::string& path, std::optional<int> max_length) {
-    const text_format format = text_format::read(folder);
+inline example_file open_examples(const std::string& folder, const text_format& format, const std::string& path,
+                                  std::optional<int> max_length, int vocabulary = 0) {
     const int length = max_length_for(folder, max_length);
-    example_file examples = example_file::open(path, format, {.max_length = length});
+    example_file examples = example_file::open(path, format, {.max_length = length, .vocabulary = vocabulary});
     if (!format.tokenizer().special("eos_token"))
         std::cerr << "ingrain: " << folder << ": its tokenizer has no eos_token, so none ends a text or a completion\n";
     if (examples.cut() == 0) return examples;

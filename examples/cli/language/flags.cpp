@@ -1,3 +1,4 @@
+#include "adapter_flag.hpp"
 #include "data.hpp"
 #include "train.hpp"
 
@@ -12,8 +13,9 @@ bool holds_language_model(const std::filesystem::path& folder) {
     std::error_code unread;
     const auto has = [&](const char* file) { return std::filesystem::exists(folder / file, unread); };
     return !has("metadata/MANIFEST") &&
-           std::ranges::any_of(std::array{"config.json", "adapter_config.json", "tokenizer.json", "model.safetensors"},
-                               has);
+           std::ranges::any_of(
+               std::array{"config.json", "adapter_config.json", "tokenizer.json", "model.safetensors", "snapshots"},
+               has);
 }
 
 bool suits_language_model(const CLI::Option& flag) {
@@ -27,14 +29,14 @@ bool suits_language_model(const CLI::Option& flag) {
 void add_language_flags(CLI::App& command, language_request& request) {
     command.option_defaults()->group(language_group);
     add_max_length_flag(command, request.max_length);
-    command.add_option("--adapter", request.adapter, "A peft adapter's folder to start from, with its own settings");
+    add_adapter_flag(command, request.adapter, "A peft adapter's folder to start from, with its own settings");
     command.add_flag("--merge", request.merge, "Export a whole model's folder, and not only the adapter");
 }
 
 bool is_for_language_model(const CLI::App& command, const std::string& model) {
     const bool language = holds_language_model(model);
-    if (!language && lower_case(model).ends_with(".safetensors"))
-        refuse(model, ": name its folder, which has config.json too");
+    if (!language && (lower_case(model).ends_with(".safetensors") || lower_case(model).ends_with("config.json")))
+        refuse(model, ": name its folder, which has config.json and the weights");
     for (const CLI::Option* flag : command.get_options()) {
         if (flag->count() == 0) continue;
         if (language && !suits_language_model(*flag)) refuse(flag->get_name(), " is not for a language model");

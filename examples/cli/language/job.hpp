@@ -12,7 +12,7 @@ namespace ingrain::cli {
 
 struct language_job {
     explicit language_job(train_request asked)
-        : request(std::move(asked)), earlier(take_up_checkpoint(request)), model(language_model::read(request.model)),
+        : request(std::move(asked)), earlier(resumed(request)), model(language_model::read(request.model)),
           start(first_adapter()), optimizer(chosen_optimizer()) {
         if (request.data.inputs.size() != 1) refuse("give one --input: a JSONL or a text file");
         if (!request.loss.empty() && request.loss != "cross-entropy")
@@ -34,6 +34,22 @@ struct language_job {
     optimizer_record optimizer;
 
 private:
+    /// A checkpoint's weights take the place of those of --adapter, so that must be the one that its run began with.
+    /// If that folder is gone, it may have been moved.
+    static std::optional<earlier_run> resumed(train_request& asked) {
+        std::string& folder = asked.language.adapter;
+        const std::string given = std::exchange(folder, {});
+        std::optional<earlier_run> found = take_up_checkpoint(asked);
+        if (given.empty()) return found;
+        std::error_code unread;
+        if (found && !found->notes.models.empty() && (folder.empty() || std::filesystem::exists(folder, unread)) &&
+            !std::filesystem::equivalent(folder, given, unread))
+            refuse(asked.checkpoint, ": its run did not begin with --adapter ", given,
+                   "; leave that out to go on with it, or name another checkpoint");
+        folder = given;
+        return found;
+    }
+
     adapter first_adapter() const {
         const lora_settings& given = request.import.lora;
         if (!request.language.adapter.empty()) {

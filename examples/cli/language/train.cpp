@@ -2,6 +2,7 @@
 
 #include "../trainer/keeper.hpp"
 #include "../trainer/rates.hpp"
+#include "adapter_flag.hpp"
 #include "job.hpp"
 
 #include <ingrain/prebuilt.hpp>
@@ -105,8 +106,10 @@ void describe_run(const language_job& job, const adapter_trainer& trainer, const
 int train_language_model(const train_request& asked) {
     language_job job(asked);
     train_request& request = job.request;
-    const example_file examples =
-        open_examples(request.model, request.data.inputs.front(), request.language.max_length);
+    const text_format format = text_format::read(request.model);
+    say_if_chats_differ(request.language.adapter, format);
+    const example_file examples = open_examples(request.model, format, request.data.inputs.front(),
+                                                request.language.max_length, job.model.config().vocabulary);
     const fit_options chosen = plan_fit(request, job.earlier, request.epochs.value_or(1),
                                         request.batch_size.value_or(lora_trainer_settings{}.batch_size));
     const std::size_t held_out = held_out_of(examples.size(), request.validation_split.value_or(0));

@@ -46,6 +46,10 @@ public:
         if (std::ssize(text) > context_)
             return status(failure::out_of_range, "the prompt has ", text.size(), " tokens; the context holds ",
                           context_);
+        for (const std::int32_t id : text)
+            if (id < 0 || id >= std::ssize(logits_))
+                return status(failure::out_of_range, "the prompt has the id ", id,
+                              ", and the model has embeddings for only ", logits_.size(), " tokens");
         if (status intact = model_.unchanged(); !intact) return intact;
         cached_.erase(std::mismatch(cached_.begin(), cached_.end(), text.begin(), text.end() - 1).first, cached_.end());
         while (cached_.size() < text.size()) {

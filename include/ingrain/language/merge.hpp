@@ -69,9 +69,12 @@ inline status write_companion(const language_model& model, const std::string& wh
     result<nlohmann::json> content = read_json_object(path);
     if (!content) return status(content);
     nlohmann::json& fields = content.value();
-    if (which == weight_index) fields["metadata"] = {{"total_size", weight_bytes}};
-    for (const char* key : {"dtype", "torch_dtype"}) // Or a loader would round the sums.
-        if (fields.contains(key)) fields[key] = "float32";
+    if (which == weight_index) {
+        fields["metadata"] = {{"total_size", weight_bytes}};
+    } else { // Or a loader would round the sums. If no type is named, it takes that of the first weight.
+        fields["dtype"] = "float32";
+        if (fields.contains("torch_dtype")) fields["torch_dtype"] = "float32";
+    }
     file.write(fields.dump(2) + '\n');
     return file.state();
 }
@@ -119,9 +122,12 @@ inline status try_save_merged(const language_model& model, const adapter& tuned,
         if (!written) return status(written);
         weight_bytes += written.value();
     }
-    for (const std::string& each : detail::companions_of(model))
+    for (const std::string& each : detail::companions_of(model)) {
+        const std::filesystem::path path = detail::inside(folder, each);
+        if (status made = detail::make_folder(path.parent_path()); !made) return made;
         if (status written = detail::write_companion(model, each, weight_bytes, copy_of(each)); !written)
             return written;
+    }
     for (output_file& each : files)
         if (status published = each.commit(); !published) return published;
     return {};

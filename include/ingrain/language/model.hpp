@@ -29,6 +29,8 @@ public:
         const std::string path = detail::inside(folder, "config.json");
         if (!detail::is_present(path) && detail::is_present(detail::inside(folder, "adapter_config.json")))
             return detail::file_complaint(folder, "it is an adapter, which needs the folder of its base model too");
+        if (!detail::is_present(path) && detail::is_present(detail::inside(folder, "snapshots")))
+            return detail::file_complaint(folder, "it is a hub's cache of a model; name a folder in its snapshots/");
         result<nlohmann::json> source = detail::read_json_object(path);
         if (!source) return status(source);
         result<decoder_config> config = detail::parse_decoder_config(source.value(), path);
@@ -147,12 +149,14 @@ private:
         return g.nothing();
     }
 
+    static const char* embedding_of(const decoder_config& config) {
+        return config.family == decoder_family::gpt2 ? "transformer.wte.weight" : "model.embed_tokens.weight";
+    }
+
     /// As in transformers, a head that a file holds with values of its own is not tied, whatever the config says.
     static bool has_own_head(const state& made) {
         const stored_tensor* const head = find_in(made.tensors, "lm_head.weight");
-        const stored_tensor* const table =
-            find_in(made.tensors, made.config.family == decoder_family::gpt2 ? "transformer.wte.weight"
-                                                                             : "model.embed_tokens.weight");
+        const stored_tensor* const table = find_in(made.tensors, embedding_of(made.config));
         if (head == nullptr || table == nullptr) return false;
         const bool alike =
             head->bytes.size() == table->bytes.size() &&
@@ -164,6 +168,10 @@ private:
 
     static result<language_model> checked(state made) {
         made.config.tied = made.config.tied && !has_own_head(made);
+        // safetensors keeps one name of a shared weight, which may be the head's.
+        if (const stored_tensor* const head = find_in(made.tensors, "lm_head.weight");
+            made.config.tied && head != nullptr && find_in(made.tensors, embedding_of(made.config)) == nullptr)
+            made.tensors.emplace(embedding_of(made.config), *head);
         detail::program tables;
         graph g(tables);
         surveyor source{made};

@@ -11,6 +11,8 @@ struct example_options {
     /// A longer line of JSONL is cut at its end, and plain text is split into examples of this length. 0 is no limit
     /// for JSONL, and 1024 for plain text.
     int max_length = 0;
+    /// If positive, the model's: a tokenizer may have more tokens, and a line with one of those is refused.
+    int vocabulary = 0;
 };
 
 /// Opening checks every line and keeps 32 bytes an example. Copies share the file, and any threads may read at once.
@@ -27,8 +29,9 @@ public:
         const auto [json_lines, first] = layout.value();
         if (first == file.value().size()) return file.value().complaint("it is empty");
 
-        const auto made = std::make_shared<survey>(
-            survey{std::move(file).value(), std::move(format.parts_), static_cast<std::size_t>(chosen.max_length)});
+        const auto made =
+            std::make_shared<survey>(survey{std::move(file).value(), std::move(format.parts_),
+                                            static_cast<std::size_t>(chosen.max_length), chosen.vocabulary});
         if (status sound = json_lines ? made->read_lines(first) : made->read_document(first); !sound) return sound;
         if (made->entries.empty()) return made->file.complaint("it has no examples");
         return example_file(made);
@@ -81,6 +84,7 @@ private:
         detail::stored_file file;
         std::shared_ptr<const detail::chat::format_parts> format;
         std::size_t max_length;
+        int vocabulary;
         std::vector<entry> entries = {};
         std::optional<detail::chat::document> plain = {};
         std::size_t cut = 0;
@@ -92,6 +96,13 @@ private:
             made.ids.resize(max_length);
             made.labels.resize(max_length);
             return true;
+        }
+
+        bool is_beyond(token id) const { return vocabulary > 0 && id >= vocabulary; }
+        status beyond(token id, std::uint64_t line) const {
+            return file.complaint("line ", line, ": its token '", detail::printable_name(format->words.text_of(id)),
+                                  "' has the id ", id, ", and the model has embeddings for only ", vocabulary,
+                                  " tokens");
         }
 
         void add(const example& made, const detail::chat::file_part& bytes, std::uint64_t line) {
@@ -124,6 +135,8 @@ private:
                 if (!made) return bad_line(letters, number, made);
                 if (made.value().ids.empty()) return file.complaint("line ", number, ": it has no tokens");
                 shorten(made.value());
+                if (const token highest = std::ranges::max(made.value().ids); is_beyond(highest))
+                    return beyond(highest, number);
                 add_to_fingerprint(made.value());
             }
         }
@@ -145,6 +158,7 @@ private:
         status read_document(std::uint64_t first) {
             if (max_length == 0) max_length = 1024;
             example part;
+            status known;
             std::uint64_t first_line = 1;
             const auto close_part = [&] {
                 part.labels = part.ids;
@@ -154,11 +168,13 @@ private:
             };
             result<detail::chat::document> read =
                 detail::chat::document::survey(file, first, format->words, [&](token id, std::uint64_t line) {
+                    if (is_beyond(id) && known) known = beyond(id, line);
                     if (part.ids.empty()) first_line = line;
                     part.ids.push_back(id);
                     if (part.ids.size() == max_length) close_part();
                 });
             if (!read) return read;
+            if (!known) return known;
             if (!part.ids.empty()) close_part();
             plain = std::move(read).value();
             return {};

@@ -8,6 +8,7 @@ namespace ingrain::detail {
 
 /// All that transformers reads of a model, but for its weights.
 inline constexpr const char* companion_files[] = {"added_tokens.json",
+                                                  "additional_chat_templates/tool_use.jinja",
                                                   "chat_template.jinja",
                                                   "chat_template.json",
                                                   "generation_config.json",

@@ -17,11 +17,30 @@ inline result<generation_options> parse_generation_config(const nlohmann::json& 
     for (const nlohmann::json& each : all["eos_token_id"]) // A number is a range of itself.
         if (all.expect("eos_token_id", each.is_number_integer(), "an id or a list of them"))
             chosen.end_tokens.push_back(each.get<std::int32_t>());
-    for (const char* key :
-         {"no_repeat_ngram_size", "bad_words_ids", "suppress_tokens", "begin_suppress_tokens", "sequence_bias",
-          "forced_bos_token_id", "forced_eos_token_id", "min_new_tokens", "min_length", "min_p", "penalty_alpha"})
+    for (const char* key : {"no_repeat_ngram_size",
+                            "bad_words_ids",
+                            "suppress_tokens",
+                            "begin_suppress_tokens",
+                            "sequence_bias",
+                            "forced_bos_token_id",
+                            "forced_eos_token_id",
+                            "min_new_tokens",
+                            "min_length",
+                            "min_p",
+                            "penalty_alpha",
+                            "top_h",
+                            "epsilon_cutoff",
+                            "eta_cutoff",
+                            "stop_strings",
+                            "force_words_ids",
+                            "exponential_decay_length_penalty",
+                            "encoder_no_repeat_ngram_size",
+                            "dola_layers",
+                            "token_healing",
+                            "watermarking_config"})
         if (is_set(all[key])) all.refuse(key, "; take it out");
-    if (all.count("num_beams", 1) != 1) all.refuse("num_beams", "; take it out");
+    for (const char* key : {"num_beams", "typical_p", "guidance_scale", "encoder_repetition_penalty"})
+        if (all.amount(key, 1) != 1) all.refuse(key, "; take it out");
     if (!outcome) return outcome;
     return chosen;
 }
