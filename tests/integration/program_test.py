@@ -483,6 +483,37 @@ class ProgramTest(unittest.TestCase):
             self.assert_refused(f"train {model} {DATA} --checkpoint {checkpoint}", "a checkpoint of another model")
         self.assertEqual(len(self.run_program(f"train own.onnx {DATA} --checkpoint far --epochs 9 --json")), 1)
 
+    def test_frozen_layers_run_once_and_change_no_result(self):
+        draw = random.Random(5).random
+
+        def weight(name, rows, columns):
+            values = [[0.2 * draw() - 0.1 for _ in range(columns)] for _ in range(rows)]
+            return 5, message((1, rows), (1, columns), (2, 1), (8, name), (9, floats(values)))
+
+        def port(name, width):
+            return message((1, name), (2, message((1, message((1, 1), (2, shape_of(1, width)))))))
+
+        def shape_of(*extents):
+            return message(*((1, message((1, each))) for each in extents))
+
+        widths, fields = [2, 300, 300, 8, 3], []
+        for at, (rows, columns) in enumerate(itertools.pairwise(widths)):
+            fields.append((1, message((1, f"t{at}"), (1, f"w{at}"), (2, f"t{at + 1}"), (4, "MatMul"))))
+            fields.append(weight(f"w{at}", rows, columns))
+        graph = message(*fields, (11, port("t0", 2)), (12, port("t4", 3)))
+        Path("deep.onnx").write_bytes(message((1, 8), (7, graph), (8, message((2, 13)))))
+        words = f"train deep.onnx {DATA} {CLASSIFY} --train-last 1 --learning-rate 0.3 --json"
+
+        kept = self.run_program(f"{words} --epochs 3 --export kept.onnx")
+        self.assertIn("the frozen layers run once for each sample", self.said)
+        for epoch in 1, 2, 3:
+            (alone,) = self.run_program(f"{words} --epochs {epoch} --checkpoint deep --export anew.onnx --threads 2")
+            self.assertNotIn("frozen layers run once", self.said)
+            self.assertEqual({**alone, "seconds": 0}, {**kept[epoch - 1], "seconds": 0})
+        self.assertEqual(Path("anew.onnx").read_bytes(), Path("kept.onnx").read_bytes())
+        self.assertLess(kept[2]["loss"], kept[0]["loss"])
+        self.assert_refused(f"{words} --memory-budget 1000", "the least that the planner reaches")
+
     def test_an_output_that_may_be_either_is_refused_until_a_flag_settles_it(self):
         Path("open.onnx").write_bytes(chain_model(("MatMul", "w"), ("Sigmoid",), ("Mul", "x")))
         Path("halves.npy").write_bytes(npy([[0.5, 0.5]]))

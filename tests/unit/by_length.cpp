@@ -126,10 +126,15 @@ TEST_CASE("passes by length keep their bits under threads, a budget and less pad
 
     support::runtime_settings chosen = usual();
     chosen.threads = 3;
-    chosen.options.memory_budget = static_cast<ig::isize>(plain.memory_bytes()) - 1;
+    chosen.options.memory_budget = 1;
+    const std::string refusal(sorting_trainer::try_create(classifier, chosen, small_passes).message());
+    chosen.options.memory_budget = std::stol(refusal.substr(refusal.find("reaches is ") + 11));
     sorting_trainer other(classifier, chosen, small_passes);
     other.train(tight.rows(tight.ids), tight.rows(tight.mask), tight.labels);
     CHECK(same_bits(weights_of(other), weights_of(plain)));
+    const texts all(mixed);
+    CHECK(other.evaluate(all.ids, all.mask, all.labels) == plain.evaluate(all.ids, all.mask, all.labels));
+    CHECK(other.train(all.ids, all.mask, all.labels) == plain.train(all.ids, all.mask, all.labels));
     CHECK(std::cmp_less_equal(other.memory_bytes(), chosen.options.memory_budget));
 
     const long before = support::allocations();

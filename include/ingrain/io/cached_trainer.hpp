@@ -120,7 +120,6 @@ public:
         const detail::any_model rest = split.rest(), front = split.front();
         chosen.loss.insert = [](graph& /*g*/, reduction /*how*/) {};
         predictor_settings predicting{.loss = chosen.loss, .options = chosen.options, .threads = chosen.threads};
-        predicting.options.memory_budget = 0;
         if (chosen.options.memory_budget > 0)
             if (status fits = shared->share_workspace(split, chosen); !fits) return fits;
         predicting.buffers.workspace = chosen.buffers.workspace;
@@ -170,33 +169,17 @@ private:
 
         /// The two parts never run at once, so under a budget one workspace serves both.
         status share_workspace(const detail::split_model& split, settings_type& chosen) {
-            constexpr int last = static_cast<int>(region::workspace);
-            const auto kernels = detail::kernel_source<Backend, Scalar, Operations>::with(chosen.optimizer, Layout::id);
-            options planned = chosen.options;
-            planned.precision = std::same_as<Scalar, double> ? precision::float64 : precision::float32;
-            isize room = 0;
-            const auto plan = [&](const detail::any_model& part, purpose use, input_shapes shapes = {}) {
-                const detail::job task{planned, use, kernels.optimizer.state_slots};
-                const detail::runtime_executor<Scalar> made(
-                    detail::build_graph([&](graph& g) { part.build(g, shapes); }, chosen.loss.insert, task), task,
-                    kernels);
-                if (made.tables().least_bytes == 0) room = std::max(room, made.tables().region_bytes[last]);
-                return detail::program_facts(made.tables());
-            };
-            const detail::program_facts training = plan(split.rest(), purpose::train);
-            const isize budget = std::exchange(planned.memory_budget, 0);
-            plan(split.rest(), purpose::evaluate);
-            plan(split.rest(), purpose::predict);
+            detail::memory_tally<Scalar> needed = base::tally_for(chosen);
+            for (const purpose use : {purpose::train, purpose::evaluate, purpose::predict})
+                needed.add(split.rest(), use);
             if (const auto& lengths = split.lengths())
                 for (const int rung : lengths->ladder.rungs())
-                    plan(lengths->in_passes(split.front()), purpose::predict, lengths->inputs_at(rung));
+                    needed.add(lengths->in_passes(split.front()), purpose::predict, lengths->inputs_at(rung));
             else
-                plan(split.front(), purpose::predict);
-
-            const isize all = training.memory_bytes() - training.region_bytes[last] + room;
-            if (const isize least = std::max(all, training.least_bytes); least > budget)
-                return status(failure::invalid_argument, detail::beyond_budget(budget, least));
-            this->memory_left = static_cast<std::size_t>(budget - all);
+                needed.add(split.front(), purpose::predict);
+            if (status fits = needed.fits(); !fits) return fits;
+            this->memory_left = static_cast<std::size_t>(chosen.options.memory_budget - needed.bytes());
+            const isize room = needed.workspace();
             if (chosen.buffers.workspace.data() != nullptr) return {};
             workspace = detail::allocate_aligned(room);
             chosen.buffers.workspace = {workspace.get(), static_cast<std::size_t>(room)};

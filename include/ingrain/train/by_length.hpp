@@ -1,7 +1,7 @@
 /// Runs the padded sequences of a batch in passes of like length, so that little arithmetic goes to padding.
 #pragma once
 
-#include <ingrain/exec/runtime/plans.hpp>
+#include <ingrain/exec/runtime/executors.hpp>
 #include <ingrain/train/length_model.hpp>
 #include <ingrain/train/runtime_front.hpp>
 
@@ -36,12 +36,18 @@ public:
     static result<by_length> try_create(const detail::any_model& held, settings_type chosen,
                                         const detail::length_model& found, const Owner&... owner) {
         if (found.shortens) chosen.options.updates = updates::deferred;
-        result<Base> base = Base::try_create(found.shortens ? found.in_passes(held) : held, owner..., chosen);
+        const detail::any_model planned = found.shortens ? found.in_passes(held) : held;
+        // So that no length finds too little memory in the middle of a run.
+        if (found.shortens && chosen.options.memory_budget > 0) {
+            detail::memory_tally<scalar> needed = Base::tally_for(chosen);
+            for (const int rung : found.ladder.rungs())
+                for (const purpose use : {purpose::train, purpose::evaluate, purpose::predict})
+                    if (trains || use == purpose::predict) needed.add(planned, use, found.inputs_at(rung));
+            if (status fits = needed.fits(); !fits) return fits;
+        }
+        result<Base> base = Base::try_create(planned, owner..., chosen);
         if (!base) return status(base);
-        by_length made(std::move(base).value(), found);
-        if (found.shortens && (chosen.options.memory_budget > 0 || chosen.buffers.workspace.data() != nullptr))
-            if (status planned = made.plan_all_lengths(); !planned) return planned;
-        return made;
+        return by_length(std::move(base).value(), found);
     }
 
     /// False if batches run whole: the model's length is fixed, an output or a target has that axis, or a sample's
@@ -142,16 +148,6 @@ private:
         if (!shortens()) return executors_.read_output(index, values);
         values = outputs_[index];
         return !values.empty();
-    }
-
-    /// So that no length finds too little memory in the middle of a run.
-    status plan_all_lengths() {
-        for (const int rung : model_.ladder.rungs()) {
-            pass_.clear();
-            for (const shape& each : model_.inputs_at(rung)) pass_.push_back({{}, each});
-            if (status planned = executors_.prepare(io(pass_)); !planned) return planned;
-        }
-        return {};
     }
 
     template <user_data... Data> static std::size_t count_of(const std::tuple<Data...>& data) {

@@ -85,6 +85,12 @@ public:
     /// Takes the weights that were last published, without copying them. False if there are no newer ones.
     bool refresh() { return inbox_.refresh(this->executors_.regions()); }
 
+protected:
+    static detail::memory_tally<Scalar> tally_for(const settings_type& chosen) {
+        return {chosen.loss, chosen.options,
+                detail::kernel_source<Backend, Scalar, Operations>::with(sgd{}, Layout::id)};
+    }
+
 private:
     explicit predictor(engine&& made) : detail::runtime_front<engine>(std::move(made)) {}
 

@@ -36,6 +36,12 @@ public:
         return this->executors_.input_gradient(index);
     }
 
+protected:
+    static detail::memory_tally<Scalar> tally_for(const settings_type& chosen) {
+        return {chosen.loss, chosen.options,
+                detail::kernel_source<Backend, Scalar, Operations>::with(chosen.optimizer, Layout::id)};
+    }
+
 private:
     explicit trainer(executors_type&& made) : base(std::move(made)) {}
 };

@@ -66,11 +66,6 @@ public:
         return compute_outputs(call, data);
     }
 
-    /// Plans the main purpose for the shapes of these inputs, and makes room for it.
-    template <user_data... Data> status prepare(const std::tuple<Data...>& inputs) {
-        return select(plans_.main().use(), inputs);
-    }
-
     template <number Element> result<array<Element>> output(std::size_t index) const {
         return outputs_.template copy<Element>(index, memory_);
     }

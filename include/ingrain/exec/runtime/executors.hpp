@@ -29,6 +29,41 @@ template <backend_choice Backend, std::floating_point Scalar, operation_list Ope
     }
 };
 
+/// Finds the memory that several plans take over one set of weights and one workspace, without taking any.
+template <std::floating_point Scalar> class memory_tally {
+public:
+    memory_tally(runtime::any_loss loss, const options& chosen, kernel_set<Scalar> kernels)
+        : loss_(std::move(loss)), options_(chosen), kernels_(std::move(kernels)) {
+        options_.precision = std::same_as<Scalar, double> ? precision::float64 : precision::float32;
+    }
+
+    void add(const any_model& model, purpose use, runtime::input_shapes shapes = {}) {
+        const job task{options_, use, kernels_.optimizer.state_slots};
+        const runtime_executor<Scalar> made(build_graph([&](graph& g) { model.build(g, shapes); }, loss_.insert, task),
+                                            task, kernels_);
+        const program& p = made.tables();
+        const isize others = p.memory_bytes() - p.region_bytes[static_cast<int>(region::workspace)];
+        others_ = greater(others_, others);
+        workspace_ = greater(workspace_, (p.least_bytes > 0 ? p.least_bytes : p.memory_bytes()) - others);
+    }
+
+    isize workspace() const { return workspace_; }
+    isize bytes() const { return others_ + workspace_; }
+    /// A failure names a budget that serves them all.
+    status fits() const {
+        return bytes() <= options_.memory_budget
+                   ? status{}
+                   : status(failure::invalid_argument, beyond_budget(options_.memory_budget, bytes()));
+    }
+
+private:
+    runtime::any_loss loss_;
+    options options_;
+    kernel_set<Scalar> kernels_;
+    isize others_ = 0;
+    isize workspace_ = 0;
+};
+
 template <optimizer Optimizer, std::floating_point Scalar>
 class runtime_executors : public training<runtime_engine<Scalar>, Optimizer> {
 public:
