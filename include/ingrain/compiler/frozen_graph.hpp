@@ -96,9 +96,9 @@ public:
         const auto need = [&](int id) { needed[id] = std::ranges::count(frontier, numbers_[id]) == 0; };
         for (const port& each : p_.ports)
             if (each.kind >= port_kind::output) need(each.tensor);
-        for (auto each = pieces_.rbegin(); each != pieces_.rend(); ++each)
-            if (std::ranges::any_of(each->written, [&](int id) { return needed[id]; }))
-                std::ranges::for_each(each->read, need);
+        for (std::size_t at = pieces_.size(); at-- > 0;)
+            if (std::ranges::any_of(pieces_[at].written, [&](int id) { return needed[id]; }))
+                std::ranges::for_each(pieces_[at].read, need);
         return std::ranges::none_of(
             p_.ports, [&](const port& each) { return each.kind == port_kind::input && needed[each.tensor]; });
     }

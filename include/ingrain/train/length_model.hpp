@@ -1,6 +1,7 @@
 /// Finds which axes of a model's inputs are the length of its sequences, and whether they may be cut short.
 #pragma once
 
+#include <ingrain/base/status.hpp>
 #include <ingrain/compiler/sample_mixing.hpp>
 #include <ingrain/exec/runtime/model.hpp>
 #include <ingrain/train/length_passes.hpp>
