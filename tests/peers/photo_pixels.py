@@ -1,6 +1,6 @@
 """Holds the pixels of io/photos.hpp to torchvision's.
 
-Usage: photo_pixels.py                  writes the small photos of tests/unit/photos.cpp, and what torchvision makes of them
+Usage: photo_pixels.py                  writes the photos of tests/unit/photos.cpp, and torchvision's pixels for them
        photo_pixels.py DECODE_PHOTOS    compares that program with torchvision on photos up to 48 megapixels
 Needs torchvision.
 """
