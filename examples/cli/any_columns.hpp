@@ -15,17 +15,20 @@ struct any_columns {
 
     std::size_t size() const { return source.size(); }
     bool varies() const { return source.varies(); }
-    status gather(std::span<const std::size_t> indices, batch_type& filled) const {
+    status gather(std::span<const std::size_t> indices, batch_type& filled, std::optional<int> epoch = {}) const {
         tensors& all = std::get<0>(filled);
         if (all.empty())
             for (const dtype element : source.elements())
                 if (auto& added = all.emplace_back(); element != dtype::real) added.emplace<1>();
         for (std::size_t column = 0; column < all.size(); ++column) {
-            const auto fill = [&](auto& values) { return source.gather(column, indices, values); };
-            if (status gathered = std::visit(fill, all[column]); !gathered) return gathered;
+            auto* const reals = std::get_if<0>(&all[column]);
+            const status gathered = reals != nullptr ? source.gather_in(epoch, column, indices, *reals)
+                                                     : source.gather(column, indices, std::get<1>(all[column]));
+            if (!gathered) return gathered;
         }
         return {};
     }
+    void expect(std::span<const std::size_t> indices, std::optional<int> epoch) const { source.expect(indices, epoch); }
 };
 
 } // namespace ingrain::cli

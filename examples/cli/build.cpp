@@ -103,9 +103,9 @@ void build(build_request request, const CLI::App& command) {
     const auto read = [&](const import_options& chosen) {
         return prebuilt::try_read_model(request.training.model, chosen);
     };
-    const training_job job(request.training, read, /*trains_now=*/false);
+    const training_job job(request.training, std::nullopt, read);
     const train_request& defaults = request.training;
-    std::vector<std::string> kept = files_of(defaults.data);
+    std::vector<std::string> kept = files_of(defaults);
     kept.insert(kept.end(), {defaults.checkpoint, defaults.saved_checkpoint(), defaults.target});
     check_outputs({&request.target, 1}, job.model, kept);
     keep_private(rights_of_copies(job.model));

@@ -10,6 +10,7 @@ void add_import(CLI::App& program);
 void add_train(CLI::App& program);
 void add_predict(CLI::App& program);
 void add_tokenize(CLI::App& program);
+void add_evaluate(CLI::App& program);
 void add_generate(CLI::App& program);
 void add_build(CLI::App& program);
 

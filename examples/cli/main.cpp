@@ -16,6 +16,7 @@ int main(int argc, char** argv) {
         ingrain::cli::add_train(program);
         ingrain::cli::add_predict(program);
         ingrain::cli::add_tokenize(program);
+        ingrain::cli::add_evaluate(program);
         ingrain::cli::add_generate(program);
         ingrain::cli::add_build(program);
         try {

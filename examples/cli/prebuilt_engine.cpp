@@ -45,13 +45,14 @@ std::unique_ptr<training_engine> engine_of(result<Trainer> made, const training_
 
 template <weight_owner Predictor> prediction_source predictions_of(result<Predictor> made, const model_file& model) {
     return [predictor = std::make_shared<Predictor>(or_refusal(std::move(made), model)), ports = model.outputs(),
-            count = model.inputs().size(),
-            inputs = any_columns::batch_type{}](const samples& data, std::span<const std::size_t> indices,
-                                                std::vector<std::vector<double>>& results) mutable {
+            count = model.inputs().size(), inputs = any_columns::batch_type{}](
+               const samples& data, std::span<const std::size_t> indices, std::span<const std::size_t> next,
+               std::vector<std::vector<double>>& results) mutable {
         results.resize(ports.size());
         for (std::size_t at = 0; at < ports.size(); ++at)
             results[at].resize(product_of(extents_for(ports[at], indices.size())));
         any_columns{data}.gather(indices, inputs).check();
+        if (!next.empty()) data.expect(next, std::nullopt);
         // Any targets follow the inputs.
         predictor->predict_into(std::span(std::get<0>(inputs)).first(count), results);
     };

@@ -69,6 +69,11 @@ public:
         file_.state().check();
     }
 
+    void append_text(const std::string& lines) {
+        write(lines);
+        file_.state().check();
+    }
+
     void commit() {
         if (format_.gzipped) compress({}, Z_FINISH);
         file_.commit().check();

@@ -34,13 +34,13 @@ void add_language_flags(CLI::App& command, language_request& request) {
 }
 
 bool is_for_language_model(const CLI::App& command, const std::string& model) {
-    const bool language = holds_language_model(model);
+    const bool language = !model.empty() && holds_language_model(model);
     if (!language && (lower_case(model).ends_with(".safetensors") || lower_case(model).ends_with("config.json")))
         refuse(model, ": name its folder, which has config.json and the weights");
     for (const CLI::Option* flag : command.get_options()) {
         if (flag->count() == 0) continue;
         if (language && !suits_language_model(*flag)) refuse(flag->get_name(), " is not for a language model");
-        if (!language && flag->get_group() == language_group)
+        if (!language && flag->get_group() == language_group && flag->get_name() != "--max-length")
             refuse(flag->get_name(), " is for a language model, and ", model, " is no folder with config.json in it");
     }
     return language;

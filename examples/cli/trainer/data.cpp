@@ -69,6 +69,26 @@ void require_one_each(std::size_t given, const std::vector<model_port>& ports, s
     refuse(flag, " is given ", given, " times; it is needed once for each ", kind, " of the model: ", joined(listed));
 }
 
+std::vector<std::string> input_files(const data_request& request, const std::vector<model_port>& inputs) {
+    std::vector<std::string> names, paths(inputs.size()), unnamed;
+    std::ranges::transform(inputs, std::back_inserter(names), &model_port::name);
+    for (std::size_t at = 0; const std::string& path : request.inputs) {
+        const std::string& label = request.input_names[at++];
+        const auto position = static_cast<std::size_t>(std::ranges::find(names, label) - names.begin());
+        if (label.empty())
+            unnamed.push_back(path);
+        else if (position == names.size())
+            refuse("--input ", label, '=', path, ": there is no such file, and the model has no input ",
+                   in_quotes(label), "; it has ", printable(joined(names), 400));
+        else if (!std::exchange(paths[position], path).empty())
+            refuse("--input names ", in_quotes(label), " twice");
+    }
+    require_one_each(request.inputs.size(), inputs, "--input", "input");
+    for (auto next = unnamed.begin(); std::string & path : paths)
+        if (path.empty() && next != unnamed.end()) path = *next++;
+    return paths;
+}
+
 extent_list sample_of(const model_port& port) {
     return {port.shape.extents + (port.shape.batched ? 1 : 0), port.shape.extents + port.shape.rank};
 }
@@ -84,11 +104,10 @@ file_samples::file_samples(const data_request& request, const std::vector<model_
     check_data_flags(request, inputs);
     std::vector<array_file> files;
     if (request.raw_inputs.empty())
-        require_one_each(request.inputs.size(), inputs, "--input", "input");
+        for (const std::string& path : input_files(request, inputs))
+            files.push_back(open_input(request, path, sample_of(inputs[files.size()])));
     else
         files = open_together(request.raw_inputs, inputs);
-    for (std::size_t at = files.size(); at < inputs.size(); ++at)
-        files.push_back(open_input(request, request.inputs[at], sample_of(inputs[at])));
     for (std::size_t at = 0; at < inputs.size(); ++at) {
         const bool real = inputs[at].element == dtype::real;
         add(files[at].scaled(real ? request.input_scale.value_or(1) : 1), inputs[at], "input", false);
@@ -162,7 +181,7 @@ void file_samples::require_probabilities() const {
                 "this loss expects values from 0 to 1");
 }
 
-std::uint64_t file_samples::require_finite() const {
+std::uint64_t file_samples::check() const {
     fingerprint all;
     const auto sound = [&all](double value) {
         all.add_bits(std::bit_cast<std::uint64_t>(value));

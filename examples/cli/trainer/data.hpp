@@ -13,7 +13,15 @@ struct column {
     bool labels = false; ///< Whether the file has the numbers of classes where the port takes one-hot values.
 };
 
-class file_samples final : public samples {
+class training_samples : public samples {
+public:
+    /// Reads all of it once, for what would spoil a run halfway. Returns a fingerprint of the values.
+    virtual std::uint64_t check() const = 0;
+    /// Each sample's class, from the last target that has classes, or nothing.
+    virtual std::vector<double> classes() const = 0;
+};
+
+class file_samples final : public training_samples {
 public:
     /// Those that the request names for the inputs.
     file_samples(const data_request& request, const std::vector<model_port>& inputs);
@@ -22,11 +30,8 @@ public:
                      int ignored);
     /// Refuses a target that is not from 0 to 1.
     void require_probabilities() const;
-    /// Reads all of it once, for a number that would spoil a run halfway. Returns a fingerprint of the values.
-    std::uint64_t require_finite() const;
-
-    /// Each sample's class, from the last target that has classes, or nothing.
-    std::vector<double> classes() const;
+    std::uint64_t check() const override;
+    std::vector<double> classes() const override;
     bool has_labels() const { return std::ranges::any_of(columns_, &column::labels); }
 
     std::size_t size() const override { return size_; }
@@ -51,6 +56,9 @@ private:
 /// Refuses a flag that is not given once for each of the ports, which are of this `kind`.
 void require_one_each(std::size_t given, const std::vector<model_port>& ports, std::string_view flag,
                       std::string_view kind);
+
+/// The file for each of the inputs: those that name one, and then the others in order.
+std::vector<std::string> input_files(const data_request& request, const std::vector<model_port>& inputs);
 
 /// The extents of a port without the batch.
 extent_list sample_of(const model_port& port);

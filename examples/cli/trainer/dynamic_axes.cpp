@@ -32,6 +32,8 @@ extent_list without_ones(extent_list extents) {
            declared_shape(port), "; give --shape");
 }
 
+bool is_fixed(const model_port& port) { return port.dynamic_axes.empty(); }
+
 /// One for each dynamic axis. As elsewhere, extents of 1 may be left out and a sample may be a flat row.
 extent_list extents_in(const array_file& file, const model_port& port) {
     const int first = port.shape.batched ? 1 : 0;
@@ -70,30 +72,51 @@ std::string declared_shape(const model_port& port) {
     return "[" + joined(parts) + "]";
 }
 
-result<model_file> read_for_data(const model_source& source, import_options chosen, const data_request& data) {
-    result<model_file> read = source(chosen);
-    const auto is_fixed = [](const model_port& port) { return port.dynamic_axes.empty(); };
-    if (!read || std::ranges::all_of(read.value().inputs(), is_fixed)) return read;
-    const std::vector<model_port>& inputs = read.value().inputs();
+std::vector<model_port> ports_for_data(std::vector<model_port> inputs, const data_request& data) {
+    if (std::ranges::all_of(inputs, is_fixed)) return inputs;
     check_data_flags(data, inputs);
-    if (data.raw_inputs.empty()) require_one_each(data.inputs.size(), inputs, "--input", "input");
+    const bool raw = !data.raw_inputs.empty();
+    const std::vector<std::string> paths =
+        raw ? std::vector(inputs.size(), data.raw_inputs) : input_files(data, inputs);
+    for (auto next = paths.begin(); model_port & port : inputs) {
+        const std::string& path = *next++;
+        if (is_fixed(port)) continue;
+        if (raw || is_raw(path)) ask_for_shape(path, "it has no header", port);
+        for (std::size_t at = 0; const std::size_t extent : extents_in(open_input(data, path, {}), port))
+            port.shape.extents[port.dynamic_axes[at++].axis] = static_cast<int>(std::min<std::size_t>(extent, INT_MAX));
+    }
+    return inputs;
+}
+
+std::vector<shape> shapes_of(const std::vector<model_port>& ports) {
     std::vector<shape> shapes;
+    std::ranges::transform(ports, std::back_inserter(shapes), &model_port::shape);
+    return shapes;
+}
+
+result<model_file> at_shapes(const model_file& model, const model_source& source, import_options chosen,
+                             const std::vector<shape>& shapes) {
+    if (std::ranges::all_of(model.inputs(), is_fixed)) return model;
+    if (result<model_file> varying = model.try_with_shapes(shapes)) return varying;
     // A shape without a name is for the input in its position, and says all that the earlier ones did.
     chosen.shapes.clear();
-    for (model_port port : inputs) {
-        const std::string& path = data.raw_inputs.empty() ? data.inputs[shapes.size()] : data.raw_inputs;
-        if (!is_fixed(port)) {
-            if (!data.raw_inputs.empty() || is_raw(path)) ask_for_shape(path, "it has no header", port);
-            for (std::size_t at = 0; const std::size_t extent : extents_in(open_input(data, path, {}), port))
-                port.shape.extents[port.dynamic_axes[at++].axis] =
-                    static_cast<int>(std::min<std::size_t>(extent, INT_MAX));
-        }
-        shapes.push_back(port.shape);
-        const extent_list extents = extents_for(port, 1);
-        chosen.shapes.push_back({"", {extents.begin(), extents.end()}});
+    for (const shape& each : shapes) {
+        const shape one = each.for_samples(1);
+        chosen.shapes.push_back({"", {one.extents, one.extents + one.rank}});
     }
-    result<model_file> varying = read.value().try_with_shapes(shapes);
-    return varying ? std::move(varying) : source(chosen);
+    return source(chosen);
+}
+
+model_source shaped_by(model_source source, std::function<std::vector<shape>(const model_file&)> shapes) {
+    return [source = std::move(source), shapes = std::move(shapes)](const import_options& chosen) {
+        result<model_file> read = source(chosen);
+        return read ? at_shapes(read.value(), source, chosen, shapes(read.value())) : read;
+    };
+}
+
+model_source shaped_by(model_source source, const data_request& data) {
+    return shaped_by(std::move(source),
+                     [data](const model_file& model) { return shapes_of(ports_for_data(model.inputs(), data)); });
 }
 
 } // namespace ingrain::cli

@@ -21,6 +21,13 @@ public:
                           std::vector<float>& values) const = 0;
     virtual status gather(std::size_t column, std::span<const std::size_t> indices,
                           std::vector<std::int32_t>& values) const = 0;
+
+    /// As in a `dataset`: `gather` for samples that vary, and a hint of what comes next.
+    virtual status gather_in(std::optional<int> /*epoch*/, std::size_t column, std::span<const std::size_t> indices,
+                             std::vector<float>& values) const {
+        return gather(column, indices, values);
+    }
+    virtual void expect(std::span<const std::size_t> /*indices*/, std::optional<int> /*epoch*/) const {}
 };
 
 /// Hears how a fit goes.

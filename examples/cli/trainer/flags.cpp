@@ -2,6 +2,8 @@
 
 #include "../import_flags.hpp"
 
+#include <filesystem>
+
 namespace ingrain::cli {
 namespace {
 
@@ -111,7 +113,20 @@ std::vector<std::string> arguments_of(int argc, const char* const* argv) {
 
 void add_input_flags(CLI::App& app, data_request& data) {
     app.option_defaults()->group("Data");
-    app.add_option("--input", data.inputs, "A .npy, IDX, CSV or raw file; once for each input")
+    const auto take = [&data](const std::vector<std::string>& all) {
+        data.inputs = all;
+        data.input_names.assign(all.size(), "");
+        for (std::size_t at = 0; at < all.size(); ++at) {
+            const std::size_t equals = all[at].find('=');
+            std::error_code unread;
+            if (equals == std::string::npos || std::filesystem::exists(all[at], unread)) continue;
+            data.input_names[at] = all[at].substr(0, equals);
+            data.inputs[at].erase(0, equals + 1);
+        }
+    };
+    app.add_option_function<std::vector<std::string>>(
+           "--input", take,
+           "A .npy, IDX, CSV or raw file, once for each input, which NAME=FILE names; or photos, or JSONL")
         ->allow_extra_args(false);
     app.add_option("--input-scale", data.input_scale, "A factor for the real inputs")
         ->check(number_below(1e30, "a finite number from 0 up"));
@@ -127,18 +142,23 @@ void add_input_flags(CLI::App& app, data_request& data) {
     app.add_flag("--skip-empty-rows", data.skip_empty_rows, "CSV: a row of empty cells is no sample");
 }
 
+void add_expected_flags(CLI::App& app, data_request& data) {
+    app.option_defaults()->group("Data");
+    app.add_option("--expected", data.expected, "Labels, values in the output's shape, or none; once for each output")
+        ->allow_extra_args(false);
+    app.add_option("--expected-columns", data.expected_columns,
+                   "What is to be learnt: columns of --expected, or else of --input")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+}
+
 void add_threads_flag(CLI::App& app, int& threads) {
     app.add_option("--threads", threads, "By default one for each core, up to 8")->check(CLI::Range(0, 256));
 }
 
 void add_training_flags(CLI::App& app, train_request& request) {
     add_input_flags(app, request.data);
-    app.add_option("--expected", request.data.expected,
-                   "Labels, values in the output's shape, or none; once for each output")
-        ->allow_extra_args(false);
-    app.add_option("--expected-columns", request.data.expected_columns, "The same; left out of an input from that file")
-        ->delimiter(',')
-        ->allow_extra_args(false);
+    add_expected_flags(app, request.data);
     app.option_defaults()->group("Model");
     add_import_flags(app, request.import);
     add_method_flags(app, request);

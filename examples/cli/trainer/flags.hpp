@@ -14,6 +14,8 @@ inline constexpr int most_samples = 1 << 20;
 std::vector<std::string> arguments_of(int argc, const char* const* argv);
 
 void add_input_flags(CLI::App& app, data_request& data);
+void add_expected_flags(CLI::App& app, data_request& data);
+
 void add_threads_flag(CLI::App& app, int& threads);
 
 /// All but the model's path.

@@ -15,23 +15,6 @@ namespace {
 
 using column_list = std::vector<std::string>;
 
-/// Where the library's message names one of its options or formats, this one names the program's.
-void check_naming_flags(const status& outcome) {
-    if (outcome) return;
-    constexpr std::pair<std::string_view, std::string_view> flags[] = {
-        {"set the header option", "give --header yes or --header no"},
-        {"set the decimal option", "give --decimal . or --decimal ,"},
-        {"set the skip_empty_rows option", "give --skip-empty-rows"},
-        {"unpack it, or call open_data", "unpack it"},
-        {"it is not text; save it as CSV in UTF-8",
-         "it is no .npy file, no IDX file and no text in UTF-8; "
-         "if it is float32 without a header, end its name in .raw, .bin or .dat"}};
-    std::string said(outcome.message());
-    for (const auto& [option, flag] : flags)
-        if (said.ends_with(option)) said.replace(said.size() - option.size(), option.size(), flag);
-    throw error(outcome.kind(), said.c_str());
-}
-
 #ifdef INGRAIN_NPY_AND_RAW_ONLY
 
 file_kind kind_to_read(const std::string& path) {
@@ -75,10 +58,8 @@ result<array_file> open_array(const std::string& path) { return try_open_data(pa
 
 result<array_file> open_table(const data_request& request, const std::string& path, const column_list& columns,
                               const column_list& without) {
-    const char separator = request.separator == "tab"     ? '\t'
-                           : request.separator == "space" ? ' '
-                                                          : request.separator[0];
-    csv_options chosen{columns, without, separator, request.decimal[0], request.header, request.skip_lines.value_or(0)};
+    csv_options chosen{
+        columns, without, separator_of(request), request.decimal[0], request.header, request.skip_lines.value_or(0)};
     if (request.skip_empty_rows) chosen.skip_empty_rows = true;
     chosen.defer_header = true;
     return try_open_csv(path, chosen);
@@ -129,6 +110,26 @@ array_file open_columns(const data_request& request, const std::string& path, co
 
 } // namespace
 
+void check_naming_flags(const status& outcome) {
+    if (outcome) return;
+    constexpr std::pair<std::string_view, std::string_view> flags[] = {
+        {"set the header option", "give --header yes or --header no"},
+        {"set the decimal option", "give --decimal . or --decimal ,"},
+        {"set the skip_empty_rows option", "give --skip-empty-rows"},
+        {"unpack it, or call open_data", "unpack it"},
+        {"it is not text; save it as CSV in UTF-8",
+         "it is no .npy file, no IDX file and no text in UTF-8; "
+         "if it is float32 without a header, end its name in .raw, .bin or .dat"}};
+    std::string said(outcome.message());
+    for (const auto& [option, flag] : flags)
+        if (said.ends_with(option)) said.replace(said.size() - option.size(), option.size(), flag);
+    throw error(outcome.kind(), said.c_str());
+}
+
+char separator_of(const data_request& request) {
+    return request.separator == "tab" ? '\t' : request.separator == "space" ? ' ' : request.separator[0];
+}
+
 std::string extension_of(std::string_view path) {
     const std::filesystem::path name = lower_case(path);
     return (name.extension() == ".gz" ? name.stem() : name).extension();
@@ -178,8 +179,8 @@ void check_data_flags(const data_request& request, const std::vector<model_port>
 
 data_request for_files_of(data_request flags, const data_request& request) {
     const auto has_table = [](const std::vector<std::string>& paths) {
-        return std::ranges::any_of(paths,
-                                   [](const auto& path) { return std::filesystem::exists(path) && is_table(path); });
+        return std::ranges::any_of(
+            paths, [](const auto& path) { return std::filesystem::is_regular_file(path) && is_table(path); });
     };
     const auto keep_for = [&](column_list& columns, const std::vector<std::string>& paths) {
         const auto is_position = [](const std::string& column) {
@@ -188,7 +189,7 @@ data_request for_files_of(data_request flags, const data_request& request) {
         if (!has_table(paths) && (paths.empty() || !std::ranges::all_of(columns, is_position))) columns.clear();
     };
     keep_for(flags.input_columns, request.inputs);
-    keep_for(flags.expected_columns, request.expected);
+    keep_for(flags.expected_columns, request.expected.empty() ? request.inputs : request.expected);
     if (has_table(request.inputs) || has_table(request.expected)) return flags;
     data_request for_arrays;
     for_arrays.input_scale = flags.input_scale;

@@ -20,6 +20,13 @@ inline std::vector<std::size_t> counting(std::size_t count) {
     return all;
 }
 
+/// Throws unless it is ok. Where the library's message names one of its options or formats, this one names the
+/// program's.
+void check_naming_flags(const status& outcome);
+
+/// 0 if it is to be detected.
+char separator_of(const data_request& request);
+
 /// In lower case, and without a last ".gz".
 std::string extension_of(std::string_view path);
 

@@ -45,12 +45,9 @@ std::string model_definition(const model_file& model) {
 
 } // namespace
 
-training_job::training_job(train_request asked, const model_source& source, bool trains_now)
-    : request(std::move(asked)), earlier(trains_now ? take_up_checkpoint(request) : std::nullopt),
-      model((trains_now ? read_for_data(source, request.import, request.data) : source(request.import)).value()) {
-    choose_trainable([&](const import_options& chosen) {
-        return trains_now ? read_for_data(source, chosen, request.data) : source(chosen);
-    });
+training_job::training_job(train_request asked, std::optional<earlier_run> resumed, const model_source& source)
+    : request(std::move(asked)), earlier(std::move(resumed)), model(source(request.import).value()) {
+    choose_trainable(source);
     choose_targets();
     choose_loss();
     choose_optimizer();

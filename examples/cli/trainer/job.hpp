@@ -9,8 +9,8 @@ namespace ingrain::cli {
 enum class loss_kind : std::uint8_t { mse, cross_entropy, binary_cross_entropy };
 
 struct training_job {
-    /// Unless it `trains_now`, neither a checkpoint nor the data is read.
-    training_job(train_request asked, const model_source& source, bool trains_now = true);
+    /// `resumed` is what take_up_checkpoint made of the request.
+    training_job(train_request asked, std::optional<earlier_run> resumed, const model_source& source);
 
     train_request request;
     std::optional<earlier_run> earlier;

@@ -21,6 +21,13 @@ public:
                   std::vector<std::int32_t>& values) const override {
         return whole_.gather(index, in_whole(indices), values);
     }
+    status gather_in(std::optional<int> epoch, std::size_t index, std::span<const std::size_t> indices,
+                     std::vector<float>& values) const override {
+        return whole_.gather_in(epoch, index, in_whole(indices), values);
+    }
+    void expect(std::span<const std::size_t> indices, std::optional<int> epoch) const override {
+        whole_.expect(in_whole(indices), epoch);
+    }
 
 private:
     std::vector<std::size_t> in_whole(std::span<const std::size_t> indices) const {
@@ -39,7 +46,7 @@ struct sample_parts {
 };
 
 /// `rule` is needed unless `share` is 0.
-inline sample_parts part_samples(const file_samples& all, double share, const std::optional<split_rule>& rule) {
+inline sample_parts part_samples(const training_samples& all, double share, const std::optional<split_rule>& rule) {
     const std::size_t size = all.size();
     const std::size_t held = held_out_of(size, share);
     const split_rule used = share > 0 ? rule.value() : split_rule{split_method::tail};

@@ -17,6 +17,7 @@ inline int most_threads(int threads) { return std::max(threads, options{}.max_th
 
 struct data_request {
     std::vector<std::string> inputs;
+    std::vector<std::string> input_names; ///< For each of those: the model's input that it names, or nothing.
     std::vector<std::string> expected;
     std::string raw_inputs; ///< One file for all inputs, as onert has it.
     std::string raw_expected;
@@ -47,6 +48,21 @@ struct language_request {
     std::optional<int> max_length;
     std::string adapter;
     bool merge = false;
+};
+
+/// The flags for photos and texts, and what a run on named data keeps in its checkpoint.
+struct named_request {
+    std::string pixels;
+    std::vector<double> mean, deviation;
+    std::optional<double> crop;
+    bool augment = false;
+    std::string tokenizer;
+
+    std::vector<std::string> classes;
+    std::string table; ///< The encoding of a table that got a model of its own.
+
+    bool has_photo_flags() const { return !pixels.empty() || !mean.empty() || crop || augment; }
+    bool has_flags() const { return has_photo_flags() || !tokenizer.empty() || !classes.empty(); }
 };
 
 struct train_request {
@@ -80,6 +96,7 @@ struct train_request {
     bool json = false;
     onert_request onert;
     language_request language;
+    named_request named;
 
     /// With onert's flags for epochs or saving, `checkpoint` is only read.
     bool starts_from_checkpoint() const { return onert.epochs || !onert.export_checkpoint.empty(); }

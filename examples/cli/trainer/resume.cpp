@@ -32,6 +32,14 @@ void each_kept_flag(Request& request, bool with_layers, const Visit& visit) {
     visit("lora_targets", request.import.lora.targets);
     visit("max_length", request.language.max_length);
     visit("adapter", request.language.adapter);
+    visit("pixels", request.named.pixels);
+    visit("mean", request.named.mean);
+    visit("std", request.named.deviation);
+    visit("crop", request.named.crop);
+    visit("augment", request.named.augment);
+    visit("tokenizer", request.named.tokenizer);
+    visit("class_names", request.named.classes);
+    visit("table", request.named.table);
     if (!with_layers) return;
     visit("train_last", request.import.train_last);
     visit("train", request.import.train);
@@ -103,9 +111,7 @@ void take_up_data_flags(const nlohmann::json& written, data_request& data) {
 run_notes take_up_notes(const std::string& written, train_request& request) {
     const nlohmann::json all = nlohmann::json::parse(written), unset = flags_as_json({});
     nlohmann::json kept = all.at("flags");
-    // Earlier releases did not write these.
-    for (const char* key : {"lora_rank", "lora_alpha", "lora_targets", "max_length", "adapter", "head", "pooling"})
-        kept.emplace(key, unset.at(key));
+    for (const auto& each : unset.items()) kept.emplace(each.key(), each.value()); // An earlier release wrote fewer.
     // The flags that choose layers work together, so they are all given or all kept.
     const import_options& import = request.import;
     const bool with_layers =

@@ -90,8 +90,9 @@ bool is_default(int number) {
 
 } // namespace
 
-std::vector<std::string> files_of(const data_request& data) {
-    std::vector<std::string> paths{data.raw_inputs, data.raw_expected};
+std::vector<std::string> files_of(const train_request& request) {
+    const data_request& data = request.data;
+    std::vector<std::string> paths{data.raw_inputs, data.raw_expected, request.named.tokenizer};
     for (const auto* more : {&data.inputs, &data.expected}) paths.insert(paths.end(), more->begin(), more->end());
     return paths;
 }
@@ -118,7 +119,7 @@ void check_outputs(std::span<const std::string> outputs, const model_file& model
 
 void check_destinations(const train_request& request, const model_file& model) {
     keep_private(rights_of_copies(model));
-    std::vector<std::string> kept = files_of(request.data);
+    std::vector<std::string> kept = files_of(request);
     if (const std::string& saved = request.saved_checkpoint(); !saved.empty()) check_outputs({&saved, 1}, model, kept);
     kept.insert(kept.end(), {request.checkpoint, request.saved_checkpoint()});
 

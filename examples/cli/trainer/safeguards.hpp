@@ -7,7 +7,7 @@
 
 namespace ingrain::cli {
 
-std::vector<std::string> files_of(const data_request& data);
+std::vector<std::string> files_of(const train_request& request);
 
 /// Refuses an output that is another output or an input.
 void check_distinct(std::span<const std::string> outputs, std::span<const std::string> inputs);

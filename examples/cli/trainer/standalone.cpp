@@ -14,10 +14,15 @@ namespace {
 int run_request(const built_trainer& built, const train_request& request) {
     if (request.model.empty() && built.model.empty())
         refuse("give the path of ", built.model_name, ", whose weights are in files beside it");
-    training_job job(request, [&](const import_options& options) {
+    const model_source source = [&](const import_options& options) {
         if (!request.model.empty()) return try_read_model(request.model, options);
         return try_read_model(std::string(built.model_name), {built.model.begin(), built.model.end()}, options);
-    });
+    };
+    train_request completed = request;
+    std::optional<earlier_run> earlier = take_up_checkpoint(completed);
+    if (completed.named.has_flags())
+        refuse(request.checkpoint, ": its run is on photos, texts or names, which only `ingrain train` reads");
+    training_job job(completed, std::move(earlier), shaped_by(source, completed.data));
     if (job.definitions() != built.definitions || (request.onert.metric == 0 && !built.measures_accuracy))
         refuse(
             "this trainer was built for another model, loss, optimizer, metric or choice of layers; run `ingrain build` again",

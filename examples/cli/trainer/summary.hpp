@@ -8,17 +8,6 @@
 
 namespace ingrain::cli {
 
-/// The first and the last, where there are more than `most`.
-inline std::string some_of(const std::vector<std::string>& names, std::size_t most) {
-    std::string listed;
-    for (std::size_t at = 0; at < names.size(); ++at)
-        if (at < most / 2 || at + most / 2 >= names.size())
-            listed += (at > 0 ? ", " : "") + printable(names[at]);
-        else if (at == most / 2)
-            listed += ", ...";
-    return listed;
-}
-
 inline void print_parameters(const model_file& model, const std::vector<parameter_info>& table) {
     std::vector<std::string> training, frozen, held;
     isize values = 0;

@@ -26,6 +26,7 @@ file_samples open_samples(const training_job& job) {
                     request.ignore_label.value_or(padding_label));
     if (job.names_label() && !all.has_labels())
         refuse("--ignore-label would do nothing, since the targets are one-hot or soft values, not labels");
+    if (job.loss != loss_kind::mse) all.require_probabilities();
     return all;
 }
 
@@ -73,13 +74,13 @@ void export_model(training_job& job, const training_engine& engine) {
 
 } // namespace
 
-int train(training_job& job, const engine_source& make_engine) {
+int train(training_job& job, const engine_source& make_engine) { return train(job, open_samples(job), make_engine); }
+
+int train(training_job& job, const training_samples& all, const engine_source& make_engine) {
     const train_request& request = job.request;
     check_writes(job);
-    const file_samples all = open_samples(job);
     run_notes notes = job.earlier ? job.earlier->notes : run_notes{};
-    notes.data = all.require_finite();
-    if (job.loss != loss_kind::mse) all.require_probabilities();
+    notes.data = all.check();
     if (job.earlier) require_own_checkpoint(request, *job.earlier, job.model);
     const fit_options chosen = plan_fit(request, job.earlier, job.epochs, job.batch_size);
     const auto [training, validation] = part_samples(all, request.validation_split.value_or(0), chosen.start.split);

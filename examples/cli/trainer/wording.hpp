@@ -27,6 +27,17 @@ inline std::string joined(const std::vector<std::string>& parts, std::string_vie
     return whole;
 }
 
+/// The first and the last, where there are more than `most`.
+inline std::string some_of(const std::vector<std::string>& names, std::size_t most) {
+    std::string listed;
+    for (std::size_t at = 0; at < names.size(); ++at)
+        if (at < most / 2 || at + most / 2 >= names.size())
+            listed += (at > 0 ? ", " : "") + printable(names[at]);
+        else if (at == most / 2)
+            listed += ", ...";
+    return listed;
+}
+
 /// Such as "[7, 28, 28]".
 inline std::string in_brackets(std::span<const std::size_t> extents) {
     std::vector<std::string> parts;
