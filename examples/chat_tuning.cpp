@@ -13,7 +13,8 @@ int main(int argc, char** argv) try {
     }
     const ig::language_model model = ig::language_model::read(argv[1]);
     const ig::text_format format = ig::text_format::read(argv[1]);
-    const ig::example_file chats = ig::example_file::open(argv[2], format, {.max_length = 256});
+    const ig::example_file chats =
+        ig::example_file::open(argv[2], format, {.max_length = 256, .vocabulary = model.config().vocabulary});
     ig::adapter::files_saved_in(argv[3]).check();
 
     ig::lora_trainer<ig::prebuilt::trainer> trainer(model, ig::adapter(model, {.rank = 8, .alpha = 16}),

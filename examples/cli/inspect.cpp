@@ -21,14 +21,14 @@ struct inspect_request {
     import_options options;
 };
 
-using row = std::array<std::string, 5>;
+using table_row = std::array<std::string, 5>;
 
-void print_table(const std::vector<row>& rows) {
-    std::array<std::size_t, std::tuple_size_v<row>> widths{};
-    for (const row& each : rows)
+void print_table(const std::vector<table_row>& rows) {
+    std::array<std::size_t, std::tuple_size_v<table_row>> widths{};
+    for (const table_row& each : rows)
         for (std::size_t column = 0; column < each.size(); ++column)
             widths[column] = std::max(widths[column], each[column].size() + 2);
-    for (const row& each : rows) {
+    for (const table_row& each : rows) {
         std::string line;
         for (std::size_t column = 0; column < each.size(); ++column)
             line.append(each[column]).append(widths[column] - each[column].size(), ' ');
@@ -36,9 +36,9 @@ void print_table(const std::vector<row>& rows) {
     }
 }
 
-row row_of(const model_operation& each) {
-    row line{each.layer, std::string(2 * static_cast<std::size_t>(each.depth), ' ') + each.builder,
-             std::string(text<96>{each.result}.view())};
+table_row row_of(const model_operation& each) {
+    table_row line{each.layer, std::string(2 * static_cast<std::size_t>(each.depth), ' ') + each.builder,
+                   std::string(text<96>{each.result}.view())};
     if (each.layer.empty()) return line;
     line[3] = each.held ? "" : each.weights > 0 ? std::to_string(each.weights) : "shared";
     line[4] = each.held ? "held" : each.trains ? "yes" : "no";
@@ -46,7 +46,7 @@ row row_of(const model_operation& each) {
 }
 
 void print_layers(const model_file& model) {
-    std::vector<row> rows{{"layer", "operation", "result", "parameters", "trains"}};
+    std::vector<table_row> rows{{"layer", "operation", "result", "parameters", "trains"}};
     std::ranges::transform(operations_of(model), std::back_inserter(rows), row_of);
     std::cout << '\n';
     print_table(rows);

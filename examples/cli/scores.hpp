@@ -19,7 +19,7 @@ inline std::string shown_name(std::string label) {
 }
 
 /// The first column is aligned to the left, and the others to the right.
-inline void print_table(const std::vector<std::vector<std::string>>& rows) {
+inline void print_grid(const std::vector<std::vector<std::string>>& rows) {
     const auto width_of = [](const std::string& cell) {
         return static_cast<std::size_t>(
             std::ranges::count_if(cell, [](unsigned char letter) { return letter / 64 != 2; }));
@@ -95,9 +95,9 @@ public:
         if (json) return print_json_line(line);
         std::cout << "samples " << all << "  loss " << as_decimal(line["loss"]) << "  accuracy "
                   << as_decimal(line["accuracy"]) << '\n';
-        print_table(classes);
+        print_grid(classes);
         std::cout << "\nconfusion matrix:";
-        print_table(matrix);
+        print_grid(matrix);
     }
 
 private:

@@ -120,12 +120,14 @@ class LanguageModels(unittest.TestCase):
 
     def test_defaults_learn_and_report(self):
         self.write("many.jsonl", [{"text": f"the quick brown fox {at}"} for at in range(200)])
-        done = self.run_program("train model --input many.jsonl --validation-split 0.1 --export out --history h.csv")
+        done = self.run_program(
+            "train model --input many.jsonl --validation-split 0.1 --export out --history out/h.csv"
+        )
         self.assertIn("adamw, learning rate 0.0002, warm-up 2, schedule cosine, max gradient norm 1,", done.stderr)
         self.assertRegex(done.stdout, r"tokens/s  \d+:\d\d:\d\d left")
         before = float(re.search(r"before training: (\S+)", done.stderr)[1])
         self.assertLess(float(re.search(r"validation_perplexity (\S+)", done.stdout)[1]), 0.99 * before)
-        self.assertIn("validation_perplexity", (self.folder / "h.csv").read_text())
+        self.assertIn("validation_perplexity", (self.folder / "out/h.csv").read_text())
         config = json.loads((self.folder / "out/adapter_config.json").read_text())
         self.assertEqual((config["r"], config["lora_alpha"], len(config["target_modules"])), (8, 16, 7))
         self.assertEqual(len(self.adapter("out")), 2 * 7 * 2)
@@ -280,6 +282,7 @@ class LanguageModels(unittest.TestCase):
             (f"{train} --export examples.jsonl", "must be a folder"),
             (f"{train} --history examples.jsonl", "two purposes"),
             (f"{train} --checkpoint model/model.safetensors", "no ingrain checkpoint"),
+            (f"{train} --export run/out --checkpoint run", "needs a folder there"),
             (f"{train} --merge", "--merge needs --export"),
             (f"{train} --lora-targets query", "q_proj, k_proj"),
             (f"{train} --adapter start --lora-rank 4", "its own rank"),

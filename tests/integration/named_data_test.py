@@ -124,7 +124,9 @@ class NamedData(unittest.TestCase):
         self.assertEqual(scores["classes"][2], {"name": "oak", "samples": 11, "accuracy": 10 / 11})
         trained = self.run_program("train plants.onnx --input turned.csv --learning-rate 0 --epochs 1 --json")
         self.assertAlmostEqual(scores["loss"], json.loads(trained)["loss"], delta=1e-5)
-        self.assertRegex(self.run_program("evaluate plants.onnx --input turned.csv"), r"oak +11 +0\.9091\n[^$]*oak +1 +0 +10\n")
+        self.assertRegex(
+            self.run_program("evaluate plants.onnx --input turned.csv"), r"oak +11 +0\.9091\n[^$]*oak +1 +0 +10\n"
+        )
 
     def test_numbers_come_back_in_their_own_units(self):
         self.write("all.csv", plants(40, 1))
@@ -142,7 +144,10 @@ class NamedData(unittest.TestCase):
         answers = self.answers("tuned.onnx --input photos")
         as_text = [("'" if each["colour"] == "=red" else "") + each["colour"] for each in self.photos]
         self.assertEqual([each["label"] for each in answers], as_text)
-        self.assertEqual([each["file"].lstrip("'") for each in answers], [each["path"].removeprefix("photos/") for each in self.photos])
+        self.assertEqual(
+            [each["file"].lstrip("'") for each in answers],
+            [each["path"].removeprefix("photos/") for each in self.photos],
+        )
         self.assertAlmostEqual(sum(float(each) for each in list(answers[0].values())[2:]), 1, delta=1e-6)
         self.assertEqual(self.answers("tuned.onnx --input photos/grün/00.png")[0]["label"], "grün")
         self.assertEqual(self.scores("tuned.onnx --input photos")["accuracy"], 1)
@@ -156,7 +161,10 @@ class NamedData(unittest.TestCase):
         self.assertEqual(self.answers("again.onnx --input photos"), answers)
 
     def test_a_run_resumes_bit_for_bit_with_its_flags_and_classes(self):
-        for start, rest in [(f"{PHOTOS} --augment", "train eye.onnx --input photos"), (TABLE, "train --input train.csv")]:
+        for start, rest in [
+            (f"{PHOTOS} --augment", "train eye.onnx --input photos"),
+            (TABLE, "train --input train.csv"),
+        ]:
             with self.subTest(start):
                 self.run_program(f"{start} --schedule constant --epochs 3 --export whole.onnx")
                 self.run_program(f"{start} --schedule constant --epochs 1 --checkpoint run")
@@ -170,16 +178,25 @@ class NamedData(unittest.TestCase):
         self.assertIn("'green' is none", self.run_program(f"{PHOTOS} --checkpoint run --epochs 4", fails=True))
 
     def test_texts_go_through_the_tokenizer_that_the_model_then_carries(self):
-        rows = [{"id": at, "text": " ".join([text] * (1 + at)), "topic": topic} for topic, texts in WORDS.items() for text in texts for at in range(9)]
+        rows = [
+            {"id": at, "text": " ".join([text] * (1 + at)), "topic": topic}
+            for topic, texts in WORDS.items()
+            for text in texts
+            for at in range(9)
+        ]
         self.write("texts.csv", rows)
         (self.folder / "texts.jsonl").write_text("".join(json.dumps(each) + "\n" for each in rows))
-        train = "train reader.onnx --input-columns text --expected-columns topic --learning-rate 0.05 --epochs 10 --input"
+        train = (
+            "train reader.onnx --input-columns text --expected-columns topic --learning-rate 0.05 --epochs 10 --input"
+        )
         self.assertIn("--tokenizer", self.run_program(f"{train} texts.csv", fails=True))
         for kind in ("csv", "jsonl"):
             self.run_program(f"{train} texts.{kind} --tokenizer bert/tokenizer.json --export {kind}.onnx")
         self.assertEqual(self.content("csv.onnx"), self.content("jsonl.onnx"))
         shutil.rmtree(self.folder / "bert")
-        self.assertEqual([each["label"] for each in self.answers("csv.onnx --input texts.csv")], [each["topic"] for each in rows])
+        self.assertEqual(
+            [each["label"] for each in self.answers("csv.onnx --input texts.csv")], [each["topic"] for each in rows]
+        )
 
     def test_inputs_may_be_named_in_any_order(self):
         (self.folder / "ids.npy").write_bytes(npy([[7, 8, 9]]))
@@ -187,18 +204,29 @@ class NamedData(unittest.TestCase):
         self.run_program("predict reader.onnx --input a=b.npy --input ids.npy --output ordered.npy")
         self.run_program("predict reader.onnx --input input_ids=ids.npy --input a=b.npy --output named.npy")
         self.assertEqual(self.content("ordered.npy"), self.content("named.npy"))
-        self.assertIn("it has attention_mask, input_ids", self.run_program("predict reader.onnx --input ids=ids.npy --output y.npy", fails=True))
+        self.assertIn(
+            "it has attention_mask, input_ids",
+            self.run_program("predict reader.onnx --input ids=ids.npy --output y.npy", fails=True),
+        )
 
     def test_labels_of_arrays_may_be_words(self):
         (self.folder / "dense.onnx").write_bytes(onnx_model())
         (self.folder / "x.npy").write_bytes(npy(X))
         (self.folder / "y.npy").write_bytes(npy([[each] for each in LABELS]))
-        self.write("y.csv", [{"size": ["large", "small", "small"][each]} for each in LABELS])
-        self.run_program("train dense.onnx --input x.npy --expected y.csv --learning-rate 0.1 --epochs 200 --export sizes.onnx")
-        self.assertEqual([each["label"] == "large" for each in self.answers("sizes.onnx --input x.npy")], [each == 0 for each in LABELS])
+        self.write("y.csv", [{"side": "up" if y > 0 else "down"} for _, y in X])
+        self.run_program(
+            "train dense.onnx --input x.npy --expected y.csv --learning-rate 0.1 --epochs 200 --export sides.onnx"
+        )
+        self.assertEqual(
+            [each["label"] == "up" for each in self.answers("sides.onnx --input x.npy")], [y > 0 for _, y in X]
+        )
         trained = self.run_program("train dense.onnx --input x.npy --expected y.npy --learning-rate 0 --json")
         for reading in ("loss", "accuracy"):
-            self.assertAlmostEqual(self.scores("dense.onnx --input x.npy --expected y.npy")[reading], json.loads(trained)[reading], delta=1e-6)
+            self.assertAlmostEqual(
+                self.scores("dense.onnx --input x.npy --expected y.npy")[reading],
+                json.loads(trained)[reading],
+                delta=1e-6,
+            )
 
     def test_mistakes_are_named_before_training(self):
         for words, cause in [

@@ -69,6 +69,14 @@ private:
         return completed_optimizer(std::move(named), request, earlier);
     }
 
+    /// A file may lie in the export's folder, which is then made now. It may not stand in that folder's way.
+    void prepare_beside_export(const std::string& file) const {
+        const std::filesystem::path place = followed(file), folder = followed(request.target + "/file").parent_path();
+        if (*folder.lexically_relative(place).begin() != "..")
+            refuse(file, ": --export ", request.target, " needs a folder there");
+        if (place.parent_path() == folder) std::filesystem::create_directories(folder);
+    }
+
     void check_writes() const {
         std::vector<std::string> read = request.data.inputs, exported;
         for (const std::filesystem::path& each : std::filesystem::directory_iterator(request.model))
@@ -85,6 +93,8 @@ private:
         if (!request.language.adapter.empty())
             for (const char* each : {"/adapter_config.json", "/adapter_model.safetensors"})
                 read.push_back(request.language.adapter + each);
+        for (const std::string& each : {request.checkpoint, request.history, request.curve})
+            if (!each.empty() && !request.target.empty()) prepare_beside_export(each);
         if (!request.checkpoint.empty()) check_outputs({&request.checkpoint, 1}, read);
         read.push_back(request.checkpoint);
         check_reports(request, read);

@@ -31,6 +31,9 @@ public:
                                                   : tokenizer::try_bundle(request.named.tokenizer).value()),
           texts_(open_column(request, model, table, column)) {
         for (const model_port& port : ports_) parts_.push_back(part_for(model, port));
+        if (texts_.blank() > 0)
+            std::cerr << "ingrain: " << table.path() << ": " << texts_.blank() << " of " << size()
+                      << " texts are empty\n";
         if (texts_.cut() > 0)
             std::cerr << "ingrain: " << table.path() << ": " << texts_.cut() << " of " << size()
                       << " texts were cut to " << limit_ << " tokens\n";

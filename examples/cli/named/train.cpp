@@ -10,11 +10,19 @@
 namespace ingrain::cli {
 namespace {
 
-/// Those that suit each kind of data, where no flag or checkpoint gives another.
-void take_defaults(train_request& request, data_kind kind, bool resumes) {
-    if (kind == data_kind::arrays || resumes) return;
+/// Those that suit each kind of data, where no flag gives another.
+void take_defaults(train_request& request, data_kind kind, const named_targets& targets) {
+    if (kind == data_kind::arrays) return;
     if (!request.epochs && !request.onert.epochs) request.epochs = kind == data_kind::table ? 30 : 3;
     if (request.schedule.empty()) request.schedule = "cosine";
+    if (!request.model.empty()) return;
+    // A small table needs a strong decay, and a large one is held back by it.
+    const bool classes = !targets.classes.empty();
+    if (!request.learning_rate) request.learning_rate = classes ? 0.01 : 0.001;
+    if (!request.optimizer.empty()) return;
+    request.optimizer = "adamw";
+    if (!request.weight_decay)
+        request.weight_decay = classes ? std::min(1.0, 500 / static_cast<double>(targets.size())) : 1;
 }
 
 table_head head_for(const named_targets& targets) {
@@ -67,9 +75,9 @@ void note_data(model_metadata& metadata, const given_data& data, const labelled_
 
 int train_on_named_data(train_request request, std::optional<earlier_run> earlier, std::optional<model_file> model) {
     const given_data data(request, model ? &*model : nullptr, true);
-    take_defaults(request, data.kind(), earlier.has_value());
     std::unique_ptr<input_source> inputs = model ? data.open_inputs(*model) : nullptr;
     named_targets targets = choose_targets(request, data, model ? &*model : nullptr);
+    if (!earlier) take_defaults(request, data.kind(), targets);
 
     model_source source = [&](const import_options& chosen) { return prebuilt::try_read_model(request.model, chosen); };
     if (!model) {

@@ -74,6 +74,9 @@ inline void read_windows(const json_fields& all, decoder_config& config) {
     const bool qwen = config.family == decoder_family::qwen2 || config.family == decoder_family::qwen3;
     const bool slides = (gemma || (qwen && all.flag("use_sliding_window", false))) && !all.is_null("sliding_window");
     const int window = slides ? all.count("sliding_window", 4096) : 0;
+    // transformers trains these families without the window, and generates with it.
+    if (!gemma && !qwen && all.count("sliding_window", config.positions) < config.positions)
+        all.refuse("sliding_window");
     const nlohmann::json& kinds = all["layer_types"];
     if (!all.expect("layer_types", kinds.is_null() || (kinds.is_array() && std::ssize(kinds) == config.layers),
                     "one for each layer"))
