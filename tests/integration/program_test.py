@@ -507,7 +507,7 @@ class ProgramTest(unittest.TestCase):
         kept = self.run_program(f"{words} --epochs 3 --export kept.onnx")
         self.assertIn("the frozen layers run once for each sample", self.said)
         for epoch in 1, 2, 3:
-            (alone,) = self.run_program(f"{words} --epochs {epoch} --checkpoint deep --export anew.onnx --threads 2")
+            (alone,) = self.run_program(f"{words} --epochs {epoch} --checkpoint thaw --export anew.onnx --threads 2")
             self.assertNotIn("frozen layers run once", self.said)
             self.assertEqual({**alone, "seconds": 0}, {**kept[epoch - 1], "seconds": 0})
         self.assertEqual(Path("anew.onnx").read_bytes(), Path("kept.onnx").read_bytes())
