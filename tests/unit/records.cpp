@@ -82,6 +82,18 @@ TEST_CASE("records: a header is found, or asked for") {
         check_failure(opened(open), {"line 1 may be a header or a sample"});
 }
 
+TEST_CASE("records: a row of units, or more of the header, is no sample") {
+    const std::string body = "1,5,x\n2,6,y\n3,7,x\n4,8,y\n", rows = "/1|5|x/2|6|y/3|7|x/4|8|y";
+    const ig::record_options named{.wanted = {"kind"}};
+    CHECK(shown("mass,area,kind\nkg,m2,\n" + body, named) == "mass|area|kind" + rows);
+    for (const std::string top : {"mass,area,kind\n-,-,\n", "mass,area,kind\nkg,-,-\n", "size,,kind\nmass,area,\n"})
+        check_failure(opened(top + body, named), {"line 2", "like units or more of the header"});
+    check_failure(opened("size,size,class\nmass,area,kind\n" + body), {"line 2", "more of the header"});
+    CHECK(shown("mass,area,kind\nNA,,x\n" + body, named) == "mass|area|kind/NA||x" + rows);
+    CHECK(shown("mass,area,kind\n5 kg,$3,x\n" + body, named) == "mass|area|kind/5 kg|$3|x" + rows);
+    CHECK(shown("rooms,kind\nmore,x\n1,x\n2,y\n3,y\n4,y\nmore,y\n", named).starts_with("rooms|kind/more|x"));
+}
+
 TEST_CASE("records: mistakes are named by their line") {
     check_failure(opened("text,y\n\"a\nb\",1\nc, d,2\n"), {"line 4 has 3 cells, and the header 2", "quotation marks"});
     check_failure(opened("text,y\na,1\n#b\nc,1\n"), {"line 3 has 1 cell"});

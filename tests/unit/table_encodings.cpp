@@ -43,6 +43,11 @@ TEST_CASE("table encoding: numbers, categories and missing values") {
     CHECK(encoded(read, file) == floats{1, 0, 0, 1, 5, 0, 1, 0, 3, 0, 0, 1, 3, 1, 0, 0, 9, 0, 0, 1, 100, 0, 0, 0});
     CHECK(encoded(read, table(R"({"Colour": "blue", "more": [], "size": 2.5})")) == floats{2.5, 0, 1, 0});
     check_failure(read.try_match(table("size,hue\n1,red\n")), {"no column 'colour'"});
+    const words remarks = read.remarks_on(table("size,colour\n1,RED\n,blue\n2,red.\n3,teal\n"));
+    REQUIRE(remarks.size() == 2);
+    CHECK(remarks[0].find("line 3, column 'size': the value is missing") != std::string::npos);
+    CHECK(remarks[1].ends_with("line 4, column 'colour': training did not see this category, so it counts as none "
+                               "(2 of 4 rows)"));
 
     const ig::record_file spoilt = table("size,colour\nbig,red\n1e39,red\n");
     floats values(4);

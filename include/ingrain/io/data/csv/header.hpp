@@ -34,6 +34,12 @@ struct header_place {
     likeness first_sample = likeness::sample;
 };
 
+/// Such as "5 kg" or "about 5".
+inline bool is_spoilt_number(const std::string& cell) {
+    const bool wide_digit = cell.starts_with("\xef\xbc"); // As East Asian keyboards type them.
+    return wide_digit || is_number(cell.substr(0, cell.find(' '))) || is_number(cell.substr(cell.rfind(' ') + 1));
+}
+
 class header_search {
 public:
     header_search(const survey& seen, const csv_options& chosen)
@@ -73,12 +79,6 @@ private:
                     std::ranges::count(each.cells, lower_case(trimmed(wanted)), lower_case) > 0)
                     return true;
         return false;
-    }
-
-    /// Such as "5 kg" or "about 5".
-    static bool is_spoilt_number(const std::string& cell) {
-        const bool wide_digit = cell.starts_with("\xef\xbc"); // As East Asian keyboards type them.
-        return wide_digit || is_number(cell.substr(0, cell.find(' '))) || is_number(cell.substr(cell.rfind(' ') + 1));
     }
 
     bool is_spoilt_sample(const row& each) const {

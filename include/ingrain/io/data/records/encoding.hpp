@@ -130,6 +130,36 @@ public:
     }
     std::vector<std::size_t> match(const record_file& file) const { return try_match(file).value(); }
 
+    /// For the user: the columns in which `encode` will meet a missing number, or a category that training did not see.
+    result<std::vector<std::string>> try_remarks_on(const record_file& file) const {
+        namespace records = detail::records;
+        result<std::vector<std::size_t>> matched = try_match(file);
+        if (!matched) return status(matched);
+        std::vector<std::size_t> counts(features_.size()), firsts(features_.size());
+        for (std::size_t row = 0; row < file.size(); ++row) {
+            result<std::vector<std::string>> cells = file.try_cells(row, matched.value());
+            if (!cells) return status(cells);
+            for (std::size_t at = 0; at < features_.size(); ++at) {
+                const std::string_view cell = records::stripped(cells.value()[at]);
+                const std::optional<class_names>& known = features_[at].categories;
+                if ((known ? !known->index_of(records::category_in(cell)) : records::is_missing_number(cell)) &&
+                    counts[at]++ == 0)
+                    firsts[at] = row;
+            }
+        }
+        std::vector<std::string> all;
+        for (std::size_t at = 0; at < features_.size(); ++at)
+            if (counts[at] > 0)
+                all.emplace_back(file.complaint(firsts[at], matched.value()[at],
+                                                features_[at].categories
+                                                    ? "training did not see this category, so it counts as none"
+                                                    : "the value is missing, so the training rows' mean stands in",
+                                                " (", counts[at], " of ", file.size(), " rows)")
+                                     .message());
+        return all;
+    }
+    std::vector<std::string> remarks_on(const record_file& file) const { return try_remarks_on(file).value(); }
+
     /// Fills rows.size() * width() values. A category that training did not see gives zeros.
     status encode(const record_file& file, std::span<const std::size_t> matched, std::span<const std::size_t> rows,
                   float* values) const {

@@ -84,6 +84,12 @@ public:
         if (*header && found.names[0].starts_with("# ") && !is_wanted(found.names[0], chosen.wanted))
             found.names[0].erase(0, 2);
         if (!*header) found.names.assign(top.cells.size(), "");
+        if (const second_row second = *header ? judge_second(found.names) : second_row::sample;
+            second == second_row::units)
+            found.first_line = rows()[top_ + 1].line + 1;
+        else if (second == second_row::doubtful)
+            return file_complaint(path, "line ", rows()[top_ + 1].line, " has no number where the rows below do, ",
+                                  "like units or more of the header; delete it or, if it is a sample, move it down");
         // A last column may lack its name, but a separator at the end of each line makes none.
         for (std::size_t at = top_; at < rows().size(); ++at)
             if (rows()[at].cells.size() > found.names.size() && count(rows()[at]) == count(top) &&
@@ -93,6 +99,8 @@ public:
     }
 
 private:
+    enum class second_row : std::uint8_t { sample, units, doubtful };
+
     const std::vector<csv::row>& rows() const { return seen_.rows; }
     std::size_t count(const csv::row& each) const { return cells_written(each, seen_.separator); }
 
@@ -164,6 +172,31 @@ private:
         for (std::size_t column = 0; column < width_; ++column)
             if (2 * numbers[column] >= rows().size() - top_) found.push_back(column);
         return found;
+    }
+
+    /// What the row below the header is. It is units if it has words of its own above several columns of numbers, and
+    /// the header has the wanted names and one for each of those columns.
+    second_row judge_second(const std::vector<std::string>& names) const {
+        if (width_ < 2 || rows().size() < top_ + 5 || rows()[top_ + 1].cells == rows()[top_].cells)
+            return second_row::sample;
+        const csv::row& second = rows()[top_ + 1];
+        std::size_t words = 0;
+        bool named = matches_ > 0;
+        for (const std::size_t column : number_columns()) {
+            const std::string cell(csv::cell_of(second, column));
+            named &= column < names.size() && !names[column].empty();
+            if (csv::is_missing(cell)) continue;
+            const auto repeats = [&](const csv::row& each) { return csv::cell_of(each, column) == cell; };
+            if (csv::is_dressed_number(cell) || csv::is_number(cell) || csv::is_spoilt_number(cell) ||
+                std::ranges::any_of(std::span(rows()).subspan(top_ + 2), repeats))
+                return second_row::sample;
+            ++words;
+        }
+        if (words > 0) return words > 1 && named ? second_row::units : second_row::doubtful;
+        const auto is_dash = [](const std::string& cell) { return cell.find_first_not_of('-') == std::string::npos; };
+        return std::ranges::all_of(second.cells, is_dash) && std::ranges::count(second.cells, "-") > 0
+                   ? second_row::doubtful
+                   : second_row::sample;
     }
 
     /// Nothing if the first row could be either.
