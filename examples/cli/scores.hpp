@@ -8,16 +8,6 @@
 
 namespace ingrain::cli {
 
-/// Keeps its letters, but no character that would command a terminal.
-inline std::string shown_name(std::string label) {
-    const auto is_plain = [](unsigned char letter) { return letter >= ' ' && letter != 0x7f; };
-    for (std::size_t at = 0; at < label.size(); ++at)
-        if (!is_plain(static_cast<unsigned char>(label[at])) ||
-            (label[at] == '\xc2' && static_cast<unsigned char>(label[at + 1]) < 0xa0))
-            return printable(label);
-    return label;
-}
-
 /// The first column is aligned to the left, and the others to the right.
 inline void print_grid(const std::vector<std::vector<std::string>>& rows) {
     const auto width_of = [](const std::string& cell) {

@@ -27,12 +27,18 @@ int train_model_file(train_request request) {
     // Only for a table can the model's notes decide, so arrays have it read once.
     if (is_one_table(request.data) || is_named_data(request, nullptr)) {
         const import_options& given = request.import;
-        std::optional<model_file> model =
-            source({.shapes = given.shapes, .max_trips = given.max_trips, .rules_version = given.rules_version})
-                .value();
-        if (is_named_data(request, &*model)) return train_on_named_data(request, std::move(earlier), std::move(model));
+        result<model_file> model =
+            source({.shapes = given.shapes, .max_trips = given.max_trips, .rules_version = given.rules_version});
+        if (is_named_data(request, model ? &model.value() : nullptr))
+            return train_on_named_data(request, std::move(earlier), std::move(model).value());
     }
     training_job job(request, std::move(earlier), shaped_by(source, request.data));
+    if (model_metadata& metadata = job.model.metadata(); metadata.notes.contains(note::targets)) {
+        job.request.data = with_noted_scale(job.request.data, job.model);
+        note_scale(metadata, job.request.data.input_scale);
+        // The names were those of the old head.
+        if (job.request.import.classes > 0) metadata.notes.erase(note::targets);
+    }
     return train(job, prebuilt_engine);
 }
 

@@ -89,10 +89,10 @@ class NamedData(unittest.TestCase):
             writer.writeheader()
             writer.writerows(rows)
 
-    def run_program(self, words, fails=False):
+    def run_program(self, words, fails=False, remarks=False):
         done = subprocess.run([PROGRAM, *words.split()], cwd=self.folder, capture_output=True, encoding="utf-8")
         self.assertEqual(done.returncode, int(fails), done.stderr)
-        return done.stderr if fails else done.stdout
+        return done.stderr if fails or remarks else done.stdout
 
     def answers(self, words):
         self.run_program(f"predict {words} --output answers.csv")
@@ -228,8 +228,66 @@ class NamedData(unittest.TestCase):
                 delta=1e-6,
             )
 
+    def test_a_tables_model_takes_no_column_amiss(self):
+        self.run_program(f"{TABLE} --epochs 2 --export plants.onnx")
+        unseen = plants(2, 2)
+        self.write("test.csv", unseen)
+        self.write("turned.dat", unseen, "noise", "soil", "mass")
+        self.assertEqual(self.answers("plants.onnx --input turned.dat"), self.answers("plants.onnx --input test.csv"))
+        for words, cause in [
+            ("train plants.onnx --input train.csv --expected-columns soil", "would be an input too"),
+            ("predict plants.onnx --input test.csv --input-columns mass,soil --output a.csv", "takes column 'noise'"),
+        ]:
+            self.assertIn(cause, self.run_program(words, fails=True))
+        unseen[1]["soil"] = "damp"
+        self.write("test.csv", unseen)
+        self.assertIn(
+            "line 3, column 'soil': training did not see",
+            self.run_program("predict plants.onnx --input test.csv --output a.csv", remarks=True),
+        )
+
+        self.write("labels.csv", plants(40, 1), "kind")
+        apart = "train --input train.csv --expected labels.csv --epochs 1"
+        self.assertIn("would be an input too", self.run_program(apart, fails=True))
+        self.run_program(f"{apart} --input-columns mass,soil")
+
+    def test_no_line_is_lost_as_a_header_or_gained_from_one(self):
+        self.assertIn("grün", self.run_program(f"{PHOTOS} --export tuned.onnx", remarks=True))
+        paths = [each["path"] for each in self.photos]
+        (self.folder / "paths.txt").write_text("\n".join(paths[:3]))
+        self.assertEqual([each["file"] for each in self.answers("tuned.onnx --input paths.txt")], paths[:3])
+
+        rows = [{"text": text, "topic": topic} for topic, texts in WORDS.items() for text in texts] * 4
+        self.write("texts.csv", [{"text": "string", "topic": "category"}, *rows])
+        train = "train reader.onnx --tokenizer bert/tokenizer.json --input texts.csv --expected-columns topic"
+        self.assertIn("line 2: no other row", self.run_program(f"{train} --export texts.onnx", remarks=True))
+        (self.folder / "lines.txt").write_text("the fox\na dog\none 2\n")
+        self.assertIn(
+            "--header no", self.run_program("predict texts.onnx --input lines.txt --output a.csv", fails=True)
+        )
+        self.assertEqual(len(self.answers("texts.onnx --input lines.txt --header no")), 3)
+        self.write("topics.csv", rows, "topic")
+        self.assertIn("'topic'", self.run_program("predict texts.onnx --input topics.csv --output a.csv", fails=True))
+
+    def test_a_model_with_names_keeps_its_scale_and_no_stale_names(self):
+        (self.folder / "dense.onnx").write_bytes(onnx_model())
+        (self.folder / "x.npy").write_bytes(npy(X))
+        (self.folder / "y.npy").write_bytes(npy([[each] for each in LABELS]))
+        self.write("xy.csv", [{"a": a, "b": b, "y": y} for (a, b), y in zip(X, LABELS, strict=True)])
+        self.run_program("train dense.onnx --input xy.csv --expected-columns y --input-scale 0.25 --export small.onnx")
+        answers = self.answers("small.onnx --input xy.csv --input-scale 0.25")
+        self.assertNotEqual(self.answers("small.onnx --input xy.csv --input-scale 1"), answers)
+        again = "train small.onnx --input x.npy --expected y.npy --learning-rate 0 --export again.onnx"
+        self.run_program(again)
+        for words in ("small.onnx --input xy.csv", "small.onnx --input x.npy", "again.onnx --input x.npy"):
+            self.assertEqual(self.answers(words), answers)
+        self.run_program(f"{again} --classes 4")
+        self.assertEqual(len(self.scores("again.onnx --input x.npy --expected y.npy")["classes"]), 4)
+
     def test_mistakes_are_named_before_training(self):
         for words, cause in [
+            ("train eye.onnx --input fotos --pixels unit", "fotos: cannot open"),
+            ("train eye.onnx --input fotos", "fotos: cannot open"),
             ("train eye.onnx --input photos", "give --pixels"),
             ("train eye.onnx --input photos --mean 124,116,104 --std 58,57,57", "divide them by 255"),
             ("train eye.onnx --input photos/grün --pixels unit", "no subfolder"),

@@ -15,12 +15,18 @@ bool is_text_file(const std::string& path) {
     std::error_code unread;
     if (!std::filesystem::is_regular_file(path, unread) || is_photo_name(path)) return false;
     result<file_kind> kind = try_kind_of_file(path);
-    return kind && kind.value() != file_kind::npy && kind.value() != file_kind::idx && !has_raw_name(path);
+    return kind && kind.value() != file_kind::npy && kind.value() != file_kind::idx && !is_raw(path);
 }
 
 bool is_photos(const std::string& path) {
     std::error_code unread;
     return std::filesystem::is_directory(path, unread) || is_photo_name(path);
+}
+
+/// A mistyped path would otherwise be taken for arrays, and refused for some flag.
+bool is_mistyped(const data_request& data) {
+    std::error_code unread;
+    return data.inputs.size() == 1 && data.input_names[0].empty() && !std::filesystem::exists(data.inputs[0], unread);
 }
 
 result<record_file> try_open_records(const data_request& data, const std::string& path,
@@ -92,6 +98,7 @@ bool is_named_data(const train_request& request, const model_file* model) {
     const data_request& data = request.data;
     if (request.named.has_flags() || request.language.max_length || std::ranges::any_of(data.inputs, is_photos))
         return true;
+    if (data.expected.empty() && data.raw_expected.empty() && is_mistyped(data)) return true;
     const bool has_own_targets = data.expected.empty() && data.raw_expected.empty() && !data.expected_columns.empty();
     const auto is_noted = std::bind_front(has_note, model);
     if (is_one_table(data) &&
@@ -106,6 +113,7 @@ given_data::given_data(const train_request& request, const model_file* model, bo
     std::vector<std::string> targets = data.expected_columns;
     if (targets.empty() && data.expected.empty() && with_targets) targets = target_names_of(model);
     if (data.inputs.empty()) refuse("give --input: a folder of photos, a CSV or JSONL file, or arrays");
+    if (is_mistyped(data)) try_kind_of_file(data.inputs[0]).check();
     if (std::ranges::any_of(data.inputs, is_photos)) {
         if (data.inputs.size() > 1) refuse("photos come from one --input: a folder, or a CSV of their paths");
         list_folder(data.inputs[0]);
@@ -115,10 +123,32 @@ given_data::given_data(const train_request& request, const model_file* model, bo
     }
     refuse_idle_flags();
     if (with_targets) find_targets(targets);
-    if (kind_ == data_kind::texts) {
-        const std::string stored = note_of(*model, note::text).value("column", "");
-        result<std::size_t> found = table().try_column(stored);
-        column_ = data.input_columns.empty() && !stored.empty() && found ? found.value() : only_column("texts");
+    if (kind_ == data_kind::texts) find_texts(*model, with_targets);
+    if (kind_ == data_kind::table && model == nullptr && data.input_columns.empty()) refuse_leaks(input_columns());
+}
+
+void given_data::find_texts(const model_file& model, bool with_targets) {
+    const data_request& data = request_.data;
+    const std::string stored = note_of(model, note::text).value("column", "");
+    result<std::size_t> found = table().try_column_named(stored);
+    const bool known = data.input_columns.empty() && !stored.empty() && found;
+    column_ = known ? found.value() : only_column("texts");
+    // With targets, a line that is lost shows in their number.
+    if (!known && !with_targets && data.input_columns.empty() && data.header != false)
+        refuse(table().path(), ": if its column ", in_quotes(table().columns()[column_]),
+               " holds the texts, give --input-columns; if its first line is a text too, give --header no");
+}
+
+/// In another file, a column of a target's name may be that target, or a past value of it.
+void given_data::refuse_leaks(const std::vector<std::size_t>& inputs) const {
+    for (const std::size_t target : target_columns_) {
+        const std::string& label = target_table_->columns()[target];
+        const bool apart = target_table_->path() != table().path();
+        if (apart && (!request_.data.input_columns.empty() || table().number_in(label))) continue;
+        if (result<std::size_t> found = apart ? table().try_column_named(label) : target;
+            found && std::ranges::count(inputs, found.value()) > 0)
+            refuse(table().path(), ": column ", in_quotes(label), " is to be learnt, and would be an input too; ",
+                   apart ? "list the inputs in --input-columns" : "train without a model file, to get a new one");
     }
 }
 
@@ -139,7 +169,17 @@ void given_data::open_table(const std::string& path, const model_file* model, co
     if (has_note(model, note::table))
         std::ranges::copy(table_encoding::try_parse(model->metadata().notes.at(note::table)).value().columns(),
                           std::back_inserter(wanted));
+    if (const std::string stored = model != nullptr ? note_of(*model, note::text).value("column", "") : "";
+        !stored.empty())
+        wanted.push_back(stored);
     table_ = open_records(data, path, wanted);
+    // A bare list of photos has no label that comes again, to show that it lacks a header.
+    if (!data.header && std::ranges::any_of(table().columns(), [](const auto& each) { return is_photo_name(each); }) &&
+        model != nullptr && !has_note(model, note::table)) {
+        data_request bare = data;
+        bare.header = false;
+        table_ = open_records(bare, path, {});
+    }
 
     if (!request_.named.tokenizer.empty() || has_note(model, note::tokenizer)) {
         if (model == nullptr) refuse("--tokenizer needs a model to tune, such as a BERT in an .onnx file");
@@ -209,7 +249,7 @@ void given_data::find_targets(const std::vector<std::string>& named) {
     if (named.empty() && apart && all.size() == 1) target_columns_ = {0};
     if (named.empty() && !apart && all.size() == 2 && kind_ == data_kind::photos) target_columns_ = {1 - column_};
     if (target_columns_.empty())
-        refuse("give --expected-columns: what is to be learnt, among ", printable(joined(all), 400));
+        refuse("give --expected-columns: what is to be learnt, among ", shown_name(joined(all)));
     for (const std::string& each : data.input_columns)
         if (!apart && std::ranges::count(target_columns_, table().column(each)) > 0)
             refuse("column ", in_quotes(each), " is both in --input-columns and in --expected-columns");
@@ -228,17 +268,27 @@ std::size_t given_data::only_column(const char* purpose) const {
     const std::vector<std::size_t> columns = input_columns();
     if (columns.size() != 1)
         refuse(table().path(), ": give --input-columns the one column of ", purpose, ", among ",
-               printable(joined(table().columns()), 400));
+               shown_name(joined(table().columns())));
     return columns[0];
+}
+
+std::unique_ptr<input_source> given_data::open_encoded(const model_file& model) const {
+    table_encoding encoding = table_encoding::try_parse(model.metadata().notes.at(note::table)).value();
+    const std::vector<std::size_t> matched = encoding.try_match(table()).value();
+    if (target_table_ && target_table_->path() == table().path()) refuse_leaks(matched);
+    const std::vector<std::size_t> offered = input_columns();
+    for (const std::size_t each : matched)
+        if (std::ranges::count(offered, each) == 0)
+            refuse(model.path(), ": it takes column ", in_quotes(table().columns()[each]),
+                   ", which --input-columns leaves out");
+    for (const std::string& each : encoding.remarks_on(table())) std::cerr << "ingrain: " << shown_name(each) << '\n';
+    return std::make_unique<table_source>(table(), std::move(encoding));
 }
 
 std::unique_ptr<input_source> given_data::open_inputs(const model_file& model) const {
     if (kind_ == data_kind::photos) return open_photos(request_, model, root_, files_);
     if (kind_ == data_kind::texts) return open_texts(request_, model, table(), column_);
-    if (kind_ == data_kind::table) {
-        table_encoding encoding = table_encoding::try_parse(model.metadata().notes.at(note::table)).value();
-        return std::make_unique<table_source>(table(), std::move(encoding));
-    }
+    if (kind_ == data_kind::table) return open_encoded(model);
     // The reader of numbers leaves out the columns that are expected from the same file.
     data_request data = request_.data;
     if (target_table_) data.expected = {target_table_->path()};

@@ -40,7 +40,10 @@ private:
     void open_table(const std::string& path, const model_file* model, const std::vector<std::string>& targets);
     void find_targets(const std::vector<std::string>& named);
     std::size_t only_column(const char* purpose) const;
+    void find_texts(const model_file& model, bool with_targets);
     void refuse_idle_flags() const;
+    void refuse_leaks(const std::vector<std::size_t>& inputs) const;
+    std::unique_ptr<input_source> open_encoded(const model_file& model) const;
 
     const train_request& request_;
     data_kind kind_ = data_kind::arrays;

@@ -64,7 +64,7 @@ inline std::vector<std::string> choose_classes(train_request& request, const giv
     if (request.import.classes == 0 && count == found.size() && are_among(own)) return own;
     request.import.classes = static_cast<int>(found.size());
     std::cerr << "ingrain: the model gets a new head"
-              << (count > 0 ? ", in place of its " + std::to_string(count) + " classes" : "") << '\n';
+              << (count > 1 ? ", in place of its " + std::to_string(count) + " classes" : "") << '\n';
     return found;
 }
 
@@ -73,9 +73,17 @@ inline named_targets choose_targets(train_request& request, const given_data& da
     if (has_classes(request, data, model)) {
         request.loss = "cross-entropy";
         if (request.named.classes.empty()) request.named.classes = choose_classes(request, data, model);
-        std::cerr << "ingrain: " << request.named.classes.size() << " classes: " << some_of(request.named.classes, 12)
-                  << '\n';
-        return named_targets::of_classes(data, request.named.classes);
+        const std::vector<std::string>& classes = request.named.classes;
+        std::cerr << "ingrain: " << classes.size()
+                  << " classes: " << (classes.size() > 12 ? some_of(classes, 12) : shown_name(joined(classes))) << '\n';
+        named_targets labels = named_targets::of_classes(data, classes);
+        // Among texts, nothing else shows a second row of the header.
+        if (data.target_table() && labels.size() > 4 * classes.size() &&
+            std::ranges::count(labels.values, labels.values[0]) == 1)
+            std::cerr << "ingrain: " << data.place_of(0)
+                      << ": no other row has its label; if it is part of the header, "
+                      << "delete it\n";
+        return labels;
     }
     named_targets numbers = named_targets::of_numbers(data);
     if (request.loss.empty()) request.loss = "mse";

@@ -11,7 +11,7 @@ namespace ingrain::cli {
 /// The keys of the program's notes in a model's metadata. docs/own-data.md has their contents.
 namespace note {
 inline constexpr const char *photos = "photos", *text = "text", *tokenizer = "tokenizer", *table = "table",
-                            *inputs = "inputs", *targets = "targets";
+                            *inputs = "inputs", *scale = "scale", *targets = "targets";
 } // namespace note
 
 /// An empty object if the model lacks it.
@@ -25,6 +25,29 @@ inline nlohmann::json note_of(const model_file& model, const char* key) {
     nlohmann::json parsed = nlohmann::json::parse(found->second, shallow, false);
     if (!parsed.is_object()) refuse(model.path(), ": its metadata 'ingrain.", key, "' is damaged");
     return parsed;
+}
+
+/// Keeps its letters, but no character that would command a terminal.
+inline std::string shown_name(std::string label, std::size_t most = 400) {
+    const auto is_plain = [](unsigned char letter) { return letter >= ' ' && letter != 0x7f; };
+    if (label.size() > most) return printable(label, most);
+    for (std::size_t at = 0; at < label.size(); ++at)
+        if (!is_plain(static_cast<unsigned char>(label[at])) ||
+            (label[at] == '\xc2' && static_cast<unsigned char>(label[at + 1]) < 0xa0))
+            return printable(label, most);
+    return label;
+}
+
+/// The request's flags, with the --input-scale that the model was trained with where they have none.
+inline data_request with_noted_scale(data_request data, const model_file& model) {
+    if (const nlohmann::json noted = note_of(model, note::scale); !data.input_scale && noted.contains("factor"))
+        data.input_scale = noted.at("factor").get<double>();
+    return data;
+}
+
+inline void note_scale(model_metadata& metadata, std::optional<double> factor) {
+    metadata.notes.erase(note::scale);
+    if (factor) metadata.notes[note::scale] = nlohmann::json{{"factor", *factor}}.dump();
 }
 
 /// "0", "1", and so on.

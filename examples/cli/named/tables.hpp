@@ -44,12 +44,14 @@ private:
 class array_source final : public input_source {
 public:
     array_source(const data_request& request, const model_file& model)
-        : ports_(ports_for_data(model.inputs(), request)), files_(request, ports_) {}
+        : request_(with_noted_scale(request, model)), ports_(ports_for_data(model.inputs(), request_)),
+          files_(request_, ports_) {}
 
     std::size_t size() const override { return files_.size(); }
     std::uint64_t check() const override { return files_.check(); }
     std::vector<dtype> elements() const override { return files_.elements(); }
     std::vector<shape> shapes() const override { return shapes_of(ports_); }
+    void note_in(model_metadata& metadata) const override { note_scale(metadata, request_.input_scale); }
 
     status gather(std::size_t column, std::span<const std::size_t> indices, std::vector<float>& values) const override {
         return files_.gather(column, indices, values);
@@ -60,6 +62,7 @@ public:
     }
 
 private:
+    data_request request_;
     std::vector<model_port> ports_;
     file_samples files_;
 };

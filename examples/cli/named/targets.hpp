@@ -20,7 +20,7 @@ struct named_targets {
             const std::optional<int> index = known.index_of(label);
             if (!index)
                 refuse(data.place_of(made.values.size()), ": its label ", in_quotes(label),
-                       " is none of the model's classes: ", printable(joined(made.classes), 400));
+                       " is none of the model's classes: ", shown_name(joined(made.classes)));
             made.values.push_back(*index);
         }
         return made;

@@ -47,8 +47,7 @@ std::vector<unsigned char> new_table_model(train_request& request, const given_d
                      : table_encoding::try_parse(kept);
     check_naming_flags(encoding);
     if (kept.empty())
-        for (const std::string& each : encoding.value().remarks())
-            std::cerr << "ingrain: " << printable(each, 400) << '\n';
+        for (const std::string& each : encoding.value().remarks()) std::cerr << "ingrain: " << shown_name(each) << '\n';
     kept = encoding.value().json();
     return table_model(encoding.value(), head_for(targets), request.seed.value_or(0));
 }
@@ -61,7 +60,7 @@ std::string names_as_note(const record_file& table, const std::vector<std::size_
 
 /// In place of what an earlier run noted.
 void note_data(model_metadata& metadata, const given_data& data, const labelled_samples& all) {
-    for (const char* key : {note::photos, note::text, note::tokenizer, note::table, note::inputs})
+    for (const char* key : {note::photos, note::text, note::tokenizer, note::table, note::inputs, note::scale})
         metadata.notes.erase(key);
     all.inputs().note_in(metadata);
     if (data.kind() == data_kind::arrays && data.has_table())
