@@ -15,6 +15,7 @@ void take_defaults(train_request& request, data_kind kind, const named_targets& 
     if (kind == data_kind::arrays) return;
     if (!request.epochs && !request.onert.epochs) request.epochs = kind == data_kind::table ? 30 : 3;
     if (request.schedule.empty()) request.schedule = "cosine";
+    if (kind == data_kind::photos && !request.batch_size) request.batch_size = 8;
     if (!request.model.empty()) return;
     // A small table needs a strong decay, and a large one is held back by it.
     const bool classes = !targets.classes.empty();
@@ -97,6 +98,7 @@ int train_on_named_data(train_request request, std::optional<earlier_run> earlie
         job.targets[0].activation != final_activation::none)
         refuse(job.model.path(),
                ": it ends in a softmax or a sigmoid, so a new head cannot give amounts; export it without that");
+    job.tunes_briefly = data.kind() == data_kind::photos || data.kind() == data_kind::texts;
     job.by_length = all.inputs().by_length();
     note_data(job.model.metadata(), data, all);
     return train(job, all, prebuilt_engine);

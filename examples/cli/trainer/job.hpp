@@ -25,6 +25,8 @@ struct training_job {
     bool rate_given = false;      ///< By a flag, the file or a checkpoint.
     bool changes_nothing = false; ///< onert runs a model in which nothing trains. Here all of it does, at a rate of 0.
     bool by_length = false;       ///< Whether the inputs are padded texts, of which those of like length run together.
+    /// Whether the defaults are those of a few epochs of fine-tuning: a warm-up, and step limits that do not grow.
+    bool tunes_briefly = false;
     int batch_size = 0;
     int epochs = 0;
 

@@ -9,6 +9,8 @@ namespace {
 
 /// A limit is how far a step may move a weight, as a share of the root mean square of its tensor.
 constexpr double least_limit = 0x1p-13;
+/// For a brief run. A trial on a small batch may favour far longer steps than the whole data does.
+constexpr double brief_limit = 0x1p-10, new_head_factor = 4;
 
 /// An initializer draws all rows of a weight alike. Training, and folding a norm into it, make their sizes differ by
 /// more than chance would: this is a chi-square test of that, at six standard deviations.
@@ -101,7 +103,8 @@ public:
     }
 
     /// The largest limit up to which a longer step gives a lower loss, or nothing if that holds for the whole step.
-    std::optional<double> best_limit() {
+    /// It looks no further than `enough`.
+    std::optional<double> best_limit(double enough) {
         const double rate = start_.optimizer.settings.at("learning_rate");
         double lowest = loss_before_step(rate);
         if (!std::isfinite(lowest)) return std::nullopt;
@@ -112,6 +115,7 @@ public:
             const double loss = loss_before_step(0);
             if (!(loss <= lowest + 1e-4 * std::abs(lowest))) return limit / 2;
             if (whole) return std::nullopt;
+            if (limit >= enough) return limit;
             lowest = std::min(lowest, loss);
         }
     }
@@ -209,9 +213,13 @@ rate_factors limit_steps(const training_job& job, training_engine& engine, const
     drawn.resize(std::min(drawn.size(), static_cast<std::size_t>(job.batch_size)));
     const some_samples batch(training, std::move(drawn));
     step_trial trial(engine, start, batch, body);
-    const std::optional<double> best = trial.best_limit();
+    const std::optional<double> best = trial.best_limit(job.tunes_briefly ? brief_limit : HUGE_VAL);
     trial.undo();
-    return best ? trial.factors_at(*best / limit_margin) : rate_factors{};
+    if (!job.tunes_briefly) return best ? trial.factors_at(*best / limit_margin) : rate_factors{};
+    rate_factors factors = trial.factors_at(best.value_or(brief_limit));
+    for (const model_parameter& each : job.model.parameters())
+        if (each.fresh) factors.emplace(each.name, tuning{.learning_rate = new_head_factor});
+    return factors;
 }
 
 } // namespace ingrain::cli

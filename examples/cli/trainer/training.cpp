@@ -88,18 +88,21 @@ int train(training_job& job, const training_samples& all, const engine_source& m
         refuse(request.data.raw_inputs, ": its ", training.size(), " samples for training fill no batch of ",
                job.batch_size);
     if (job.earlier) require_same_course(request, *job.earlier, chosen, notes.data, training.size(), validation.size());
+    const std::int64_t steps = steps_in_all(chosen, training.size(), job.earlier ? job.earlier->record.step : 0);
+    if (job.tunes_briefly && !job.rate_given && !request.warm_up)
+        job.request.warm_up = std::min<std::int64_t>(steps / 8, 200);
     const auto rates =
-        rate_schedule_of(request, job.changes_nothing ? 0 : job.optimizer.settings.at("learning_rate"),
-                         steps_in_all(chosen, training.size(), job.earlier ? job.earlier->record.step : 0));
+        rate_schedule_of(request, job.changes_nothing ? 0 : job.optimizer.settings.at("learning_rate"), steps);
     if (request.keeps_weights()) notes.models.insert(fingerprint_of(job.model));
 
     const std::unique_ptr<training_engine> engine = make_engine(job);
     rate_factors factors = prepare(job, *engine, training, notes);
-    print_summary(job, *engine, notes.limits_steps);
+    const bool grows = notes.limits_steps && !job.tunes_briefly;
+    print_summary(job, *engine, grows);
     say_if_complete(chosen);
 
     catch_stop_signals();
-    supervisor watcher(*engine, job, {rates, std::move(factors), notes.limits_steps}, notes);
+    supervisor watcher(*engine, job, {rates, std::move(factors), grows}, notes);
     const fit_state end = engine->fit(training, validation, chosen, watcher).value();
     if (end.epoch < chosen.epochs) return stop_status();
     watcher.keeper().keep_unless([&] { export_model(job, *engine); });
