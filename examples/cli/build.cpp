@@ -115,7 +115,9 @@ void build(build_request request, const CLI::App& command) {
     request.compiler.for_this_cpu = request.compiler.compiler.empty() && request.compiler.flags.empty();
     const toolchain tools(request.compiler);
 
-    std::vector<std::string> link_flags{request.dynamic ? "-pthread" : "-static", "-s"}, runtime_flags{"-c", "-O1"};
+    std::vector<std::string> link_flags{request.dynamic ? "-pthread" : "-static", "-s"}, runtime_flags{"-c"};
+    // It does little arithmetic.
+    if ((' ' + request.compiler.flags).find(" -O") == std::string::npos) runtime_flags.emplace_back("-O1");
     if (tools.links({link_flags[0], "-lcsv", "-lz"})) {
         link_flags.insert(link_flags.end(), {"-lcsv", "-lz"});
     } else {

@@ -10,6 +10,8 @@ if host_machine.cpu_family() == 'x86_64' and host_machine.system() not in ['darw
   }
 endif
 optimised = ['cpp_std=c++20', 'unity=off'] + (meson.is_subproject() ? ['optimization=2'] : [])
+# For what does no arithmetic. The tests' models are small, so there compiling is all that takes time.
+outer = optimised + ['optimization=' + (get_option('tests') ? '0' : '1')]
 
 kernel_objects = {}
 foreach name, flags : instruction_sets
@@ -55,7 +57,7 @@ importer_library = static_library(
   'importers',
   'importers.cpp',
   dependencies: [ingrain_dep, flatbuffers_dep, json_dep],
-  override_options: optimised + ['optimization=1'],
+  override_options: outer,
   pic: true,
 )
 ingrain_library_dep = declare_dependency(link_with: importer_library, dependencies: [executor_dep, json_dep])
@@ -71,7 +73,7 @@ whole_library = both_libraries(
     importer_library.extract_objects('importers.cpp'),
   ],
   dependencies: [ingrain_dep, json_dep],
-  override_options: optimised + ['optimization=1'],
+  override_options: outer,
   pic: true,
   version: meson.project_version(),
   install: not meson.is_subproject(),

@@ -28,7 +28,7 @@ foreach name : ['program', 'data_files', 'dynamic_axes', 'named_data', 'outputs'
 endforeach
 test('language', python, args: [files('language_test.py'), ingrain_program, chat_example], suite: 'integration', timeout: timeout)
 # It compiles a trainer.
-test('standalone', python, args: [files('standalone_test.py'), ingrain_program], suite: 'further', timeout: 600)
+test('standalone', python, args: [files('standalone_test.py'), ingrain_program], suite: 'further', timeout: 600, priority: 2)
 
 run_state = executable(
   'run_state',
