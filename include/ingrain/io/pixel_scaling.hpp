@@ -12,4 +12,4 @@ struct pixel_scaling {
     bool operator==(const pixel_scaling&) const = default;
 };
 
-}  // namespace ingrain
+} // namespace ingrain
