@@ -1,6 +1,7 @@
 /// Model files whose inputs vary from call to call, on the run-time executor.
 #include "support/lite_file.hpp"
 #include "support/onnx_file.hpp"
+#include "support/runtime_trainers.hpp"
 
 #include <ingrain/backend/reference/reference.hpp>
 #include <ingrain/io/models/import/formulas.hpp>
@@ -115,14 +116,135 @@ TEST_CASE("a mask and a count follow the length") {
     }
 }
 
-TEST_CASE("a constant of another length that has no formula is refused by its operator") {
-    const ig::model_file file = adding({{"Cast", {"positions"}, {"real"}, {integer_named("to", 1)}},
-                                        {"Unsqueeze", {"real", "one"}, {"column"}},
-                                        {"Sin", {"column"}, {"added"}}},
-                                       {});
-    predictor model(file);
-    CHECK(flat(model.predict(filled({1, 3, 2}))).back() == static_cast<float>(std::sin(2.0)));
-    check_failure(built(file, {{ig::batch, 300, 2}}), {"Add needs a constant of [300, 1]", "--shape"});
+/// The sine of each position, as a column of this name.
+nodes sines_as(const std::string& label) {
+    return {{"Cast", {"positions"}, {"real"}, {integer_named("to", 1)}},
+            {"Unsqueeze", {"real", "one"}, {"column"}},
+            {"Sin", {"column"}, {label}}};
+}
+
+nodes followed(nodes first, const nodes& rest) {
+    first.insert(first.end(), rest.begin(), rest.end());
+    return first;
+}
+
+/// The same as data of the shape [1, length, 2], plus a number.
+ig::array<float> sines(std::size_t length, float shift = 0) {
+    ig::array<float> all = filled({1, length, 2});
+    for (std::size_t position = 0; position < length; ++position)
+        all(0, position, 0) = all(0, position, 1) = static_cast<float>(std::sin(static_cast<double>(position))) + shift;
+    return all;
+}
+
+TEST_CASE("sines of the positions follow the length, in training and predicting over one set of weights") {
+    std::optional<ig::model_file> file = adding(sines_as("added"), {});
+    const std::size_t parameters = file->parameters().size();
+    SUBCASE("from the file's own shapes") {}
+    SUBCASE("from others") { file = file->with_shapes(std::array{ig::shape{ig::batch, 400, 2}}); }
+    cpu_trainer model(*file, {.loss = ig::mse{}, .optimizer = ig::sgd{.learning_rate = 0.25}});
+    file.reset();
+    CHECK(model.parameters().size() == parameters);
+
+    // With x = 1, each step halves the distance from the column sums of the weight to 3.
+    float sum = 1;
+    for (const std::size_t length : {512U, 2U, 1024U, 64U, 512U}) {
+        const ig::array<float> x = filled({1, length, 2}, 1);
+        CHECK(xt::allclose(model.predict(x), sines(length, sum), 0, 1e-5));
+        CHECK(model.train(x, sines(length, 3)) == doctest::Approx((3 - sum) * (3 - sum)));
+        sum = (sum + 3) / 2;
+        CHECK(flat(model.predict(filled({1, length, 2}))) == flat(sines(length)));
+    }
+}
+
+TEST_CASE("the constants of each length count once as memory, and a budget bounds their sum") {
+    const ig::model_file file = adding(sines_as("added"), {});
+    cpu_trainer model(file, {.loss = ig::mse{}});
+    const auto outside = [&model] {
+        return model.memory_bytes() - model.bytes(ig::region::frozen_weights) -
+               model.bytes(ig::region::trainable_weights) - model.bytes(ig::region::optimizer_state) -
+               model.bytes(ig::region::workspace);
+    };
+    for (const std::size_t length : {64U, 300U, 500U, 300U}) {
+        model.train(filled({1, length, 2}), sines(length));
+        model.predict(filled({1, length, 2}));
+    }
+    CHECK(outside() == (300 + 500) * sizeof(float));
+
+    predictor unbound(file);
+    for (const std::size_t length : {1000U, 300U}) unbound.predict(filled({1, length, 2}));
+    predictor bound(file, {.options = {.memory_budget = static_cast<ig::isize>(unbound.memory_bytes())}});
+    bound.predict(filled({1, 1000, 2}));
+    check_failure(bound.try_predict(filled({1, 301, 2})), {"[batch, 301, 2]", "memory_budget"});
+    CHECK(flat(bound.predict(filled({1, 300, 2}))) == flat(sines(300)));
+    CHECK(bound.memory_bytes() == unbound.memory_bytes());
+}
+
+TEST_CASE("under a budget, by_length has room for the constants of all its lengths") {
+    onnx::model_proto whole = model_of(followed({{"Shape", {"mask"}, {"length"}, {integer_named("start", 1)}},
+                                                 {"Range", {"zero", "length", "one"}, {"positions"}}},
+                                                followed(sines_as("sines"), {{"MatMul", {"mask", "sines"}, {"y"}}})),
+                                       {list("zero", {0}), list("one", {1})});
+    whole.graph.inputs = {port("mask", {-1, -1})};
+    whole.graph.inputs[0].dims[1].symbol = "length";
+    const ig::model_file file = ig::prebuilt::try_read_model(scratch_folder().holding(onnx::encode(whole), "m.onnx"))
+                                    .value()
+                                    .with_shapes(std::array{ig::shape{ig::batch, 768}});
+    ig::runtime::by_length<predictor> model(file, {.options = {.memory_budget = 1 << 20}});
+    REQUIRE(model.shortens());
+    const std::size_t at_first = model.memory_bytes();
+    CHECK(at_first > (384 + 512 + 768) * sizeof(float));
+    for (const std::size_t length : {300U, 500U, 700U}) {
+        const double sum = xt::sum<double>(sines(length))() / 2;
+        CHECK(model.predict(filled({1, length}, 1))(0, 0) == doctest::Approx(sum).epsilon(1e-4));
+    }
+    CHECK(model.memory_bytes() == at_first);
+}
+
+TEST_CASE("a constant that a product reads packed may change with the length") {
+    ig::model_file file =
+        sequence_model(
+            followed(sines_as("sines"), {{"Transpose", {"x"}, {"rows"}, {onnx::integers_named("perm", {0, 2, 1})}},
+                                         {"MatMul", {"rows", "sines"}, {"y"}}}),
+            {})
+            .value();
+    SUBCASE("from the file's own shapes") {}
+    SUBCASE("from others") { file = file.with_shapes(std::array{ig::shape{ig::batch, 400, 2}}); }
+    cpu_predictor model(file);
+    for (const std::size_t length : {5U, 64U, 300U}) {
+        const double squares = xt::sum<double>(xt::square(sines(length)))() / 2;
+        CHECK(model.predict(sines(length))(0, 1, 0) == doctest::Approx(squares));
+    }
+}
+
+TEST_CASE("irregular integers and booleans stay exact, also as the indices of a table that trains") {
+    const nodes scattering{{"Mul", {"positions", "positions"}, {"squares"}}, {"Mod", {"squares", "prime"}, {"rests"}}};
+    constexpr std::size_t length = 900, prime = 1009;
+    const auto rest_at = [](std::size_t index) { return (index / 2) * (index / 2) % prime; };
+    floats wanted(2 * length);
+
+    // With 64 positions the indices have a formula, so the whole table is the parameter.
+    predictor table(adding(followed(scattering, {{"Gather", {"table.weight", "rests"}, {"added"}}}),
+                           {list("prime", {prime}), reals("table.weight", {prime, 2}, floats(2 * prime))}));
+    table.set_parameter("table.weight", counted(2 * prime));
+    for (std::size_t index = 0; index < wanted.size(); ++index)
+        wanted[index] = static_cast<float>(2 * rest_at(index) + index % 2);
+    CHECK(flat(table.predict(filled({1, length, 2}))) == wanted);
+
+    const nodes choosing{{"Unsqueeze", {"rests", "one"}, {"column"}},
+                         {"Mul", {"column", "factor"}, {"large"}},
+                         {"Cast", {"x"}, {"whole"}, {integer_named("to", 7)}},
+                         {"Add", {"whole", "large"}, {"sum"}},
+                         {"Less", {"column", "half"}, {"low"}},
+                         {"Where", {"low", "sum", "whole"}, {"y"}}};
+    predictor model(sequence_model(followed(scattering, choosing),
+                                   {list("prime", {prime}), list("factor", {2'000'003}), list("half", {500})})
+                        .value());
+    const ig::array<float> x = filled({1, length, 2}, 1);
+    auto y = ig::array<std::int32_t>::from_shape(x.shape()), exact = y;
+    model.predict_into(x, y);
+    for (std::size_t index = 0; index < exact.size(); ++index)
+        exact.flat(index) = static_cast<std::int32_t>(1 + (rest_at(index) < 500 ? 2'000'003 * rest_at(index) : 0));
+    CHECK((y == exact));
 }
 
 TEST_CASE("a branch that the length decides shares the weights, and may neither add any nor fold them") {
@@ -144,6 +266,14 @@ TEST_CASE("a branch that the length decides shares the weights, and may neither 
     CHECK(flat(model.predict(filled({1, 1, 2}, 1))) == floats{4, 9});
     CHECK(flat(model.predict(filled({1, 2, 2}, 1))) == floats{2, 3, 2, 3});
 
+    check_failure(built(choosing({{"Cast", {"length"}, {"count"}, {integer_named("to", 1)}},
+                                  {"Concat", {"count", "count"}, {"pair"}, {integer_named("axis", 0)}},
+                                  {"Unsqueeze", {"pair", "zero"}, {"row"}},
+                                  {"Slice", {"w", "zero", "one"}, {"top"}},
+                                  {"Concat", {"row", "top"}, {"mixed"}, {integer_named("axis", 0)}},
+                                  {"MatMul", {"x", "mixed"}, {"out"}}}),
+                        {{ig::batch, 1, 2}}),
+                  {"part of a weight which trains"});
     check_failure(built(choosing({{"MatMul", {"x", "other"}, {"out"}}}), {{ig::batch, 1, 2}}), {"If uses 'other'"});
     check_failure(
         built(choosing({{"Neg", {"w"}, {"minus"}}, {"MatMul", {"x", "minus"}, {"out"}}}), {{ig::batch, 1, 2}}),

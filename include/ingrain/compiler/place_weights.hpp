@@ -16,6 +16,8 @@ public:
         : p_(p), all_(all), g_(p), used_(p.parameters.size(), false) {}
 
     constexpr void run() {
+        for (parameter_record& each : p_.parameters)
+            if (each.settled) pack(each, each.packing);
         for (node& step : take_nodes(p_)) {
             const kernel_offer offer = all_.offer(step.backend, step.op->id, step.layout);
             for (operand& use : step.operands) {
@@ -32,18 +34,21 @@ public:
 private:
     static constexpr shape flat(const packing& order) { return {static_cast<int>(order.size())}; }
 
+    constexpr void pack(parameter_record& parameter, packing order) {
+        if (order.plain()) return;
+        tensor_record stored = p_.tensors[parameter.tensor];
+        stored.shape = flat(order);
+        parameter.tensor = p_.add_tensor(stored);
+        parameter.packing = order;
+    }
+
     /// The tensor that gives `user` the values of `id` in the order it wants.
     constexpr int supply(const node& user, int id, const packing& wanted) {
         continue_from(g_, user);
         tensor values{g_, id};
         if (const int index = p_.tensors[id].parameter; index >= 0) {
             parameter_record& parameter = p_.parameters[index];
-            if (!std::exchange(used_[index], true) && !wanted.plain()) {
-                tensor_record stored = p_.tensors[id];
-                stored.shape = flat(wanted);
-                parameter.tensor = p_.add_tensor(stored);
-                parameter.packing = wanted;
-            }
+            if (!std::exchange(used_[index], true) && !parameter.settled) pack(parameter, wanted);
             if (parameter.packing == wanted) return parameter.tensor;
             if (!parameter.packing.plain())
                 values = g_.apply<ops::repack>({tensor{g_, parameter.tensor}}, {parameter.shape},

@@ -37,7 +37,10 @@ public:
     any_model rest() const {
         const auto build = [*this](graph& g, runtime::input_shapes /*shapes*/) {
             build_whole(g, {});
-            if (!internals::tables(g).failed()) part_->keep_rest(g);
+            program& p = internals::tables(g);
+            if (!p.failed()) part_->keep_rest(g);
+            // The front's constants count here, as its weights do.
+            p.count_constants(p.constant_bytes + greater(p.constant_bytes, lengths_ ? lengths_->constant_bytes : 0));
         };
         return {build, false, model_.supplied};
     }

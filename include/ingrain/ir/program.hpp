@@ -51,7 +51,8 @@ enum class storage : std::uint8_t {
     workspace,
     literal,
     control,
-    outside
+    outside,
+    constants ///< At an index of program::constants, until the run-time executor has given those an address.
 };
 
 /// The scalars in storage::control. From `loss_factors` on there is one for each group of losses.
@@ -88,6 +89,7 @@ struct parameter_record {
     initializer start; ///< When listed, start.a is an index into program::values.
     parameter_kind kind = parameter_kind::weight;
     bool frozen = false;
+    bool settled = false;    ///< Whether another plan has chosen its packing.
     isize state_offset = -1; ///< Within each slot of the optimizer's region.
     int gradient = 0;        ///< A tensor, or 0 if no loss depends on the parameter.
 
@@ -131,7 +133,7 @@ struct program_facts {
     bool from_caller = false; ///< Whether the backward pass starts from the caller's gradients, and not from losses.
     layout_id written = layout_id::none; ///< Of the first input that states a layout.
     isize region_bytes[region_count]{};
-    isize stored_bytes = 0; ///< Of the weights that lie outside.
+    isize stored_bytes = 0; ///< Of the weights and constants that lie outside.
     isize slot_bytes = 0;   ///< Of one value for each weight that has a gradient.
     isize least_bytes = 0;  ///< If no plan is within the budget: the least that one takes.
     int loss_groups = 0;    ///< Unless one sum of gradients serves all losses: how many there must be.
@@ -163,6 +165,13 @@ struct program : program_facts {
     list<const op_descriptor*> kinds;
     list<name_record> names{1, {}};
     list<double> values;
+    list<float> constants;    ///< Those that are no parameters. Only a graph that is built at run time has any.
+    isize constant_bytes = 0; ///< Their share of stored_bytes, which may take in those of the model's other plans.
+
+    constexpr void count_constants(isize at_least) {
+        stored_bytes += greater(at_least - constant_bytes, isize{0});
+        constant_bytes = greater(constant_bytes, at_least);
+    }
 
     constexpr bool failed() const { return error.length > 0; }
     template <text_part... Parts> constexpr void fail(const Parts&... parts) {

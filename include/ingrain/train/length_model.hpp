@@ -32,6 +32,7 @@ struct length_model {
     std::vector<shape> inputs;  ///< At the model's own length.
     std::vector<unsigned> axes; ///< For each input, a bit for each axis that is the length.
     bool shortens = false;
+    isize constant_bytes = 0; ///< Under a budget: of the plans of all lengths, so that each leaves room for them.
 
     /// `given` is what `model` was made from. One that knows its dynamic axes says which may be the length.
     template <runtime::model Model>
@@ -66,6 +67,9 @@ struct length_model {
         made.shortens = !other.failed() && shapes_of(other, port_kind::input) == made.inputs_at(shortest) &&
                         shapes_of(other, port_kind::target) == shapes_of(own, port_kind::target) &&
                         shapes_of(other, port_kind::output) == shapes_of(own, port_kind::output);
+        if (made.shortens && task.options.memory_budget > 0)
+            for (const int rung : made.ladder.rungs())
+                made.constant_bytes += built(made.inputs_at(rung)).constant_bytes;
         return made;
     }
 
@@ -83,10 +87,11 @@ struct length_model {
 
     /// The same model, but each length is planned for no more samples than a pass takes.
     any_model in_passes(any_model model) const {
-        model.build = [whole = std::move(model.build), steps = ladder, at = mask](graph& g,
-                                                                                  runtime::input_shapes shapes) {
+        model.build = [whole = std::move(model.build), steps = ladder, at = mask,
+                       room = constant_bytes](graph& g, runtime::input_shapes shapes) {
             internals::tables(g).batch = steps.samples_at(shapes.empty() ? steps.longest : shapes[at][1]);
             whole(g, shapes);
+            internals::tables(g).count_constants(room);
         };
         return model;
     }

@@ -28,7 +28,7 @@ public:
 
     /// The workspace grows when a call brings shapes that need more.
     std::size_t bytes(region which) const { return static_cast<std::size_t>(sizes_[static_cast<std::size_t>(which)]); }
-    std::size_t stored_bytes() const { return static_cast<std::size_t>(plans_.main().tables().stored_bytes); }
+    std::size_t stored_bytes() const { return static_cast<std::size_t>(plans_.stored_bytes()); }
     const options& chosen() const { return plans_.chosen(); }
     const detail::census& census() const { return plans_.census(); }
 

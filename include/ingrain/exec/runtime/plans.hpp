@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/compiler/census.hpp>
+#include <ingrain/exec/runtime/constants.hpp>
 #include <ingrain/exec/runtime/executor.hpp>
 #include <ingrain/exec/runtime/model.hpp>
 #include <ingrain/exec/user_data.hpp>
@@ -59,6 +60,9 @@ public:
     const executor& main() const { return first(main_); }
     bool has(purpose use) const { return variants_.front().plans[index_of(use)] != nullptr; }
 
+    /// What lies outside the regions. It grows when new shapes bring constants.
+    isize stored_bytes() const { return main().tables().stored_bytes + later_constant_bytes(); }
+
     /// The plan for a call whose data starts with its inputs. Data that has no axes has the model's own shape.
     template <user_data... Data> result<const executor*> find(purpose use, const std::tuple<Data...>& data) {
         if (!model_.varies) return &first(use);
@@ -97,17 +101,33 @@ private:
         return {};
     }
 
-    std::unique_ptr<const executor> make(purpose use, runtime::input_shapes shapes) const {
+    std::unique_ptr<const executor> make(purpose use, runtime::input_shapes shapes) {
         const job task{options_, use, kernels_.optimizer.state_slots};
         const auto build = [&](graph& g) { model_.build(g, shapes); };
-        return std::make_unique<const executor>(build_graph(build, loss_.insert, task), task, kernels_);
+        program built = build_graph(build, loss_.insert, task);
+        constants_.take_from(built);
+        if (!shapes.empty()) settle_constants(built, main().tables());
+        return std::make_unique<const executor>(std::move(built), task, kernels_);
+    }
+
+    /// A constant parameter may serve only one shape, so its users cannot choose its packing for the others.
+    static void settle_constants(program& p, const program& own) {
+        for (int index = 0; index < lesser(p.parameters.size(), own.parameters.size()); ++index) {
+            parameter_record& each = p.parameters[index];
+            const parameter_record& first = own.parameters[index];
+            const bool constant = each.kind == parameter_kind::constant || first.kind == parameter_kind::constant;
+            each.settled = constant && each.shape == first.shape;
+            if (each.settled) each.packing = first.packing;
+        }
     }
 
     result<const executor*> find_wanted(purpose use) {
         auto found = std::ranges::find(variants_, wanted_, &variant::inputs);
         if (found != variants_.end() && found->plans[index_of(use)]) return found->plans[index_of(use)].get();
+        const std::size_t blocks = constants_.blocks();
         std::unique_ptr<const executor> made = make(use, wanted_);
         if (const message problem = mistake_in_variant(*made); !problem.empty()) {
+            constants_.keep_first(blocks);
             message shapes;
             for (const shape& each : wanted_) shapes.append(shapes.empty() ? "" : ", ", each);
             return status(failure::wrong_shape, "with inputs of ", shapes, ": ", problem);
@@ -131,11 +151,19 @@ private:
         for (const port_kind kind : {port_kind::input, port_kind::target, port_kind::output, port_kind::loss})
             if (!std::ranges::equal(made.ports(kind), model.ports(kind), same_port))
                 return {"the model has other inputs, targets, outputs or losses than with its own shapes"};
+        isize workspace = workspace_of(made);
+        for (const variant& each : variants_)
+            for (const auto& plan : each.plans)
+                if (plan) workspace = greater(workspace, workspace_of(*plan));
         if (const isize budget = options_.memory_budget,
-            all = main().tables().memory_bytes() - workspace_of(main()) + workspace_of(made);
+            all = main().tables().memory_bytes() - workspace_of(main()) + workspace + later_constant_bytes();
             budget > 0 && all > budget)
             return beyond_budget(budget, all);
         return {};
+    }
+
+    isize later_constant_bytes() const {
+        return greater(constants_.bytes() - main().tables().constant_bytes, isize{0});
     }
 
     static isize workspace_of(const executor& plan) {
@@ -148,6 +176,7 @@ private:
     detail::census census_{};
     kernel_set<Scalar> kernels_;
     purpose main_ = purpose::train;
+    plan_constants constants_;
     std::vector<variant> variants_; ///< The first has the model's own shapes.
     std::vector<shape> wanted_;
 };

@@ -1,11 +1,13 @@
 /// Constants as operations on `arange` and literals. The weights have room only for the constants of a model's own
-/// shapes, so the positions, masks and indices of other shapes are computed in the graph, exactly.
+/// shapes, so the positions, masks and indices of other shapes are computed in the graph, exactly. One that
+/// has no pattern is listed in the graph of its shapes.
 #pragma once
 
 #include <ingrain/io/models/import/dims.hpp>
 #include <ingrain/ops/all.hpp>
 
 #include <cmath>
+#include <cstring>
 #include <span>
 
 namespace ingrain::detail::importing {
@@ -104,6 +106,33 @@ inline formula formula_for(std::span<const float> numbers, const shape& extents)
             if (formula found = by_offsets(numbers, extents, axis)) return found;
     const formula found = by_diagonals(numbers, extents);
     return found ? found : by_pieces(numbers, extents);
+}
+
+/// Where a graph's constants have these numbers. They are added unless it has them already, as when each layer of a
+/// file computes the same sines.
+inline int place_among_constants(program& p, std::span<const float> numbers) {
+    for (const tensor_record& each : p.tensors)
+        if (each.storage == storage::constants && each.shape.size() == std::ssize(numbers) &&
+            std::memcmp(p.constants.begin() + each.offset, numbers.data(), numbers.size_bytes()) == 0)
+            return static_cast<int>(each.offset);
+    const int first = p.constants.size();
+    require(at(first) + numbers.size() < 1U << 29U, "its constants at these shapes take 2 GiB or more");
+    for (const float each : numbers) p.constants.add(each);
+    p.count_constants(p.constants.size() * bytes_of(weight_type::float32));
+    return first;
+}
+
+/// As formula_for, but numbers that have no pattern are listed. Only the run-time executor runs such a graph.
+inline formula formula_or_list(std::span<const float> numbers, const shape& extents) {
+    if (formula found = formula_for(numbers, extents)) return found;
+    return [listed = std::vector(numbers.begin(), numbers.end()), extents](graph& g) {
+        program& p = internals::tables(g);
+        const shape flat{static_cast<int>(listed.size())};
+        const int first = place_among_constants(p, listed);
+        const tensor bytes{
+            g, p.add_tensor({.shape = flat, .element = dtype::byte, .storage = storage::constants, .offset = first})};
+        return ingrain::reshape(g.apply<ops::widen>({bytes}, {flat}, stored_form{}), extents);
+    };
 }
 
 } // namespace ingrain::detail::importing

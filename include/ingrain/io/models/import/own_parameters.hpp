@@ -49,18 +49,17 @@ public:
         if (const int number = holder_at_[wanted.origins.front()];
             number > 0 && holder_at_.all_are(wanted.origins, number)) {
             const holder& from = holders_[at(number - 1)];
-            if (excerpt take = excerpt_at(from.origins.indices_of(wanted.origins), from.own->shape, wanted.shape))
+            if (excerpt take =
+                    excerpt_at(from.origins.indices_of(wanted.origins), from.own->shape, wanted.shape, formula_or_list))
                 return {from.own, std::move(take)};
         }
+        if (wanted.kind == parameter_kind::constant && !changing_.touches(wanted.origins))
+            return {nullptr, {}, formula_or_list(variant.reals.read(wanted.origins), wanted.shape)};
         const stored_tensor* const whole = variant.stored_at(wanted.origins.front());
-        const bool fixed = wanted.kind == parameter_kind::constant && !changing_.touches(wanted.origins);
-        if (formula compute = fixed ? formula_for(variant.reals.read(wanted.origins), wanted.shape) : formula{})
-            return {nullptr, {}, std::move(compute)};
         const std::string user = in.titles.empty() ? "an output" : in.titles[at(wanted.operators.front())];
         if (whole != nullptr)
             refuse(user, " uses ", in_quotes(whole->name), " otherwise than with the model's own shapes", remedy);
-        refuse(user, " needs a constant of ", wanted.shape, " that is folded from the shapes and has no simple pattern",
-               remedy);
+        refuse(user, " needs a constant of ", wanted.shape, " that holds part of a weight which trains", remedy);
     }
 
     /// Refuses if a variant has used the present value of something that may change.

@@ -11,8 +11,9 @@ namespace ingrain::detail::importing {
 /// Takes elements from a tensor. An empty one stands for a choice that has no short formula.
 using excerpt = std::function<tensor(tensor)>;
 
-/// Of the elements at these row-major indices of a tensor of the shape `from`.
-inline excerpt excerpt_at(const places& indices, const shape& from, const shape& to) {
+/// Of the elements at these row-major indices of a tensor of the shape `from`. `express` gives irregular ones to the
+/// graph.
+inline excerpt excerpt_at(const places& indices, const shape& from, const shape& to, decltype(&formula_for) express) {
     const auto size = static_cast<int>(from.size());
     if (indices.is_consecutive()) {
         const slice_options range{0, narrow(indices.front()), narrow(indices.back()) + 1};
@@ -27,7 +28,7 @@ inline excerpt excerpt_at(const places& indices, const shape& from, const shape&
         };
     if (indices.ranges().back().end > 1U << 23U) return {};
     const std::vector<std::uint32_t> listed = indices.list();
-    const formula where = formula_for(std::vector<float>(listed.begin(), listed.end()), to);
+    const formula where = express(std::vector<float>(listed.begin(), listed.end()), to);
     if (!where) return {};
     return [=](tensor whole) {
         return ingrain::gather(ingrain::reshape(whole, {size}), ingrain::cast(where(whole.graph()), dtype::integer));
@@ -55,7 +56,7 @@ inline void keep_whole(importer& in, const stored_tensor& whole, const std::vect
         if (ranges.front().first < all.front() || ranges.back().end - 1 > all.back() || !part.copies.empty() ||
             is_among(part.family, {"lstm", "gru", "norm", "conv", "depthwise", "deconv"}))
             return;
-        if (!excerpts.emplace_back(excerpt_at(all.indices_of(part.origins), extents, part.shape))) return;
+        if (!excerpts.emplace_back(excerpt_at(all.indices_of(part.origins), extents, part.shape, formula_for))) return;
     }
 
     parameter table = in.model.parameters[at(parts.front())];
