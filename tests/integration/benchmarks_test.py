@@ -49,13 +49,22 @@ class Benchmarks(unittest.TestCase):
                 self.assertEqual((two["workload"], two["threads"]), (name, 2))
                 self.assertEqual(one["last_loss"], two["last_loss"])
                 self.assertTrue(0 < one["ms"] <= one["ms_99_9"] <= one["ms_worst"], one)
-                self.assertGreater(one["memory_bytes"], 3 * 4 * one["params"], "weights and Adam's two moments")
+                # A frozen weight is bfloat16, and one that trains is float32 with Adam's two moments.
+                self.assertGreater(one["memory_bytes"], (2 if WORKLOADS[name].lora else 3 * 4) * one["params"])
 
     def test_the_peak_is_the_plan_and_little_more_whatever_the_parent_holds(self):
         for name, workload in WORKLOADS.items():
+            if workload.lora:
+                continue
             with self.subTest(name):
                 line, data = step(name, 1), 4 * (math.prod(workload.input_shape) + math.prod(workload.target_shape))
                 self.assertTrue(0 < line["peak_rss_bytes"] <= line["memory_bytes"] + data + (8 << 20), line)
+
+    def test_a_language_model_trains_in_500_mib_or_360_under_a_budget_with_the_same_loss(self):
+        free, bound = step("smollm2", 2), step("smollm2", 2, "--memory-budget-mib", "330")
+        self.assertLessEqual(free["peak_rss_bytes"], 500 << 20)
+        self.assertLessEqual(bound["peak_rss_bytes"], 360 << 20)
+        self.assertEqual(bound["last_loss"], free["last_loss"])
 
     def test_a_memory_budget_lowers_the_peak_and_changes_no_loss(self):
         free, bound = step("mobilenetv2", 2), step("mobilenetv2", 2, "--memory-budget-mib", "180")
