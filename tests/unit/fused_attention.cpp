@@ -24,6 +24,7 @@ struct masks {
 /// A second reader keeps each softmax out of the fused kernel.
 constexpr void keep_composed(ig::graph& g) {
     const ig::detail::program& p = ig::detail::internals::tables(g);
+    // NOLINTNEXTLINE(modernize-loop-convert): the loop adds nodes
     for (int at = 0, count = p.nodes.size(); at < count; ++at)
         if (p.nodes[at].op->name == "softmax") ig::neg({g, p.nodes[at].operands[1].tensor});
 }

@@ -4,7 +4,6 @@
 #include <ingrain/text/jinja/render.hpp>
 
 namespace jinja_tests {
-namespace {
 
 namespace jinja = ingrain::detail::jinja;
 using support::check_failure;
@@ -99,5 +98,4 @@ TEST_CASE("a template's depth, steps and text are bounded") {
     check_failure(jinja::from_json(repeated("[", 1000)), {"nested 100 deep"});
 }
 
-} // namespace
 } // namespace jinja_tests

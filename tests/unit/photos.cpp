@@ -6,7 +6,6 @@
 #include <ingrain/io/photos.hpp>
 
 namespace photo_tests {
-namespace {
 
 namespace ig = ingrain;
 namespace fs = std::filesystem;
@@ -256,5 +255,4 @@ TEST_CASE("fit learns from a folder, looks ahead, and augments only what it trai
     for (const auto& [number, call] : seen.expected) CHECK(seen.gathered.at(number) == call);
 }
 
-} // namespace
 } // namespace photo_tests

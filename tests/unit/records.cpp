@@ -3,7 +3,6 @@
 #include <ingrain/io/class_names.hpp>
 
 namespace record_tests {
-namespace {
 
 namespace ig = ingrain;
 using support::check_failure;
@@ -179,5 +178,4 @@ TEST_CASE("csv_cell keeps a text a text") {
     CHECK(ig::csv_cell("=a,\"b\"\n") == "\"'=a,\"\"b\"\"\n\"");
 }
 
-} // namespace
 } // namespace record_tests

@@ -3,7 +3,6 @@
 #include <ingrain/io/table_model.hpp>
 
 namespace table_encoding_tests {
-namespace {
 
 namespace ig = ingrain;
 using support::check_failure;
@@ -97,5 +96,4 @@ TEST_CASE("table model: its seed and its head") {
     check_failure(ig::try_table_model(encoding, {.mean = {1}}, 1), {"a deviation"});
 }
 
-} // namespace
 } // namespace table_encoding_tests

@@ -3,7 +3,6 @@
 #include <ingrain/text/examples.hpp>
 
 namespace text_example_tests {
-namespace {
 
 namespace ig = ingrain;
 using support::check_failure;
@@ -273,5 +272,4 @@ TEST_CASE("the fingerprint does not depend on the date that a template shows") {
     CHECK(dated.fingerprint() == fixed.fingerprint());
 }
 
-} // namespace
 } // namespace text_example_tests

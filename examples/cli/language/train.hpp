@@ -13,6 +13,6 @@ void add_language_flags(CLI::App& command, language_request& request);
 bool is_for_language_model(const CLI::App& command, const std::string& model);
 
 /// Returns the exit status.
-int train_language_model(const train_request& request);
+int train_language_model(const train_request& asked);
 
 } // namespace ingrain::cli

@@ -45,7 +45,7 @@ inline std::vector<std::string> choose_classes(train_request& request, const giv
                                                const model_file* model) {
     if (data.target_columns().size() > 1)
         refuse("classes come from one column, and --expected-columns names ", data.target_columns().size());
-    const std::vector<std::string> found = class_names::try_of(data.labels()).value().names();
+    std::vector<std::string> found = class_names::try_of(data.labels()).value().names();
     const auto are_among = [&](const std::vector<std::string>& classes) {
         const class_names known(classes);
         return std::ranges::all_of(found, [&](const std::string& each) { return known.index_of(each).has_value(); });
