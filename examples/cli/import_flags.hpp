@@ -53,23 +53,23 @@ inline void add_lora_flags(CLI::App& command, lora_settings& lora) {
                      "The dense layers that get adapters, such as 'q_proj,v_proj' (all but the head)");
 }
 
+/// A flag that takes one of some words, each of which stands for a value.
+template <std::regular Choice>
+void add_choice_flag(CLI::App& command, const std::string& flag, Choice& chosen,
+                     const std::vector<std::pair<std::string, Choice>>& words, const std::string& help) {
+    const auto take = [&chosen, words](const std::string& given) {
+        for (const auto& [word, value] : words)
+            if (word == given) chosen = value;
+    };
+    command.add_option_function<std::string>(flag, take, help)->check(CLI::IsMember(words));
+}
+
 inline void add_head_flags(CLI::App& command, import_options& options) {
-    command
-        .add_option_function<std::string>(
-            "--head",
-            [&options](const std::string& word) {
-                options.head = word == "add" ? head_change::add : head_change::replace;
-            },
-            "Whether a new head replaces the last layer or follows it (as suits the model)")
-        ->check(CLI::IsMember({"replace", "add"}));
-    command
-        .add_option_function<std::string>(
-            "--pooling",
-            [&options](const std::string& word) {
-                options.pooling = word == "mean" ? token_pooling::mean : token_pooling::first_token;
-            },
-            "What an added head reads of the tokens (as 1_Pooling/config.json says, or the mean)")
-        ->check(CLI::IsMember({"mean", "first"}));
+    add_choice_flag(command, "--head", options.head, {{"replace", head_change::replace}, {"add", head_change::add}},
+                    "Whether a new head replaces the last layer or follows it (as suits the model)");
+    add_choice_flag(command, "--pooling", options.pooling,
+                    {{"mean", token_pooling::mean}, {"first", token_pooling::first_token}},
+                    "What an added head reads of the tokens (as 1_Pooling/config.json says, or the mean)");
 }
 
 inline void add_import_flags(CLI::App& command, import_options& options) {
@@ -96,14 +96,9 @@ inline void add_import_flags(CLI::App& command, import_options& options) {
     command.add_option("--max-trips", options.max_trips, "The most trips of a loop that no counter bounds")
         ->check(CLI::Range(1, 4095))
         ->capture_default_str();
-    command
-        .add_option_function<std::string>(
-            "--output-holds",
-            [&options](const std::string& word) {
-                options.output_holds = word == "logits" ? output_kind::logits : output_kind::probabilities;
-            },
-            "What a cross-entropy takes an output for, where the graph leaves that open")
-        ->check(CLI::IsMember({"logits", "probabilities"}));
+    add_choice_flag(command, "--output-holds", options.output_holds,
+                    {{"logits", output_kind::logits}, {"probabilities", output_kind::probabilities}},
+                    "What a cross-entropy takes an output for, where the graph leaves that open");
     command
         .add_option("--rules-version", options.rules_version,
                     "1 names parameters and chooses what trains as checkpoints of version 1 do")

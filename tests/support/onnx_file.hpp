@@ -50,4 +50,14 @@ inline floats stored_in(const onnx::model_proto& whole, std::string_view name) {
     return found == whole.graph.initializers.end() ? floats{} : found->values<float>();
 }
 
+inline std::string fuzzer_seed(const std::string& name) {
+    return content_of(INGRAIN_FIXTURES "/../../fuzz/seeds/" + name);
+}
+
+inline std::string saved_bytes(const ig::model_file& file) {
+    const scratch_folder folder;
+    file.save(folder / "saved");
+    return content_of(folder / "saved");
+}
+
 } // namespace support

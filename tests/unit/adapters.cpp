@@ -38,14 +38,6 @@ ig::result<ig::model_file> try_read(const std::string& bytes, const ig::import_o
     return ig::prebuilt::try_read_model(scratch_folder().holding(bytes, "model.onnx"), options);
 }
 
-std::string seed(const std::string& name) { return content_of(INGRAIN_FIXTURES "/../../fuzz/seeds/" + name); }
-
-std::string saved(const ig::model_file& file) {
-    const scratch_folder folder;
-    file.save(folder / "saved");
-    return content_of(folder / "saved");
-}
-
 names training(const ig::model_file& file) {
     names all;
     for (const ig::model_parameter& each : file.parameters())
@@ -89,17 +81,17 @@ std::string check_merges(const std::string& bytes, const ig::array<Element>& x, 
     CHECK(distance(trainer.predict(x), before) > 1e-2);
 
     file.take_from(trainer);
-    std::string result = saved(file);
+    std::string result = saved_bytes(file);
     const ig::model_file again = try_read(result).value();
     CHECK(distance(cpu_trainer(again, usual).predict(x), trainer.predict(x)) < 1e-5);
     const names changing = adapted(bytes, options);
     for (const ig::model_parameter& each : plain.parameters())
         CHECK((again.values(each.name) != plain.values(each.name)) == (std::ranges::count(changing, each.name) > 0));
 
-    CHECK(saved(file) == result);
-    CHECK(saved(file.merged()) == result);
+    CHECK(saved_bytes(file) == result);
+    CHECK(saved_bytes(file.merged()) == result);
     file.take_from(trainer);
-    CHECK(saved(file) == result);
+    CHECK(saved_bytes(file) == result);
     return result;
 }
 
@@ -110,7 +102,7 @@ TEST_CASE("a file's adapters take the steps of those that are written by hand") 
     CHECK(file.values("out.lora_B.weight") == floats(6, 0));
     const auto [lowest, highest] = std::ranges::minmax(file.values("out.lora_A.weight"));
     CHECK((-1 / std::sqrt(5.F) <= lowest && lowest < -0.2F && 0.2F < highest && highest <= 1 / std::sqrt(5.F)));
-    CHECK(saved(file) == two_layers());
+    CHECK(saved_bytes(file) == two_layers());
 
     cpu_trainer imported(file, usual), written(by_hand({.rank = 3, .alpha = 16}), usual);
     for (const ig::model_parameter& each : file.parameters())
@@ -158,8 +150,8 @@ TEST_CASE("adapters follow a dynamic axis") {
 TEST_CASE("converted models are merged, in float16 and in loops too") {
     for (const char* const name : {"lite/sampler_float16.tflite", "lite/recurrent.tflite"}) {
         CAPTURE(name);
-        const ig::model_file plain = try_read(seed(name)).value();
-        check_merges(seed(name), batch_of(plain.inputs().at(0).shape, 0), {.lora = {.rank = 2}});
+        const ig::model_file plain = try_read(fuzzer_seed(name)).value();
+        check_merges(fuzzer_seed(name), batch_of(plain.inputs().at(0).shape, 0), {.lora = {.rank = 2}});
     }
 }
 
@@ -167,11 +159,11 @@ TEST_CASE("a tied head gets no adapter, and a header has the others") {
     const ig::array<std::int32_t> tokens{{0, 1, 2}, {3, 4, 0}, {2, 2, 1}};
     const ig::import_options options{.lora = {.rank = 3}};
     for (const char* const name : {"onnx/torch_dynamo.onnx", "onnx/torch_script.onnx"}) {
-        CHECK(adapted(seed(name), options) == names{"first.weight", "second.weight"});
-        check_failure(try_read(seed(name), {.lora = {.targets = "first,head"}}), {"'head' takes in", "tied"});
-        check_merges(seed(name), tokens, options);
+        CHECK(adapted(fuzzer_seed(name), options) == names{"first.weight", "second.weight"});
+        check_failure(try_read(fuzzer_seed(name), {.lora = {.targets = "first,head"}}), {"'head' takes in", "tied"});
+        check_merges(fuzzer_seed(name), tokens, options);
     }
-    const ig::model_file file = try_read(seed("onnx/torch_dynamo.onnx"), options).value();
+    const ig::model_file file = try_read(fuzzer_seed("onnx/torch_dynamo.onnx"), options).value();
     cpu_trainer imported(file, usual), written(tagger_lora::build, usual);
     file.load_into(written);
     const ig::array<float> target = batch_of(file.outputs().at(0).shape, 0);

@@ -22,13 +22,6 @@ ig::result<ig::model_file> try_read(const std::string& content, const ig::import
 ig::model_file read(const std::string& content, const ig::import_options& options = {}) {
     return try_read(content, options).value();
 }
-std::string seed(const std::string& name) { return content_of(INGRAIN_FIXTURES "/../../fuzz/seeds/" + name); }
-
-std::string saved(const ig::model_file& file) {
-    const scratch_folder folder;
-    file.save(folder / "saved");
-    return content_of(folder / "saved");
-}
 
 names those(const ig::model_file& file, const std::function<bool(const ig::model_parameter&)>& holds) {
     names all;
@@ -43,7 +36,7 @@ template <std::copy_constructible... Inputs> floats features(ig::model_file file
     CHECK(fresh(file) == names{"classifier.weight", "classifier.bias"});
     file.assign("classifier.weight", identity);
     file.assign("classifier.bias", floats{0, 0});
-    const ig::model_file again = read(saved(file));
+    const ig::model_file again = read(saved_bytes(file));
     CHECK(ig::classes_of_head(again) == 2);
     CHECK(again.outputs().at(0).name == "logits");
     CHECK(again.inputs()[0].dynamic_axes == file.inputs()[0].dynamic_axes);
@@ -77,7 +70,7 @@ TEST_CASE("tokens are averaged where the mask keeps them, in each opset, and wha
         const std::string content = encode(encoder(opset));
         CHECK_FALSE(ig::classes_of_head(read(content)));
         CHECK(features(read(content, {.classes = 2}), tokens, kept) == floats{6, 12, 0, 0});
-        CHECK(saved(read(content, {.classes = 2})).find("pool") == std::string::npos);
+        CHECK(saved_bytes(read(content, {.classes = 2})).find("pool") == std::string::npos);
     }
     CHECK(features(read(encode(encoder(19, "types")), {.classes = 2}), tokens, kept) == floats{54, 78, 6, 6});
     check_failure(try_read(encode(encoder(19, "key_padding_mask")), {.classes = 2}),
@@ -108,17 +101,17 @@ TEST_CASE("patterns and adapters know an added head") {
     };
     CHECK(training({.classes = 3, .train = "classifier"}) == names{"classifier.weight", "classifier.bias"});
     CHECK(ig::adapters_of(read(encode(encoder()), {.classes = 3, .lora = {.rank = 1}})).size() == 2);
-    CHECK(ig::classes_of_head(read(seed("onnx/dense.onnx"), {.lora = {.rank = 1}})) == 2);
+    CHECK(ig::classes_of_head(read(fuzzer_seed("onnx/dense.onnx"), {.lora = {.rank = 1}})) == 2);
 }
 
 TEST_CASE("a head that is added to a file from PyTorch leaves the other names, and reads back under its own") {
     for (const char* const name : {"onnx/torch_dynamo.onnx", "onnx/torch_script.onnx"}) {
         const auto all = [](const ig::model_file& file) { return those(file, [](const auto&) { return true; }); };
-        const ig::model_file file = read(seed(name), {.classes = 2, .head = ig::head_change::add});
-        names expected = all(read(seed(name)));
+        const ig::model_file file = read(fuzzer_seed(name), {.classes = 2, .head = ig::head_change::add});
+        names expected = all(read(fuzzer_seed(name)));
         expected.insert(expected.end(), {"classifier.weight", "classifier.bias"});
         CHECK(all(file) == expected);
-        CHECK(all(read(saved(file))) == expected);
+        CHECK(all(read(saved_bytes(file))) == expected);
     }
 }
 
@@ -135,7 +128,7 @@ TEST_CASE("a last dense layer is a classifier unless an activation or its name m
     CHECK_FALSE(ig::classes_of_head(read(ending_in("Identity", "sentence_embedding"))));
     CHECK_FALSE(ig::classes_of_head(read(ending_in("Identity"), {.head = ig::head_change::add})));
 
-    CHECK(ig::classes_of_head(read(seed("lite/fused_lstm.tflite"), {.classes = 3})) == 3);
+    CHECK(ig::classes_of_head(read(fuzzer_seed("lite/fused_lstm.tflite"), {.classes = 3})) == 3);
 
     const ig::array<float> x{{-1, 2}};
     CHECK(features(read(ending_in("Relu"), {.classes = 2}), x) == floats{0, 2});
@@ -169,11 +162,11 @@ TEST_CASE("a last 1x1 convolution gets the classes, or gives way to a dense laye
     const onnx::node_proto pool{"GlobalAveragePool", {"h"}, {"p"}};
     const ig::model_file resized = read(convolution({pool, {"Flatten", {"p"}, {"y"}}}, {-1, 2}), {.classes = 5});
     CHECK(fresh(resized) == names{"conv1.weight"});
-    CHECK(ig::classes_of_head(read(saved(resized))) == 5);
+    CHECK(ig::classes_of_head(read(saved_bytes(resized))) == 5);
     for (const std::string& content :
          {convolution({pool, {"Reshape", {"p", "flat"}, {"f"}}, {"Softmax", {"f"}, {"y"}}}, {-1, 2}),
-          seed("lite/labelled_convolution.tflite")}) {
-        const ig::model_file old = read(content), now = read(saved(read(content, {.classes = 5})));
+          fuzzer_seed("lite/labelled_convolution.tflite")}) {
+        const ig::model_file old = read(content), now = read(saved_bytes(read(content, {.classes = 5})));
         CHECK(ig::classes_of_head(old) == 2);
         CHECK(ig::classes_of_head(now) == 5);
         CHECK(now.parameters().size() == 2);
@@ -193,12 +186,12 @@ TEST_CASE("a .tflite or a .circle gets the same head, and its signature and sett
         const int y = made.apply(relu, {x}, made.tensor({1, 1, 2}, {.signature = {-1, -1, 2}}));
         ig::model_file backbone = read(made.finish({x, mask}, {other, made.sign(y)}, identifier));
         backbone.training() = ig::training_settings{.trainable_operators = {0, 1}};
-        const std::string content = saved(backbone);
+        const std::string content = saved_bytes(backbone);
         CHECK(features(read(content, {.classes = 2}), tokens, kept) == floats{2, 4, 0, 0});
         const ig::model_file first = read(content, {.classes = 2, .pooling = ig::token_pooling::first_token});
         CHECK(features(first, tokens, kept) == floats{1, 2, 1, 1});
 
-        const std::string written = saved(first);
+        const std::string written = saved_bytes(first);
         CHECK(read(written).training()->trainable_operators == std::vector{0, 2});
         const lite::source_file file{std::make_shared<ig::detail::file_bytes>(written.begin(), written.end())};
         const lite::table entry =

@@ -11,19 +11,12 @@ using names = std::vector<std::string>;
 ig::model_file read(const std::string& content, const ig::import_options& options = {}) {
     return opened(scratch_folder(), content, options);
 }
-std::string seed(const std::string& name) { return content_of(INGRAIN_FIXTURES "/../../fuzz/seeds/" + name); }
-
-std::string saved(const ig::model_file& file) {
-    const scratch_folder folder;
-    file.save(folder / "saved");
-    return content_of(folder / "saved");
-}
 
 bool has(const std::string& whole, std::string_view part) { return whole.find(part) != std::string::npos; }
 
 std::string with_entries(const onnx::properties& entries, const std::string& model = "onnx/dense.onnx") {
     onnx::encoder out;
-    return seed(model) + onnx::add_properties(out, onnx::tags::model::metadata_props, entries).take();
+    return fuzzer_seed(model) + onnx::add_properties(out, onnx::tags::model::metadata_props, entries).take();
 }
 
 const ig::pixel_scaling imagenet{{0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}}, raw{{0}, {1 / 255.}},
@@ -33,15 +26,15 @@ TEST_CASE("metadata reads back as it was set, and a file whose metadata is left 
     for (const char* const name :
          {"onnx/image.onnx", "onnx/backbone.onnx", "lite/older_operators.tflite", "lite/labelled_convolution.tflite"}) {
         CAPTURE(name);
-        CHECK(saved(read(seed(name))) == seed(name));
-        ig::model_file file = read(seed(name));
+        CHECK(saved_bytes(read(fuzzer_seed(name))) == fuzzer_seed(name));
+        ig::model_file file = read(fuzzer_seed(name));
         for (const ig::model_metadata& given :
              {ig::model_metadata{
                   {"caf\xc3\xa9, \"x\"", " =1"}, imagenet, false, {{"a", std::string(1 << 16, 'x')}, {"b", ""}}},
               {{"1", "0"}, raw, true, {{"a", "new"}}},
               {}}) {
             file.metadata() = given;
-            file = read(saved(file));
+            file = read(saved_bytes(file));
             CHECK(file.metadata() == given);
         }
     }
@@ -59,11 +52,11 @@ TEST_CASE("ONNX: the usual spellings of class names are read, and none outlives 
         CHECK(read(content).metadata().classes == names{"cat", "it's"});
         ig::model_file file = read(content, {.classes = 2});
         CHECK(file.metadata().classes.empty());
-        CHECK_FALSE(has(saved(file), "cat"));
+        CHECK_FALSE(has(saved_bytes(file), "cat"));
         file.metadata().classes = {"two\nlines", "b"};
         for (const std::string_view part : {entry.first, {"someone"}, {R"(["two\nlines","b"])"}})
-            CHECK(has(saved(file), part));
-        CHECK(read(saved(file)).metadata() == file.metadata());
+            CHECK(has(saved_bytes(file), part));
+        CHECK(read(saved_bytes(file)).metadata() == file.metadata());
     }
 }
 
@@ -80,7 +73,7 @@ TEST_CASE("ONNX: a scaling is read only where it is clear") {
 }
 
 TEST_CASE("damaged metadata counts as none, and can be replaced") {
-    std::string lite = seed("lite/labelled_convolution.tflite");
+    std::string lite = fuzzer_seed("lite/labelled_convolution.tflite");
     lite.replace(lite.find("M001") - 4, 4, "\xff\xff\xff\x0f");
     for (const std::string& content :
          {lite,
@@ -89,13 +82,13 @@ TEST_CASE("damaged metadata counts as none, and can be replaced") {
         ig::model_file file = read(content);
         CHECK(file.metadata() == ig::model_metadata{});
         file.metadata().classes = {"a", "b"};
-        CHECK(read(saved(file)).metadata() == file.metadata());
+        CHECK(read(saved_bytes(file)).metadata() == file.metadata());
     }
 }
 
 TEST_CASE("what would not read back is refused before training") {
     const auto with = [](const char* name, const ig::model_metadata& given) {
-        ig::model_file file = read(seed(name));
+        ig::model_file file = read(fuzzer_seed(name));
         file.metadata() = given;
         return file.can_be_tuned();
     };
@@ -105,12 +98,12 @@ TEST_CASE("what would not read back is refused before training") {
 }
 
 TEST_CASE("TFLite: a new head takes the old labels out of the archive, and leaves the rest") {
-    const std::string content = seed("lite/labelled_convolution.tflite");
+    const std::string content = fuzzer_seed("lite/labelled_convolution.tflite");
     CHECK(read(content).metadata() == ig::model_metadata{{"cat", "dog"}, centred, false});
     ig::model_file file = read(content, {.classes = 3});
-    CHECK(read(saved(file)).metadata() == ig::model_metadata{{}, centred, false});
+    CHECK(read(saved_bytes(file)).metadata() == ig::model_metadata{{}, centred, false});
     file.metadata().classes = {"a", "b", "c"};
-    const std::string written = saved(file);
+    const std::string written = saved_bytes(file);
     const ig::detail::file_bytes bytes(written.begin(), written.end());
     const ig::detail::lite::zip::archive files(bytes, 0);
     CHECK(files.content_of("labels.txt") == "a\nb\nc\n");
@@ -118,8 +111,8 @@ TEST_CASE("TFLite: a new head takes the old labels out of the archive, and leave
     CHECK_FALSE(has(written, "cat\ndog"));
     CHECK(ig::detail::lite::zip::crc32_of("123456789") == 0xcbf43926);
 
-    CHECK(read(seed("lite/signatures_and_zip.tflite")).metadata().classes == names{"cat", "dog", "fox"});
-    CHECK_FALSE(has(saved(read(seed("lite/signatures_and_zip.tflite"), {.classes = 2})), "fox"));
+    CHECK(read(fuzzer_seed("lite/signatures_and_zip.tflite")).metadata().classes == names{"cat", "dog", "fox"});
+    CHECK_FALSE(has(saved_bytes(read(fuzzer_seed("lite/signatures_and_zip.tflite"), {.classes = 2})), "fox"));
 }
 
 } // namespace model_metadata_test

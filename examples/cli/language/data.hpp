@@ -1,6 +1,8 @@
 /// How `tokenize` and `train` read their examples, so that the one shows what the other sees.
 #pragma once
 
+#include "../trainer/request.hpp"
+
 #include <ingrain/text/examples.hpp>
 
 #include <CLI/CLI.hpp>
@@ -20,21 +22,18 @@ inline void add_max_length_flag(CLI::App& app, std::optional<int>& max_length) {
 /// The given length or the default, held to the positions that the folder's config.json allows, if it has one.
 inline int max_length_for(const std::string& folder, std::optional<int> given) {
     const std::string path = folder + "/config.json";
-    const auto fail = [](const std::string& cause) { throw error(failure::invalid_argument, cause.c_str()); };
     const int wanted = given.value_or(1024);
     if (!std::filesystem::is_regular_file(path)) return wanted;
     const auto config = nlohmann::json::parse(std::ifstream(path), nullptr, false);
-    if (!config.is_object()) fail(path + ": it cannot be read as a JSON object");
+    if (!config.is_object()) refuse(path, ": it cannot be read as a JSON object");
     const nlohmann::json& language = config.contains("text_config") ? config["text_config"] : config;
     for (const std::string key : {"max_position_embeddings", "n_positions"}) {
         const auto found = language.find(key);
         if (found == language.end() || found->is_null()) continue;
-        if (!found->is_number_unsigned() || *found == 0) fail(path + ": its " + key + " is not a positive integer");
+        if (!found->is_number_unsigned() || *found == 0) refuse(path, ": its ", key, " is not a positive integer");
         const auto most = found->get<std::uint64_t>();
         if (std::cmp_less_equal(wanted, most)) return wanted;
-        if (given)
-            fail("--max-length " + std::to_string(wanted) + " is more than the model takes: " + key + " is " +
-                 std::to_string(most) + " in " + path);
+        if (given) refuse("--max-length ", wanted, " is more than the model takes: ", key, " is ", most, " in ", path);
         return static_cast<int>(most);
     }
     return wanted;

@@ -5,9 +5,8 @@
 /// little-endian.
 #pragma once
 
+#include <ingrain/io/bytes/json.hpp>
 #include <ingrain/io/bytes/stored_numbers.hpp>
-
-#include <nlohmann/json.hpp>
 
 #include <map>
 
@@ -17,7 +16,6 @@ namespace detail {
 using string_map = std::map<std::string, std::string, std::less<>>;
 
 inline constexpr std::uint64_t longest_safetensors_header = 100'000'000;
-inline constexpr int deepest_json = 8;
 
 inline std::optional<number_format> safetensors_format(std::string_view type) {
     using enum stored_type;
@@ -27,27 +25,6 @@ inline std::optional<number_format> safetensors_format(std::string_view type) {
     for (const auto& [code, stored] : known)
         if (type == code) return number_format{stored};
     return std::nullopt;
-}
-
-/// A discarded value if the text is no JSON, or is nested more than `deepest_json` deep.
-inline nlohmann::json parse_shallow_json(std::string_view source) {
-    // The parser's own way to limit depth takes quadratic time.
-    int depth = 0;
-    bool quoted = false;
-    for (std::size_t at = 0; at < source.size() && depth <= deepest_json; ++at) {
-        const char letter = source[at];
-        if (letter == '\\') ++at;
-        if (letter == '"') quoted = !quoted;
-        if (!quoted) depth += int{letter == '[' || letter == '{'} - int{letter == ']' || letter == '}'};
-    }
-    return nlohmann::json::parse(depth > deepest_json ? "" : source, nullptr, false);
-}
-
-/// Null if there is no such member.
-inline const nlohmann::json& json_member(const nlohmann::json& object, const char* key) {
-    static const nlohmann::json none;
-    const auto found = object.find(key);
-    return found == object.end() ? none : *found;
 }
 
 inline std::optional<extent_list> json_extents(const nlohmann::json& list) {

@@ -42,10 +42,9 @@ namespace ingrain::detail {
 
 /// For planning at run time, where the types cannot be recovered from a graph.
 using library_operations =
-    type_list<ops::widen, ops::stored_product, ops::stored_gather, ops::head_cross_entropy, ops::swiglu,
-              ops::geglu_tanh, ops::sigmoid, ops::tanh, ops::silu, ops::gelu, ops::gelu_tanh, ops::elu, ops::softplus,
-              ops::copy, ops::neg, ops::add, ops::sub, ops::mul, ops::div, ops::square, ops::less, ops::less_equal,
-              ops::equal, ops::where, ops::maximum, ops::minimum, ops::clip, ops::concat, ops::split, ops::conv2d,
+    type_list<ops::sigmoid, ops::tanh, ops::silu, ops::gelu, ops::gelu_tanh, ops::elu, ops::softplus, ops::copy,
+              ops::neg, ops::add, ops::sub, ops::mul, ops::div, ops::square, ops::less, ops::less_equal, ops::equal,
+              ops::where, ops::maximum, ops::minimum, ops::clip, ops::concat, ops::split, ops::conv2d,
               ops::depthwise_conv2d, ops::logistic_loss, ops::bernoulli_loss, ops::counted, ops::weighted_mean,
               ops::dense, ops::random_mask, ops::exp, ops::log, ops::sqrt, ops::erf, ops::abs, ops::pow,
               ops::stop_gradient, ops::gather, ops::arange, ops::matmul, ops::pad, ops::permute, ops::repack, ops::pick,

@@ -13,6 +13,12 @@ inline bool names_descriptor(const std::filesystem::path& path) {
     return folder == "/dev/fd" || (folder.filename() == "fd" && folder.native().starts_with("/proc/"));
 }
 
+/// A dangling link counts, so that a file which failed to download is not taken for none.
+inline bool is_present(const std::string& path) {
+    std::error_code unknown;
+    return std::filesystem::exists(std::filesystem::symlink_status(path, unknown));
+}
+
 } // namespace detail
 
 /// The absolute path with every link followed, also one that leads to nothing yet, but not past a descriptor.

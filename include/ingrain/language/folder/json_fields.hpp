@@ -1,6 +1,7 @@
 /// The fields of a JSON file of settings, by type.
 #pragma once
 
+#include <ingrain/io/bytes/file_paths.hpp>
 #include <ingrain/io/safetensors.hpp>
 
 #include <filesystem>
@@ -9,11 +10,6 @@ namespace ingrain::detail {
 
 inline std::string inside(const std::string& folder, std::string_view file) {
     return std::filesystem::path(folder) / file;
-}
-
-inline bool is_present(const std::string& path) {
-    std::error_code unknown;
-    return std::filesystem::exists(std::filesystem::symlink_status(path, unknown));
 }
 
 inline result<nlohmann::json> read_json_object(const std::string& path) {

@@ -1,6 +1,7 @@
 /// A model's chat templates, and the variables that transformers gives them.
 #pragma once
 
+#include <ingrain/io/bytes/file_paths.hpp>
 #include <ingrain/text/jinja/from_json.hpp>
 #include <ingrain/text/jinja/render.hpp>
 #include <ingrain/text/tokenizer.hpp>
@@ -134,17 +135,11 @@ private:
         }
     }
 
-    /// A dangling link counts, so that a template which failed to download is not taken for none.
-    static bool is_there(const std::string& path) {
-        std::error_code ignored;
-        return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
-    }
-
     status read_files(const std::string& folder) {
-        if (!is_there(folder + "/.")) return file_complaint(folder, "it is not a folder");
+        if (!is_present(folder + "/.")) return file_complaint(folder, "it is not a folder");
         for (const auto& [label, file] : {std::pair{"default", "/chat_template.jinja"},
                                           std::pair{"tool_use", "/additional_chat_templates/tool_use.jinja"}}) {
-            if (!is_there(folder + file)) continue;
+            if (!is_present(folder + file)) continue;
             result<file_bytes> bytes = read_file(folder + file, most_template_bytes);
             if (!bytes) return bytes;
             add(label, as_text(bytes.value()), folder + file);
@@ -153,7 +148,7 @@ private:
     }
 
     status read_config(const std::string& path) {
-        if (!is_there(path)) return {};
+        if (!is_present(path)) return {};
         result<file_bytes> bytes = read_file(path, most_config_bytes);
         if (!bytes) return bytes;
         result<value> config = jinja::from_json(as_text(bytes.value()));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/io/bytes/file_kind.hpp>
+#include <ingrain/io/bytes/letter_case.hpp>
 #include <ingrain/text/jinja/strings.hpp>
 
 namespace ingrain::detail::chat {
@@ -57,10 +58,7 @@ inline bool opens_with(std::string_view letters, std::string_view signs) {
 }
 
 inline bool has_extension(std::string_view path, std::string_view extensions) {
-    std::string last(path.substr(std::min(path.rfind('.'), path.size())));
-    for (char& letter : last)
-        if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-    return jinja::is_among(last, extensions);
+    return jinja::is_among(lower_case(path.substr(std::min(path.rfind('.'), path.size()))), extensions);
 }
 
 inline bool is_named_as_json(std::string_view path) { return has_extension(path, " .jsonl .ndjson .jsonlines .json "); }

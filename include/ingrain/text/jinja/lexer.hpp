@@ -172,7 +172,7 @@ private:
             !utf8proc_codepoint_valid(static_cast<std::int32_t>(code)))
             work_.refuse("the escape " + in_quotes("\\" + std::string(after.substr(0, digits + first_of(after).size))));
         else
-            append_code_point(letters, static_cast<std::int32_t>(code));
+            letters += tokenizing::spelled(static_cast<std::int32_t>(code));
         return taken;
     }
 

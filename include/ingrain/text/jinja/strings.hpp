@@ -29,11 +29,6 @@ inline std::size_t count_code_points(std::string_view letters) {
     return letters.size() - static_cast<std::size_t>(std::ranges::count_if(letters, continues_character));
 }
 
-inline void append_code_point(std::string& letters, std::int32_t code) {
-    utf8proc_uint8_t bytes[4];
-    letters.append(bytes, bytes + utf8proc_encode_char(code, bytes));
-}
-
 /// `str.isspace`.
 inline bool is_space(std::int32_t code) {
     if (code < 0x80) return (code >= '\t' && code <= '\r') || (code >= 0x1c && code <= ' ');

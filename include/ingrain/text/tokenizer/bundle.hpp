@@ -34,7 +34,7 @@ inline result<std::string> bundle_of(const tokenizer_paths& paths) {
             const json whole = json::parse(letters, nullptr, false);
             json needed = json::object();
             for (const char* key : {"model_type", "tokenizer_class"})
-                if (const json& value = json_fields::member(whole, key); value.is_string()) needed[key] = value;
+                if (const json& value = json_member(whole, key); value.is_string()) needed[key] = value;
             letters = needed.dump();
         }
         all[names.*file] = std::move(letters);

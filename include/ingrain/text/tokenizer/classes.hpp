@@ -11,8 +11,7 @@ namespace ingrain::detail::tokenizing {
 enum class tokenizer_class : std::uint8_t { plain, gpt2, llama, qwen2, gemma, bert };
 
 inline bool has_byte_level(const json& node) {
-    if (const json& type = json_fields::member(node, "type");
-        type.is_string() && type.get<std::string>() == "ByteLevel")
+    if (const json& type = json_member(node, "type"); type.is_string() && type.get<std::string>() == "ByteLevel")
         return true;
     return node.is_structured() && std::any_of(node.begin(), node.end(), has_byte_level);
 }
@@ -35,8 +34,8 @@ inline tokenizer_class choose_class(const json_fields& in, std::string_view decl
     if (declared == "GemmaTokenizer") return gemma;
     if (declared == "BertTokenizer" || declared == "DistilBertTokenizer") return bert;
     if (declared == "LlamaTokenizer") {
-        const bool bytes = has_byte_level(json_fields::member(tree, "pre_tokenizer")) ||
-                           has_byte_level(json_fields::member(tree, "decoder"));
+        const bool bytes =
+            has_byte_level(json_member(tree, "pre_tokenizer")) || has_byte_level(json_member(tree, "decoder"));
         return bytes ? plain : llama;
     }
     if (declared != "TokenizersBackend" && declared != "PreTrainedTokenizer")

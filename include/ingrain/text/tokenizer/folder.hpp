@@ -39,7 +39,7 @@ private:
 
     status load(json_file& file) const {
         if (bundle_ == nullptr) return read_json(file);
-        const json& letters = json_fields::member(*bundle_, file.path);
+        const json& letters = json_member(*bundle_, file.path);
         if (!letters.is_string()) return file_complaint(file.path, "the tokenizer's bundle has no text of that name");
         return read_json(file, letters.get_ref<const std::string&>());
     }
@@ -47,8 +47,8 @@ private:
     status fill() {
         file_.path = paths_.tokenizer;
         if (status parsed = load(file_); !parsed) return parsed;
-        const json& model = json_fields::member(file_.tree, "model");
-        if (!json_fields::member(model, "vocab").is_object())
+        const json& model = json_member(file_.tree, "model");
+        if (!json_member(model, "vocab").is_object())
             return file_complaint(file_.path, "it has no model.vocab, so it is not a tokenizer.json");
         const std::string type = model_type(in_file_, model);
 
@@ -98,12 +98,12 @@ private:
             if (!value.is_number() || value.get<double>() < least || value.get<double>() > 1e8) return std::nullopt;
             return static_cast<int>(value.get<double>());
         };
-        const json& truncation = json_fields::member(file_.tree, "truncation");
-        const json& side = json_fields::member(config_, "truncation_side");
-        const std::optional<int> most = from(1, json_fields::member(config_, "model_max_length"));
-        out_.batches = {most ? most : from(1, json_fields::member(truncation, "max_length")),
-                        side.is_null() ? json_fields::member(truncation, "direction") == "Left" : side == "left",
-                        from(0, json_fields::member(json_fields::member(file_.tree, "padding"), "pad_id"))};
+        const json& truncation = json_member(file_.tree, "truncation");
+        const json& side = json_member(config_, "truncation_side");
+        const std::optional<int> most = from(1, json_member(config_, "model_max_length"));
+        out_.batches = {most ? most : from(1, json_member(truncation, "max_length")),
+                        side.is_null() ? json_member(truncation, "direction") == "Left" : side == "left",
+                        from(0, json_member(json_member(file_.tree, "padding"), "pad_id"))};
     }
 
     std::string role(std::string_view label) const {
@@ -130,7 +130,7 @@ private:
         const auto take = [&](const json& source, const json_fields& in) {
             for (const auto& [key, value] : source.get_ref<const json::object_t&>())
                 if (key.ends_with("_token") && !value.is_boolean()) given[key] = value;
-            if (json_fields::member(source, "extra_special_tokens").is_object())
+            if (json_member(source, "extra_special_tokens").is_object())
                 given.update(source["extra_special_tokens"]);
             else
                 for (const json& each : in.list(source, "extra_special_tokens"))
@@ -143,7 +143,7 @@ private:
         if (!lists_added_tokens()) take(read_if_there(paths_.special_tokens), {paths_.special_tokens, outcome_});
 
         const auto add_role = [&](const std::string& label) {
-            const json& value = json_fields::member(given, label);
+            const json& value = json_member(given, label);
             if (value.is_null() || out_.roles.contains(label)) return;
             if (!value.is_string() && !value.contains("content"))
                 return in_config_.refuse("'", printable_name(label), "' must be a string or a token with a content");

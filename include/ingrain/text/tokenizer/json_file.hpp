@@ -3,9 +3,8 @@
 /// As a tree, a vocabulary and its merges would take ten times the file, so they go straight into flat tables.
 #pragma once
 
+#include <ingrain/io/bytes/json.hpp>
 #include <ingrain/text/tokenizer/byte_pairs.hpp>
-
-#include <nlohmann/json.hpp>
 
 #include <istream>
 
@@ -189,38 +188,32 @@ public:
     }
     bool ok() const { return outcome_.ok(); }
 
-    static const json& member(const json& object, const std::string& key) {
-        static const json none;
-        const auto found = object.find(key);
-        return found == object.end() ? none : *found;
-    }
-
     bool flag(const json& object, const std::string& key, bool otherwise) const {
-        const json& value = member(object, key);
+        const json& value = json_member(object, key);
         return is(value, value.is_boolean(), key, "true or false") ? value.get<bool>() : otherwise;
     }
     std::size_t count(const json& object, const std::string& key, std::size_t otherwise) const {
-        const json& value = member(object, key);
+        const json& value = json_member(object, key);
         const bool fits = value.is_number_unsigned() && value.get<std::uint64_t>() <= INT32_MAX;
         return is(value, fits, key, "a whole number below 2^31") ? value.get<std::size_t>() : otherwise;
     }
     std::string letters(const json& object, const std::string& key, const std::string& otherwise) const {
-        const json& value = member(object, key);
+        const json& value = json_member(object, key);
         return is(value, value.is_string(), key, "a string") ? value.get<std::string>() : otherwise;
     }
     /// One that has no default.
     std::string letters(const json& object, const std::string& key) const {
-        if (member(object, key).is_null()) refuse("a member '", key, "' is missing");
+        if (json_member(object, key).is_null()) refuse("a member '", key, "' is missing");
         return letters(object, key, "");
     }
     const json::array_t& list(const json& object, const std::string& key) const {
         static const json::array_t none;
-        const json& value = member(object, key);
+        const json& value = json_member(object, key);
         return is(value, value.is_array(), key, "a list") ? value.get_ref<const json::array_t&>() : none;
     }
     const json::object_t& table(const json& object, const std::string& key) const {
         static const json::object_t none;
-        const json& value = member(object, key);
+        const json& value = json_member(object, key);
         return is(value, value.is_object(), key, "an object") ? value.get_ref<const json::object_t&>() : none;
     }
 

@@ -23,15 +23,15 @@ inline void read_model(const json_fields& in, const json& node, merge_list merge
     }
     if (type != "BPE")
         return in.refuse("the model '", printable_name(type), "' is not supported; BPE and WordPiece are");
-    if (const json& dropout = json_fields::member(node, "dropout");
+    if (const json& dropout = json_member(node, "dropout");
         !dropout.is_null() && !(dropout.is_number() && dropout.get<double>() == 0))
         in.refuse("BPE's dropout is not supported; set it to null");
     for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"})
         if (!in.letters(node, affix, "").empty()) in.refuse("BPE's ", affix, " is not supported");
-    if (!json_fields::member(node, "merges").is_array()) in.refuse("its model has no list of merges");
+    if (!json_member(node, "merges").is_array()) in.refuse("its model has no list of merges");
     byte_pair_settings settings{std::move(merges), std::nullopt, in.flag(node, "fuse_unk", false),
                                 in.flag(node, "byte_fallback", false), in.flag(node, "ignore_merges", false)};
-    if (!json_fields::member(node, "unk_token").is_null()) settings.unknown = in.letters(node, "unk_token");
+    if (!json_member(node, "unk_token").is_null()) settings.unknown = in.letters(node, "unk_token");
     out.model = std::move(settings);
 }
 
@@ -47,11 +47,11 @@ inline void read_template(const json_fields& in, const json& node, recipe& out) 
     std::size_t texts = 0;
     for (const json& item : in.list(node, "single")) {
         if (item.contains("Sequence")) {
-            texts += in.letters(json_fields::member(item, "Sequence"), "id") == "A" ? 1U : 2U;
+            texts += in.letters(json_member(item, "Sequence"), "id") == "A" ? 1U : 2U;
             continue;
         }
-        const std::string label = in.letters(json_fields::member(item, "SpecialToken"), "id");
-        const json& special = json_fields::member(json_fields::member(node, "special_tokens"), label);
+        const std::string label = in.letters(json_member(item, "SpecialToken"), "id");
+        const json& special = json_member(json_member(node, "special_tokens"), label);
         if (!special.contains("ids")) in.refuse("the post_processor gives no ids for '", printable_name(label), "'");
         for (const json& id : in.list(special, "ids"))
             (texts == 0 ? out.before : out.after).emplace_back(read_id(in, id));
@@ -104,7 +104,7 @@ inline void read_decoder(const json_fields& in, const json& node, std::vector<de
     } else if (type == "ByteLevel" || type == "ByteFallback" || type == "Fuse") {
         add({type == "ByteLevel" ? byte_level : type == "Fuse" ? fuse : byte_fallback});
     } else if (type == "Replace") {
-        const std::string sought = in.letters(json_fields::member(node, "pattern"), "String", "");
+        const std::string sought = in.letters(json_member(node, "pattern"), "String", "");
         if (sought.empty()) in.refuse("the decoder 'Replace' is supported only with a String that is not empty");
         add({replace, sought, in.letters(node, "content")});
     } else if (type == "Strip") {
@@ -121,7 +121,7 @@ inline void read_decoder(const json_fields& in, const json& node, std::vector<de
 
 /// All but the added tokens.
 inline void read_pipeline(const json_fields& in, json_file& file, recipe& out) {
-    const auto part = [&](const char* key) -> const json& { return json_fields::member(file.tree, key); };
+    const auto part = [&](const char* key) -> const json& { return json_member(file.tree, key); };
     out.words = std::move(file.words);
     read_model(in, part("model"), std::move(file.merges), out);
     step_reader(in, out.normalizer).normalizer(part("normalizer"));

@@ -125,7 +125,7 @@ private:
     }
 
     result<regex> pattern_of(const json& node) const {
-        const json& given = json_fields::member(node, "pattern");
+        const json& given = json_member(node, "pattern");
         const bool literal = given.contains("String");
         const std::string source = in_.letters(given, literal ? "String" : "Regex");
         result<regex> made = literal ? regex::literal(source) : oniguruma_pattern::compile(source);

@@ -1,6 +1,8 @@
 /// What a cell says, when a point and a comma may each be the decimal mark or part the thousands.
 #pragma once
 
+#include <ingrain/io/bytes/letter_case.hpp>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -9,13 +11,6 @@
 #include <string>
 
 namespace ingrain::detail::csv {
-
-inline std::string lower_case(std::string_view letters) {
-    std::string lowered(letters);
-    for (char& letter : lowered)
-        if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-    return lowered;
-}
 
 /// Whether it is how some program writes a value that is absent or not finite.
 inline bool is_missing(std::string_view cell) {

@@ -1,6 +1,7 @@
 /// Finds the photos in a folder.
 #pragma once
 
+#include <ingrain/io/bytes/letter_case.hpp>
 #include <ingrain/io/bytes/stored_file.hpp>
 
 #include <filesystem>
@@ -25,9 +26,7 @@ struct photo_list {
 namespace detail::photos {
 
 inline bool has_extension(std::string_view path, std::initializer_list<std::string_view> among) {
-    std::string extension = std::filesystem::path(path).extension();
-    for (char& letter : extension)
-        if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+    const std::string extension = lower_case(std::filesystem::path(path).extension().native());
     return std::ranges::find(among, extension) != among.end();
 }
 

@@ -1,6 +1,7 @@
 /// Reads the preprocessor_config.json of a Hugging Face image model. Needs nlohmann/json.
 #pragma once
 
+#include <ingrain/io/bytes/json.hpp>
 #include <ingrain/io/data/photos/options.hpp>
 #include <ingrain/io/safetensors.hpp>
 
@@ -14,7 +15,7 @@ class preprocessor_reader {
 public:
     preprocessor_reader(std::string path, const nlohmann::json& config) : path_(std::move(path)), config_(config) {
         for (const char* key : {"feature_extractor_type", "image_processor_type"})
-            if (member(config, key).is_string()) type_ = member(config, key).get<std::string>();
+            if (json_member(config, key).is_string()) type_ = json_member(config, key).get<std::string>();
     }
 
     result<photo_options> over(photo_options known) {
@@ -41,12 +42,7 @@ private:
         if (outcome_) outcome_ = file_complaint(path_, cause...);
     }
 
-    static const json& member(const json& object, const char* key) {
-        static const json none;
-        const auto found = object.find(key);
-        return found == object.end() ? none : *found;
-    }
-    bool has(const char* key) const { return !member(config_, key).is_null(); }
+    bool has(const char* key) const { return !json_member(config_, key).is_null(); }
 
     bool is_of(std::initializer_list<std::string_view> families) const {
         return std::ranges::any_of(families, [&](std::string_view each) {
@@ -55,20 +51,20 @@ private:
     }
 
     bool flag(const char* key, bool otherwise) {
-        const json& value = member(config_, key);
+        const json& value = json_member(config_, key);
         if (has(key) && !value.is_boolean()) refuse("'", key, "' must be true or false");
         return value.is_boolean() ? value.get<bool>() : otherwise;
     }
 
     double positive(const char* key, double otherwise) {
-        const json& value = member(config_, key);
+        const json& value = json_member(config_, key);
         if (value.is_number() && value.get<double>() > 0) return value.get<double>();
         if (has(key)) refuse("'", key, "' must be a number above 0");
         return otherwise;
     }
 
     std::vector<double> numbers(const char* key) {
-        const json& value = member(config_, key);
+        const json& value = json_member(config_, key);
         if (value.is_number()) return {value.get<double>()};
         if (value.is_array() && std::ranges::all_of(value, [](const json& each) { return each.is_number(); }))
             return value.get<std::vector<double>>();
@@ -82,18 +78,19 @@ private:
             refuse("'", key, "' must give a height and a width, or a shortest_edge, of 1 to ", longest_input_side);
             return 1.0;
         };
-        const json& value = member(config_, key);
-        if (!member(value, "longest_edge").is_null()) refuse("a 'longest_edge' is not supported");
+        const json& value = json_member(config_, key);
+        if (!json_member(value, "longest_edge").is_null()) refuse("a 'longest_edge' is not supported");
         if (value.is_number()) return {side(value), side(value), number_is_exact};
         if (value.is_array() && value.size() == 2) return {side(value[0]), side(value[1])};
-        if (const json& edge = member(value, "shortest_edge"); !edge.is_null()) return {side(edge), side(edge), false};
-        return {side(member(value, "height")), side(member(value, "width"))};
+        if (const json& edge = json_member(value, "shortest_edge"); !edge.is_null())
+            return {side(edge), side(edge), false};
+        return {side(json_member(value, "height")), side(json_member(value, "width"))};
     }
 
     void read_sizes(photo_options& known) {
         // In older files the size is one number, which each family reads in its own way.
         const bool square = is_of({"ViT", "DeiT", "Beit"});
-        if (member(config_, "size").is_number() && !square &&
+        if (json_member(config_, "size").is_number() && !square &&
             !is_of({"ConvNext", "CLIP", "ChineseCLIP", "Bit", "MobileNetV1", "MobileNetV2", "MobileViT", "PoolFormer",
                     "Levit"}))
             refuse("its 'size' is one number, which for the type '", printable_name(type_),
@@ -117,7 +114,7 @@ private:
     }
 
     void read_filter(photo_options& known) {
-        const json& value = member(config_, "resample");
+        const json& value = json_member(config_, "resample");
         if (value.is_null()) return;
         if (value != 2 && value != 3) refuse("its 'resample' is not supported; only 2, bilinear, and 3, bicubic, are");
         known.filter = value == 3 ? resampling::bicubic : resampling::bilinear;

@@ -97,7 +97,7 @@ private:
     void note_summary(const csv::row& each) {
         if (!summary_) summary_ = {};
         if (each.cells.size() < 3 || !csv::is_summary_word(each.cells[0])) return;
-        if (summaries_.insert(csv::lower_case(each.cells[0])).second && writer_.size() > 1 &&
+        if (summaries_.insert(lower_case(each.cells[0])).second && writer_.size() > 1 &&
             std::ranges::any_of(each.cells, csv::is_number))
             summary_ = file_complaint(path_, "line ", each.line, " is called '", each.cells[0],
                                       "'; delete it or, if it is a sample, rename it");

@@ -1,6 +1,7 @@
 /// Turns the rows of a table into a model's input.
 #pragma once
 
+#include <ingrain/io/bytes/json.hpp>
 #include <ingrain/io/data/records/features.hpp>
 
 namespace ingrain {
@@ -69,8 +70,8 @@ public:
         };
         const auto all = nlohmann::json::parse(letters, nullptr, false);
         if (!all.is_object()) return refusal("is not a JSON object");
-        if (member(all, "version") != 1) return refusal("is not of version 1");
-        const nlohmann::json& entries = member(all, "columns");
+        if (detail::json_member(all, "version") != 1) return refusal("is not of version 1");
+        const nlohmann::json& entries = detail::json_member(all, "columns");
         if (!entries.is_array() || entries.empty()) return refusal("has no list of columns");
         table_encoding made;
         for (const nlohmann::json& entry : entries) {
@@ -194,15 +195,9 @@ private:
 
     table_encoding() = default;
 
-    static const nlohmann::json& member(const nlohmann::json& object, const char* key) {
-        static const nlohmann::json none;
-        const auto found = object.find(key);
-        return found == object.end() ? none : *found;
-    }
-
     static std::optional<feature> feature_of(const nlohmann::json& entry) {
-        const nlohmann::json &label = member(entry, "name"), &type = member(entry, "type"),
-                             &values = member(entry, "one_hot");
+        const nlohmann::json &label = detail::json_member(entry, "name"), &type = detail::json_member(entry, "type"),
+                             &values = detail::json_member(entry, "one_hot");
         if (!label.is_string()) return std::nullopt;
         feature made{label.get<std::string>()};
         if (type == "category") {
@@ -213,13 +208,14 @@ private:
             return made;
         }
         const auto has_number = [&](const char* key) {
-            return member(entry, key).is_number() && std::abs(member(entry, key).get<double>()) <= double{FLT_MAX};
+            return detail::json_member(entry, key).is_number() &&
+                   std::abs(detail::json_member(entry, key).get<double>()) <= double{FLT_MAX};
         };
         if (type != "number" || !has_number("fill") || !has_number("mean") || !has_number("deviation"))
             return std::nullopt;
-        made.fill = member(entry, "fill").get<float>();
-        made.mean = member(entry, "mean").get<float>();
-        made.deviation = member(entry, "deviation").get<double>();
+        made.fill = detail::json_member(entry, "fill").get<float>();
+        made.mean = detail::json_member(entry, "mean").get<float>();
+        made.deviation = detail::json_member(entry, "deviation").get<double>();
         return made;
     }
 

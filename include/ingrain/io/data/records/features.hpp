@@ -22,12 +22,12 @@ struct feature {
 inline constexpr std::string_view missing_marks[] = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"};
 
 inline std::string_view category_in(std::string_view cell) {
-    return std::ranges::count(missing_marks, csv::lower_case(cell)) > 0 ? "" : cell;
+    return std::ranges::count(missing_marks, lower_case(cell)) > 0 ? "" : cell;
 }
 
 /// Infinity is not missing, and not a number that a model can take either.
 inline bool is_missing_number(std::string_view cell) {
-    return csv::is_missing(cell) && csv::lower_case(cell).find("inf") == std::string::npos;
+    return csv::is_missing(cell) && lower_case(cell).find("inf") == std::string::npos;
 }
 
 inline bool fits_float(double value) { return std::abs(value) <= double{FLT_MAX} / 2; }
@@ -127,7 +127,7 @@ private:
     bool has_index_name() const {
         constexpr std::string_view names[] = {"id", "index", "idx", "row", "row_number", "rownames",
                                               "no", "no.",   "nr",  "#",   "level_0"};
-        const std::string lower = csv::lower_case(label());
+        const std::string lower = lower_case(label());
         return std::ranges::count(names, lower) > 0 || lower.ends_with("_id") || lower.ends_with(" id") ||
                label().ends_with("Id") || label().ends_with("ID") || lower.starts_with("id_");
     }

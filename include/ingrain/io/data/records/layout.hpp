@@ -236,7 +236,7 @@ inline result<table_layout> find_layout(std::string_view path, std::string_view 
     std::string separators = chosen.separator != 0 ? std::string(1, chosen.separator) : "\t;|, ";
     std::size_t skipped = chosen.skip_lines;
     if (const std::size_t end = start.find_first_of("\r\n"); end < 16) {
-        std::string first = csv::lower_case(start.substr(0, end));
+        std::string first = lower_case(start.substr(0, end));
         std::erase(first, '"');
         if (first.starts_with("sep=") && first.size() > 4) { // Excel's.
             if (chosen.separator == 0) separators = first.substr(4, 1);

@@ -102,12 +102,10 @@ private:
     /// It has no place in the file, so its values follow those that do.
     int add_parameter(layer& owner, int base, std::string_view suffix, const shape& extents, const initializer& start) {
         const int index = static_cast<int>(model_.parameters.size());
-        std::vector<float> numbers(at(extents.size()), static_cast<float>(start.a));
-        if (start.rule == initializer::kind::fan_in) {
-            const random_stream stream = random_stream(0).split(model_.adapters.size());
-            for (std::uint64_t position = 0; float& each : numbers)
-                each = static_cast<float>((2 * stream.uniform(position++) - 1) / std::sqrt(start.a));
-        }
+        std::vector<float> numbers =
+            start.rule == initializer::kind::fan_in
+                ? fresh_values(extents.size(), inputs(base), random_stream(0).split(model_.adapters.size()))
+                : std::vector(at(extents.size()), static_cast<float>(start.a));
         parameter made{{layer_name(matrix(base).name) + "." + std::string(suffix), extents,
                         extents.rank == 0 ? parameter_kind::constant : parameter_kind::weight},
                        in_.add_variable({{extents}, {}, index, true}),

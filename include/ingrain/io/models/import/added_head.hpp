@@ -8,8 +8,7 @@
 namespace ingrain::detail::importing {
 
 /// Uniform within 1 / sqrt(inputs), as PyTorch starts a dense layer.
-inline std::vector<float> fresh_values(std::int64_t count, std::int64_t inputs, std::size_t seed) {
-    const random_stream stream(seed);
+inline std::vector<float> fresh_values(std::int64_t count, std::int64_t inputs, const random_stream& stream) {
     std::vector<float> drawn(at(count));
     for (std::size_t index = 0; index < drawn.size(); ++index)
         drawn[index] = static_cast<float>((2 * stream.uniform(index) - 1) / std::sqrt(inputs));
@@ -31,8 +30,8 @@ struct added_head {
     final_activation activation = final_activation::none;
     std::string name = "logits";
 
-    std::vector<float> weight() const { return fresh_values(count_of({classes, width}), width, 0); }
-    std::vector<float> bias() const { return fresh_values(classes, width, 1); }
+    std::vector<float> weight() const { return fresh_values(count_of({classes, width}), width, random_stream(0)); }
+    std::vector<float> bias() const { return fresh_values(classes, width, random_stream(1)); }
 };
 
 /// `wanted`, with a number after it if `is_taken` says so.

@@ -1,13 +1,13 @@
 /// Tells a classifier, whose last layer gives the scores, from a backbone, whose outputs are features.
 #pragma once
 
+#include <ingrain/io/bytes/letter_case.hpp>
 #include <ingrain/io/models/import/description.hpp>
 
 namespace ingrain::detail::importing {
 
 inline bool mentions(std::string_view label, std::initializer_list<std::string_view> words) {
-    std::string lower(label);
-    for (char& letter : lower) letter = 'A' <= letter && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+    const std::string lower = lower_case(label);
     return std::ranges::any_of(words, [&lower](auto word) { return lower.find(word) != std::string::npos; });
 }
 

@@ -77,7 +77,8 @@ public:
         const auto fresh = plan.head.axes.find(static_cast<int>(model.stored.size()));
         if (fresh != plan.head.axes.end()) {
             extents[at(fresh->second)] = options.classes;
-            std::vector<float> drawn = fresh_values(count_of(extents), plan.head.inputs, model.stored.size());
+            std::vector<float> drawn =
+                fresh_values(count_of(extents), plan.head.inputs, random_stream(model.stored.size()));
             allowance_ += 16 * std::ssize(drawn);
             if (plan.head.fills.contains(fresh->first)) std::ranges::fill(drawn, plan.head.fills[fresh->first]);
             numbers = real_block::of(std::move(drawn));

@@ -1,6 +1,7 @@
 /// Class names and the scaling of pixels in a model's metadata_props.
 #pragma once
 
+#include <ingrain/io/bytes/letter_case.hpp>
 #include <ingrain/io/models/import/description.hpp>
 #include <ingrain/io/models/import/metadata_text.hpp>
 #include <ingrain/io/models/onnx/encode.hpp>
@@ -14,8 +15,7 @@ inline constexpr std::string_view range_key = "Image.NominalPixelRange", format_
 
 /// ONNX's own keys and values are not case-sensitive.
 inline bool same_word(std::string_view a, std::string_view b) {
-    const auto lower = [](char letter) { return 'A' <= letter && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
-    return std::ranges::equal(a, b, {}, lower, lower);
+    return a.size() == b.size() && lower_case(a) == lower_case(b);
 }
 
 /// Empty if there is none.

@@ -1,6 +1,7 @@
 /// ONNX's LSTM, GRU and RNN, whose weights and states have the directions along their first axis.
 #pragma once
 
+#include <ingrain/io/bytes/letter_case.hpp>
 #include <ingrain/io/models/onnx/import/control.hpp>
 
 namespace ingrain::detail::importing::from_onnx {
@@ -8,9 +9,7 @@ namespace ingrain::detail::importing::from_onnx {
 /// The name of one of a direction's activations, in small letters.
 inline std::string activation_of(const node_call& n, std::size_t index, std::string_view usual) {
     const attribute* const all = n.find("activations");
-    std::string chosen(all == nullptr || index >= all->texts.size() ? usual : all->texts[index]);
-    for (char& letter : chosen) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    return chosen;
+    return lower_case(all == nullptr || index >= all->texts.size() ? usual : all->texts[index]);
 }
 
 inline void require_activations(const node_call& n, std::size_t direction,
