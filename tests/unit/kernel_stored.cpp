@@ -27,7 +27,7 @@ std::span<const std::byte> random_bytes(ig::weight_type type, ig::isize count) {
         return made;
     }();
     return std::span(all[static_cast<std::size_t>(type)])
-        .subspan(1, static_cast<std::size_t>(count * ig::bytes_of(type)));
+        .subspan(1, static_cast<std::size_t>(ig::bytes_of(type, count)));
 }
 
 ig::tensor stored(ig::graph& g, const ig::shape& extents, ig::weight_type type) {

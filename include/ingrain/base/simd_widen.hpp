@@ -10,12 +10,12 @@ namespace ingrain::simd {
 template <value Value, weight_type Type>
 INGRAIN_INLINE Value widen(const std::byte* source, isize count = lanes<Value>) {
     if constexpr (!batch<Value>) {
-        return static_cast<Value>(ingrain::detail::widened(Type, source));
+        return static_cast<Value>(ingrain::detail::widened(Type, source, 0));
     } else {
         using words = detail::plain<std::uint32_t, Value>;
         using floats = detail::plain<float, Value>;
         std::conditional_t<Type == weight_type::float32, floats, detail::plain<std::uint16_t, Value>> stored{};
-        std::memcpy(&stored, source, static_cast<std::size_t>(count * bytes_of(Type)));
+        std::memcpy(&stored, source, static_cast<std::size_t>(bytes_of(Type, count)));
         if constexpr (Type == weight_type::float32) {
             return Value(stored);
 #ifdef __AVX512F__

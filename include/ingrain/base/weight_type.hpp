@@ -11,11 +11,33 @@
 
 namespace ingrain {
 
+/// Those from q8_0 on are ggml's: blocks of small integers with their scales. Blocks run along the last axis, whose
+/// length must be a whole number of them.
 // NOLINTNEXTLINE(performance-enum-size): attributes are made of ints
-enum class weight_type : int { float32, bfloat16, float16 };
+enum class weight_type : int { float32, bfloat16, float16, q8_0, q4_0, q4_1, q5_0, q5_1, q4_k, q5_k, q6_k };
 
-/// Of one element.
-constexpr isize bytes_of(weight_type type) { return type == weight_type::float32 ? 4 : 2; }
+/// The elements of one block, which is 1 for a type of floats.
+constexpr isize block_size_of(weight_type type) {
+    return type < weight_type::q8_0 ? 1 : type < weight_type::q4_k ? 32 : 256;
+}
+
+/// Of `count` elements, which are a whole number of blocks.
+constexpr isize bytes_of(weight_type type, isize count) {
+    switch (type) {
+    case weight_type::float32: return count * 4;
+    case weight_type::bfloat16:
+    case weight_type::float16: return count * 2;
+    case weight_type::q8_0: return count / 32 * 34;
+    case weight_type::q4_0: return count / 32 * 18;
+    case weight_type::q4_1: return count / 32 * 20;
+    case weight_type::q5_0: return count / 32 * 22;
+    case weight_type::q5_1: return count / 32 * 24;
+    case weight_type::q4_k: return count / 256 * 144;
+    case weight_type::q5_k: return count / 256 * 176;
+    case weight_type::q6_k: return count / 256 * 210;
+    }
+    return 0;
+}
 
 namespace detail {
 
@@ -29,17 +51,99 @@ template <std::copyable Floats, std::copyable Words> INGRAIN_INLINE Floats widen
     return __builtin_bit_cast(Floats, (exponent == 0U ? tiny : usual) | (bits & 0x8000U) << 16U);
 }
 
-/// The element at any address.
-INGRAIN_INLINE float widened(weight_type type, const std::byte* element) {
-    if (type == weight_type::float32) {
-        float value = 0;
-        std::memcpy(&value, element, sizeof value);
-        return value;
+/// At any address.
+template <std::copyable Number> INGRAIN_INLINE Number number_at(const std::byte* place) {
+    Number number{};
+    std::memcpy(&number, place, sizeof number);
+    return number;
+}
+
+INGRAIN_INLINE float float16_at(const std::byte* place) {
+    return widen_float16<float>(std::uint32_t{number_at<std::uint16_t>(place)});
+}
+
+/// Where the parts of a block start, in bytes. An element is scale * (code - zero), plus an offset if it has one.
+///
+/// | Type | Parts, in order                                       | Elements that share a scale |
+/// | q8_0 | scale, signed bytes                                   | 32                          |
+/// | q4_0 | scale, nibbles                                        | 32                          |
+/// | q4_1 | scale, offset, nibbles                                | 32                          |
+/// | q5_0 | scale, fifth bits, nibbles                            | 32                          |
+/// | q5_1 | scale, offset, fifth bits, nibbles                    | 32                          |
+/// | q4_k | scale, -offset, 6-bit factors of both, nibbles        | 32                          |
+/// | q5_k | as q4_k, with fifth bits before the nibbles           | 32                          |
+/// | q6_k | nibbles, pairs of top bits, signed factors, scale     | 16                          |
+///
+/// Scales and offsets are float16. A product of scale, factor and code has at most 24 bits and is never denormal, so
+/// neither a fused multiply-add nor flushing to zero changes an element.
+struct block_layout {
+    isize codes = 0;
+    isize top_bits = 0; ///< 0 if there are none.
+    int zero = 0;
+    bool has_offset = false;
+};
+
+constexpr block_layout block_layout_of(weight_type type) {
+    switch (type) {
+    case weight_type::q4_0: return {.codes = 2, .zero = 8};
+    case weight_type::q4_1: return {.codes = 4, .has_offset = true};
+    case weight_type::q5_0: return {.codes = 6, .top_bits = 2, .zero = 16};
+    case weight_type::q5_1: return {.codes = 8, .top_bits = 4, .has_offset = true};
+    case weight_type::q4_k: return {.codes = 16, .has_offset = true};
+    case weight_type::q5_k: return {.codes = 48, .top_bits = 16, .has_offset = true};
+    case weight_type::q6_k: return {.codes = 0, .top_bits = 128, .zero = 32};
+    default: return {.codes = 2};
     }
-    std::uint16_t half = 0;
-    std::memcpy(&half, element, sizeof half);
-    const std::uint32_t bits = half;
-    return type == weight_type::float16 ? widen_float16<float>(bits) : std::bit_cast<float>(bits << 16U);
+}
+
+/// code - zero, of one element of a block.
+INGRAIN_INLINE int code_in(weight_type type, const std::byte* block, isize at) {
+    const block_layout parts = block_layout_of(type);
+    const auto bits = [block](isize byte, isize shift, int mask) {
+        return std::to_integer<int>(block[byte]) >> shift & mask;
+    };
+    if (type == weight_type::q8_0) return number_at<std::int8_t>(block + parts.codes + at);
+    if (type == weight_type::q6_k)
+        return bits(at / 128 * 64 + at % 64, at / 64 % 2 * 4, 15) +
+               16 * bits(parts.top_bits + at / 128 * 32 + at % 32, at / 32 % 4 * 2, 3) - parts.zero;
+    if (block_size_of(type) == 256)
+        return bits(parts.codes + at / 64 * 32 + at % 32, at / 32 % 2 * 4, 15) +
+               (parts.top_bits == 0 ? 0 : 16 * bits(parts.top_bits + at % 32, at / 32, 1));
+    return bits(parts.codes + at % 16, at / 16 * 4, 15) +
+           (parts.top_bits == 0 ? 0 : 16 * bits(parts.top_bits + at / 8, at % 8, 1)) - parts.zero;
+}
+
+struct block_scale {
+    float scale = 0;
+    float offset = 0;
+};
+
+/// Those of one element of a block.
+INGRAIN_INLINE block_scale scale_in(weight_type type, const std::byte* block, isize at) {
+    if (type == weight_type::q6_k)
+        return {float16_at(block + 208) * static_cast<float>(number_at<std::int8_t>(block + 192 + at / 16))};
+    if (block_size_of(type) == 32)
+        return {float16_at(block), block_layout_of(type).has_offset ? float16_at(block + 2) : 0};
+    // Of each kind, four factors fill the low bits of four bytes. The other four have a nibble each, and the bits left.
+    const auto factor = [block, group = at / 32](isize kind) {
+        const int own = std::to_integer<int>(block[4 + 4 * kind + group % 4]);
+        if (group < 4) return static_cast<float>(own & 63);
+        return static_cast<float>((std::to_integer<int>(block[8 + group]) >> 4 * kind & 15) + 16 * (own >> 6));
+    };
+    return {float16_at(block) * factor(0), -(float16_at(block + 2) * factor(1))};
+}
+
+/// One of the elements that are stored from `start` on, at any address.
+INGRAIN_INLINE float widened(weight_type type, const std::byte* start, isize index) {
+    if (type == weight_type::float32) return number_at<float>(start + 4 * index);
+    if (type == weight_type::float16) return float16_at(start + 2 * index);
+    if (type == weight_type::bfloat16)
+        return std::bit_cast<float>(std::uint32_t{number_at<std::uint16_t>(start + 2 * index)} << 16U);
+    const isize at = index % block_size_of(type);
+    const std::byte* const block = start + bytes_of(type, index - at);
+    const auto [scale, offset] = scale_in(type, block, at);
+    const float scaled = scale * static_cast<float>(code_in(type, block, at));
+    return block_layout_of(type).has_offset ? scaled + offset : scaled;
 }
 
 } // namespace detail

@@ -23,10 +23,7 @@ inline std::vector<float> merged_values(const stored_tensor& weight, const adapt
             for (float& sum : std::span(all).subspan(row * columns, columns)) sum += left * *next++;
         }
     const auto scale = static_cast<float>(options.alpha / options.rank);
-    for (const std::byte* stored = weight.bytes.data(); float& value : all) {
-        value = widened(type, stored) + scale * value;
-        stored += bytes_of(type);
-    }
+    for (isize at = 0; float& value : all) value = widened(type, weight.bytes.data(), at++) + scale * value;
     return all;
 }
 

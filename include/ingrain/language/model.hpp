@@ -114,8 +114,7 @@ private:
             const stored_tensor& found = *find_in(made.tensors, label);
             const weight_type type = found.type.value_or(weight_type::float32);
             for (isize at = 0; at < std::min<isize>(extents.size(), 256); ++at)
-                sample.add_bits(
-                    std::bit_cast<std::uint32_t>(detail::widened(type, found.bytes.data() + at * bytes_of(type))));
+                sample.add_bits(std::bit_cast<std::uint32_t>(detail::widened(type, found.bytes.data(), at)));
             return values;
         }
         lora_options lora_for(const name& layer, int inputs, int units) const {

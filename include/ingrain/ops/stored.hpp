@@ -57,8 +57,8 @@ inline tensor stored_weight(graph& g, const shape& extents, weight_type type, st
                                      .storage = detail::storage::outside,
                                      .offset = reinterpret_cast<isize>(bytes.data())});
     const tensor values = g.apply<ops::widen>({tensor{g, source}}, {extents}, stored_form{type});
-    if (!values || !g.require(std::ssize(bytes) == extents.size() * bytes_of(type), extents, " takes ",
-                              extents.size() * bytes_of(type), " bytes in this type, and ", bytes.size(), " are given"))
+    if (!values || !g.require(std::ssize(bytes) == bytes_of(type, extents.size()), extents, " takes ",
+                              bytes_of(type, extents.size()), " bytes in this type, and ", bytes.size(), " are given"))
         return g.nothing();
     p.stored_bytes += std::ssize(bytes);
     return values;

@@ -19,7 +19,7 @@ struct stored_matrix {
     bool transposed = false;
 
     INGRAIN_INLINE const std::byte* at(isize row, isize column) const {
-        return data + (row * pitch + column) * bytes_of(type);
+        return data + bytes_of(type, row * pitch + column);
     }
 };
 
@@ -37,7 +37,7 @@ template <generic_lambda Body> INGRAIN_INLINE void with_weight_type(weight_type 
 template <simd::value Value, weight_type Type>
 INGRAIN_INLINE void widen_padded(const std::byte* source, isize size, float* target) {
     simd::for_each_vector<Value>(size, [=](isize at, isize count) INGRAIN_INLINE_LAMBDA {
-        simd::store(target + at, simd::widen<Value, Type>(source + at * bytes_of(Type), count));
+        simd::store(target + at, simd::widen<Value, Type>(source + bytes_of(Type, at), count));
     });
 }
 
@@ -46,7 +46,7 @@ template <simd::value Value>
 INGRAIN_NOINLINE void widen_run(weight_type type, const std::byte* source, isize size, float* target) {
     with_weight_type(type, [&]<weight_type Type>() INGRAIN_INLINE_LAMBDA {
         simd::for_each_vector<Value>(size, [=](isize at, isize count) INGRAIN_INLINE_LAMBDA {
-            simd::store(target + at, simd::widen<Value, Type>(source + at * bytes_of(Type), count), count);
+            simd::store(target + at, simd::widen<Value, Type>(source + bytes_of(Type, at), count), count);
         });
     });
 }
@@ -60,9 +60,9 @@ public:
         const interval rows = b.transposed ? block.columns : block.depth,
                        run = b.transposed ? block.depth : block.columns;
         row_ = reinterpret_cast<std::uintptr_t>(b.data) +
-               static_cast<std::uintptr_t>((rows.begin * b.pitch + run.begin) * bytes_of(b.type));
-        pitch_ = b.pitch * bytes_of(b.type);
-        bytes_ = run.size() * bytes_of(b.type);
+               static_cast<std::uintptr_t>(bytes_of(b.type, rows.begin * b.pitch + run.begin));
+        pitch_ = bytes_of(b.type, b.pitch);
+        bytes_ = bytes_of(b.type, run.size());
         share_ = bounded(divide_up(rows.size() * (divide_up(bytes_, memory_alignment) + 1), calls), 1, most);
     }
 
@@ -161,7 +161,7 @@ private:
         const isize depth = block.depth.size(), columns = block.columns.size();
         if (columns < width) simd::fill<Value>(panel, depth * width);
         with_weight_type(b.type, [&]<weight_type Type>() INGRAIN_INLINE_LAMBDA {
-            const isize pitch = b.pitch * bytes_of(Type);
+            const isize pitch = bytes_of(Type, b.pitch);
             if (b.transposed) {
                 const std::byte* const source = b.at(block.columns.begin, block.depth.begin);
                 for (isize column = 0; column < columns; column += lanes)
@@ -179,7 +179,7 @@ private:
     template <weight_type Type>
     INGRAIN_INLINE static void transpose_strip(const std::byte* source, isize pitch, isize rows, isize depth,
                                                float* panel) {
-        constexpr isize each = bytes_of(Type);
+        constexpr isize each = bytes_of(Type, 1);
         const isize whole = rows == lanes ? depth - depth % lanes : 0;
         INGRAIN_ROLLED
         for (isize k = 0; k < whole; k += lanes) {
@@ -192,8 +192,7 @@ private:
             for (int row = 0; row < lanes; ++row) simd::store(panel + (k + row) * width, square[row]);
         }
         for (isize k = whole; k < depth; ++k)
-            for (isize row = 0; row < rows; ++row)
-                panel[k * width + row] = widened(Type, source + row * pitch + k * each);
+            for (isize row = 0; row < rows; ++row) panel[k * width + row] = widened(Type, source + row * pitch, k);
     }
 };
 

@@ -11,9 +11,9 @@ template <simd::value Value> struct stored_vector {
                                           float* y) {
         with_weight_type(b.type, [&]<weight_type Type>() INGRAIN_INLINE_LAMBDA {
             if (b.transposed)
-                dot_rows<Type>(x, b.at(columns.begin, 0), b.pitch * bytes_of(Type), depth, columns.size(), y);
+                dot_rows<Type>(x, b.at(columns.begin, 0), bytes_of(Type, b.pitch), depth, columns.size(), y);
             else
-                add_rows<Type>(x, b.at(0, columns.begin), b.pitch * bytes_of(Type), depth, columns.size(), y);
+                add_rows<Type>(x, b.at(0, columns.begin), bytes_of(Type, b.pitch), depth, columns.size(), y);
         });
     }
 
@@ -40,7 +40,7 @@ private:
                 const Value factors = simd::load<Value>(x + k, count);
                 INGRAIN_UNROLL
                 for (int at = 0; at < streams; ++at) {
-                    const std::byte* const source = first + own[at] * pitch + k * bytes_of(Type);
+                    const std::byte* const source = first + own[at] * pitch + bytes_of(Type, k);
                     prefetch(reinterpret_cast<const std::uint8_t*>(source), bytes_ahead, fixed<1>);
                     sums[at] = simd::fma(factors, simd::widen<Value, Type>(source, count), sums[at]);
                 }
@@ -59,7 +59,7 @@ private:
                 Value sum = simd::load<Value>(y + column, count);
                 INGRAIN_UNROLL
                 for (int at = 0; at < Count; ++at) {
-                    const std::byte* const source = first + (row + at * run) * pitch + column * bytes_of(Type);
+                    const std::byte* const source = first + (row + at * run) * pitch + bytes_of(Type, column);
                     prefetch(reinterpret_cast<const std::uint8_t*>(source), pitch, fixed<1>);
                     sum =
                         simd::fma(simd::splat<Value>(x[row + at * run]), simd::widen<Value, Type>(source, count), sum);

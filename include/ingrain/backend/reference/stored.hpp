@@ -10,8 +10,7 @@ namespace detail::reference {
 /// One element of an input that is stored in this type, or is real.
 template <int Index, kernel_call Call> typename Call::scalar weight_at(const Call& c, weight_type type, isize flat) {
     const std::byte* const first = input_bytes<Index>(c);
-    if (c.signature.operand(role::input, Index).element != dtype::real)
-        return widened(type, first + flat * bytes_of(type));
+    if (c.signature.operand(role::input, Index).element != dtype::real) return widened(type, first, flat);
     return reinterpret_cast<const typename Call::scalar*>(first)[flat];
 }
 

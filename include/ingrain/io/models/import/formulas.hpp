@@ -118,7 +118,7 @@ inline int place_among_constants(program& p, std::span<const float> numbers) {
     const int first = p.constants.size();
     require(at(first) + numbers.size() < 1U << 29U, "its constants at these shapes take 2 GiB or more");
     for (const float each : numbers) p.constants.add(each);
-    p.count_constants(p.constants.size() * bytes_of(weight_type::float32));
+    p.count_constants(bytes_of(weight_type::float32, p.constants.size()));
     return first;
 }
 
