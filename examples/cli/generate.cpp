@@ -63,7 +63,7 @@ void show_text(std::string piece) {
 void generate(const generate_request& request) {
     using clock = std::chrono::steady_clock;
     const language_model model = language_model::read(request.model);
-    const adapter tuned = request.adapter.empty() ? adapter() : adapter::read(request.adapter);
+    const adapter tuned = request.adapter.empty() ? adapter() : adapter::read(request.adapter, model);
     const text_format format = text_format::read(request.model);
     if (!request.raw) say_if_chats_differ(request.adapter, format);
     const generation_options chosen = options_of(request, model, format);
@@ -104,8 +104,8 @@ void generate(const generate_request& request) {
 void add_generate(CLI::App& program) {
     const auto request = std::make_shared<generate_request>();
     CLI::App& command = *program.add_subcommand("generate", "Write a language model's answer to a prompt");
-    command.add_option("model", request->model, "A Hugging Face folder")->required();
-    add_adapter_flag(command, request->adapter, "A peft adapter's folder");
+    command.add_option("model", request->model, "A Hugging Face folder or a GGUF file")->required();
+    add_adapter_flag(command, request->adapter, "A peft adapter's folder, or a GGUF adapter");
     command
         .add_option("--prompt", request->prompt, "The user's turn or, without a chat template, the text to go on from")
         ->required();
@@ -115,7 +115,8 @@ void add_generate(CLI::App& program) {
     command.add_option("--max-tokens", request->max_tokens, "The most new tokens")
         ->check(CLI::Range(1, 1 << 24))
         ->capture_default_str();
-    command.add_option("--temperature", request->temperature, "0 is greedy; by default as in generation_config.json");
+    command.add_option("--temperature", request->temperature,
+                       "0 is greedy; by default as in generation_config.json or the GGUF file");
     command.add_option("--top-p", request->top_p, "Samples from the likeliest tokens that make up this probability");
     command.add_option("--seed", request->seed, "For sampling; by default a new one");
     add_threads_flag(command, request->threads);

@@ -29,7 +29,8 @@ void tokenize(const tokenize_request& request) {
 void add_tokenize(CLI::App& program) {
     const auto request = std::make_shared<tokenize_request>();
     CLI::App& command = *program.add_subcommand("tokenize", "Print the ids and labels that a language model trains on");
-    command.add_option("model", request->model, "A Hugging Face folder; only its tokenizer is needed")->required();
+    command.add_option("model", request->model, "A Hugging Face folder or a GGUF file; only its tokenizer is needed")
+        ->required();
     command.add_option("--input", request->input, "JSONL with messages, prompt and completion, or text; or plain text")
         ->required();
     add_max_length_flag(command, request->max_length);

@@ -49,7 +49,7 @@ void add_train(CLI::App& program) {
     CLI::App& command = *program.add_subcommand("train", "Train a model, and write it back or write its adapter");
     command.add_option(
         "model", request->model,
-        "A .tflite, .circle or .onnx file, an nnpackage, or a Hugging Face folder. Without one, a table gets an MLP");
+        "A .tflite, .circle, .onnx or .gguf file, an nnpackage, or a Hugging Face folder. Without one, a table gets an MLP");
     add_training_flags(command, *request);
     command.option_defaults()->group("Training");
     add_budget_flag(command, request->memory_budget);

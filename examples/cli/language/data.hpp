@@ -19,10 +19,18 @@ inline void add_max_length_flag(CLI::App& app, std::optional<int>& max_length) {
         ->check(CLI::Range(2, 1 << 24));
 }
 
-/// The given length or the default, held to the positions that the folder's config.json allows, if it has one.
-inline int max_length_for(const std::string& folder, std::optional<int> given) {
-    const std::string path = folder + "/config.json";
+/// The given length or the default, held to the positions that a GGUF file or a folder's config.json allows.
+inline int max_length_for(const std::string& folder, const text_format& format, std::optional<int> given) {
     const int wanted = given.value_or(1024);
+    const auto held_to = [&](std::uint64_t most, const std::string& key, const std::string& path) {
+        if (std::cmp_less_equal(wanted, most)) return wanted;
+        if (given) refuse("--max-length ", wanted, " is more than the model takes: ", key, " is ", most, " in ", path);
+        return static_cast<int>(most);
+    };
+    if (is_gguf(folder))
+        return held_to(static_cast<std::uint64_t>(format.tokenizer().max_length().value_or(wanted)), "context_length",
+                       folder);
+    const std::string path = folder + "/config.json";
     if (!std::filesystem::is_regular_file(path)) return wanted;
     const auto config = nlohmann::json::parse(std::ifstream(path), nullptr, false);
     if (!config.is_object()) refuse(path, ": it cannot be read as a JSON object");
@@ -31,10 +39,7 @@ inline int max_length_for(const std::string& folder, std::optional<int> given) {
         const auto found = language.find(key);
         if (found == language.end() || found->is_null()) continue;
         if (!found->is_number_unsigned() || *found == 0) refuse(path, ": its ", key, " is not a positive integer");
-        const auto most = found->get<std::uint64_t>();
-        if (std::cmp_less_equal(wanted, most)) return wanted;
-        if (given) refuse("--max-length ", wanted, " is more than the model takes: ", key, " is ", most, " in ", path);
-        return static_cast<int>(most);
+        return held_to(found->get<std::uint64_t>(), key, path);
     }
     return wanted;
 }
@@ -42,7 +47,7 @@ inline int max_length_for(const std::string& folder, std::optional<int> given) {
 /// Throws if it fails. Says on the standard error how many examples were cut.
 inline example_file open_examples(const std::string& folder, const text_format& format, const std::string& path,
                                   std::optional<int> max_length, int vocabulary = 0) {
-    const int length = max_length_for(folder, max_length);
+    const int length = max_length_for(folder, format, max_length);
     example_file examples = example_file::open(path, format, {.max_length = length, .vocabulary = vocabulary});
     if (!format.tokenizer().special("eos_token"))
         std::cerr << "ingrain: " << folder << ": its tokenizer has no eos_token, so none ends a text or a completion\n";

@@ -29,19 +29,21 @@ bool suits_language_model(const CLI::Option& flag) {
 void add_language_flags(CLI::App& command, language_request& request) {
     command.option_defaults()->group(language_group);
     add_max_length_flag(command, request.max_length);
-    add_adapter_flag(command, request.adapter, "A peft adapter's folder to start from, with its own settings");
-    command.add_flag("--merge", request.merge, "Export a whole model's folder, and not only the adapter");
+    add_adapter_flag(command, request.adapter,
+                     "A peft adapter's folder or a GGUF adapter to start from, with its own settings");
+    command.add_flag("--merge", request.merge, "Export a whole model, and not only the adapter");
 }
 
 bool is_for_language_model(const CLI::App& command, const std::string& model) {
-    const bool language = !model.empty() && holds_language_model(model);
+    const bool language = !model.empty() && (is_gguf(model) || holds_language_model(model));
     if (!language && (lower_case(model).ends_with(".safetensors") || lower_case(model).ends_with("config.json")))
         refuse(model, ": name its folder, which has config.json and the weights");
     for (const CLI::Option* flag : command.get_options()) {
         if (flag->count() == 0) continue;
         if (language && !suits_language_model(*flag)) refuse(flag->get_name(), " is not for a language model");
         if (!language && flag->get_group() == language_group && flag->get_name() != "--max-length")
-            refuse(flag->get_name(), " is for a language model, and ", model, " is no folder with config.json in it");
+            refuse(flag->get_name(), " is for a language model, and ", model,
+                   " is no folder with config.json in it, and no GGUF file");
     }
     return language;
 }

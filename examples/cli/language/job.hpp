@@ -17,8 +17,7 @@ struct language_job {
         if (request.data.inputs.size() != 1) refuse("give one --input: a JSONL or a text file");
         if (!request.loss.empty() && request.loss != "cross-entropy")
             refuse("--loss: a language model's is cross-entropy");
-        if (request.language.merge && request.target.empty())
-            refuse("--merge needs --export, to name the new model's folder");
+        if (request.language.merge && request.target.empty()) refuse("--merge needs --export, to name the new model");
         if (earlier && !earlier->notes.models.empty() && !earlier->notes.models.contains(model.weights_fingerprint()))
             refuse(request.checkpoint, ": it is a checkpoint of another model than ", request.model,
                    "; to start a new run, name another checkpoint");
@@ -54,7 +53,7 @@ private:
         const lora_settings& given = request.import.lora;
         if (!request.language.adapter.empty()) {
             if (given) refuse("--adapter brings its own rank, alpha and targets; leave out the --lora flags");
-            return adapter::read(request.language.adapter);
+            return adapter::read(request.language.adapter, model);
         }
         const adapter_options usual;
         return adapter(model, {given.rank.value_or(usual.rank), given.alpha.value_or(usual.alpha), given.targets,
@@ -71,7 +70,10 @@ private:
 
     /// A file may lie in the export's folder, which is then made now. It may not stand in that folder's way.
     void prepare_beside_export(const std::string& file) const {
-        const std::filesystem::path place = followed(file), folder = followed(request.target + "/file").parent_path();
+        const std::filesystem::path place = followed(file),
+                                    folder =
+                                        followed(is_gguf(request.target) ? request.target : request.target + "/file")
+                                            .parent_path();
         if (*folder.lexically_relative(place).begin() != "..")
             refuse(file, ": --export ", request.target, " needs a folder there");
         if (place.parent_path() == folder) std::filesystem::create_directories(folder);
@@ -79,9 +81,12 @@ private:
 
     void check_writes() const {
         std::vector<std::string> read = request.data.inputs, exported;
-        for (const std::filesystem::path& each : std::filesystem::directory_iterator(request.model))
-            if (each.extension() == ".json" || each.extension() == ".safetensors" || each.extension() == ".jinja")
-                if (!earlier || !same_file(each, request.checkpoint)) read.push_back(each);
+        if (model.folder().empty())
+            std::ranges::copy(model.weight_paths(), std::back_inserter(read));
+        else
+            for (const std::filesystem::path& each : std::filesystem::directory_iterator(request.model))
+                if (each.extension() == ".json" || each.extension() == ".safetensors" || each.extension() == ".jinja")
+                    if (!earlier || !same_file(each, request.checkpoint)) read.push_back(each);
         keep_private(file_rights{0666, model.weight_paths()});
         if (!request.target.empty())
             exported = (request.language.merge ? files_merged_in(model, request.target)
@@ -91,7 +96,7 @@ private:
         read.insert(read.end(), exported.begin(), exported.end());
         read.push_back(request.target);
         if (!request.language.adapter.empty())
-            for (const char* each : {"/adapter_config.json", "/adapter_model.safetensors"})
+            for (const char* each : {"", "/adapter_config.json", "/adapter_model.safetensors"})
                 read.push_back(request.language.adapter + each);
         for (const std::string& each : {request.checkpoint, request.history, request.curve})
             if (!each.empty() && !request.target.empty()) prepare_beside_export(each);

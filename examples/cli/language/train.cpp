@@ -148,7 +148,7 @@ int train_language_model(const train_request& asked) {
     if (!request.target.empty())
         keeper.keep_unless([&] {
             request.language.merge ? save_merged(job.model, trainer.adapter(), request.target)
-                                   : trainer.adapter().save(request.target);
+                                   : trainer.adapter().save(request.target, job.model);
         });
     std::ranges::transform(end.history, end.history.begin(), with_perplexity);
     save_reports(request, end.history);

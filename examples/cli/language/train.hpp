@@ -1,4 +1,4 @@
-/// `ingrain train` on a Hugging Face folder.
+/// `ingrain train` on a Hugging Face folder or a GGUF file.
 #pragma once
 
 #include "../trainer/request.hpp"

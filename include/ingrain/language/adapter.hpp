@@ -1,10 +1,12 @@
-/// What LoRA learns for a language model, and peft's folder for it.
+/// What LoRA learns for a language model, and peft's folder and llama.cpp's file for it.
 #pragma once
 
 #include <ingrain/base/finite.hpp>
 #include <ingrain/io/weights/safetensors_writer.hpp>
 #include <ingrain/language/folder/adapter_config.hpp>
 #include <ingrain/language/folder/export_folder.hpp>
+#include <ingrain/language/gguf/adapter_file.hpp>
+#include <ingrain/language/gguf/export_file.hpp>
 #include <ingrain/train/weight_front.hpp>
 
 namespace ingrain {
@@ -19,11 +21,7 @@ struct adapter_options {
 /// The default one changes nothing.
 class adapter {
 public:
-    struct layer {
-        lora_options options;
-        array<float> a; ///< [rank, inputs].
-        array<float> b; ///< [units, rank].
-    };
+    using layer = adapter_layer;
 
     adapter() = default;
 
@@ -55,9 +53,22 @@ public:
         return made;
     }
 
+    /// A folder of peft's or a GGUF file of llama.cpp's, whichever kind the model is from.
+    static adapter read(const std::string& path, const language_model& model) { return try_read(path, model).value(); }
+    static result<adapter> try_read(const std::string& path, const language_model& model) {
+        if (!is_gguf(path)) return try_read(path);
+        result<adapter_layers> stored = detail::gguf::read_adapter(path, model);
+        if (!stored) return status(stored);
+        adapter made;
+        made.layers_ = std::move(stored).value();
+        made.config_ = detail::gguf::peft_config_of(model, made.layers_);
+        return made;
+    }
+
     /// A folder of peft's, with its own ranks, alphas and dropout.
     static adapter read(const std::string& folder) { return try_read(folder).value(); }
     static result<adapter> try_read(const std::string& folder) {
+        if (is_gguf(folder)) return needs_model(folder);
         const std::string config_path = detail::inside(folder, config_file), path = detail::inside(folder, weight_file);
         result<nlohmann::json> config = detail::read_json_object(config_path);
         if (!config) return status(config);
@@ -83,7 +94,7 @@ public:
     }
 
     /// By their names in transformers.
-    const std::map<std::string, layer, std::less<>>& layers() const { return layers_; }
+    const adapter_layers& layers() const { return layers_; }
 
     /// Whether the model has each of its layers, in that shape.
     status fits(const language_model& model) const {
@@ -124,15 +135,28 @@ public:
         return {};
     }
 
-    /// The files that `save` would write, or why it would refuse: the folder holds a model, or cannot be written.
-    static result<std::vector<std::string>> files_saved_in(const std::string& folder) {
-        return detail::check_export_folder(folder, {weight_file, config_file});
+    /// The files that `save` would write, or why it would refuse: a model is there, or it cannot be written.
+    static result<std::vector<std::string>> files_saved_in(const std::string& path) {
+        if (is_gguf(path)) return detail::gguf::check_export_file(path, "adapter");
+        return detail::check_export_folder(path, {weight_file, config_file});
+    }
+
+    /// For llama.cpp's --lora if the name ends in .gguf, and otherwise for peft.
+    void save(const std::string& path, const language_model& model) const { try_save(path, model).check(); }
+    status try_save(const std::string& path, const language_model& model) const {
+        if (!is_gguf(path) || layers_.empty()) return try_save(path);
+        if (status usable = fits(model); !usable) return usable;
+        if (status usable = files_saved_in(path); !usable) return usable;
+        if (status made = detail::gguf::make_folder_of(path); !made) return made;
+        output_file file(path);
+        return detail::gguf::write_adapter(model.config(), layers_, file);
     }
 
     /// Makes the folder if need be. `PeftModel.from_pretrained` loads it.
     void save(const std::string& folder) const { try_save(folder).check(); }
     status try_save(const std::string& folder) const {
         if (layers_.empty()) return status(failure::invalid_argument, "the adapter has no layers to save");
+        if (is_gguf(folder)) return needs_model(folder);
         if (status usable = files_saved_in(folder); !usable) return usable;
         if (status made = detail::make_folder(folder); !made) return made;
         detail::safetensors_writer writer;
@@ -157,6 +181,10 @@ private:
     static constexpr const char *prefix = "base_model.model.", *a_suffix = ".lora_A.weight",
                                 *b_suffix = ".lora_B.weight";
 
+    static status needs_model(const std::string& path) {
+        return detail::file_complaint(path, "the order of a GGUF adapter's rows depends on its model; pass that too");
+    }
+
     status take_tensors(const safetensors_file& file) {
         const std::size_t before = std::string_view(prefix).size(), after = std::string_view(a_suffix).size();
         for (const auto& [key, about] : file.tensors()) {
@@ -176,7 +204,7 @@ private:
     }
 
     nlohmann::json config_;
-    std::map<std::string, layer, std::less<>> layers_;
+    adapter_layers layers_;
 };
 
 /// The decoder_source of a pretrained model under an adapter, whose values are still to be loaded.

@@ -11,6 +11,10 @@ enum class decoder_family : std::uint8_t { llama, qwen2, qwen3, gemma3, gpt2 };
 
 enum class decoder_activation : std::uint8_t { silu, gelu, gelu_tanh, relu };
 
+/// How stored weights are arranged. In GGUF, the two halves of each of Llama's query and key heads alternate row by
+/// row, Gemma's norms include their 1, and GPT-2's matrices are [units, inputs] like all others.
+enum class decoder_layout : std::uint8_t { transformers, gguf };
+
 struct decoder_config {
     static constexpr int most_layers = 256;
 
@@ -33,6 +37,7 @@ struct decoder_config {
     rope_options rope{};
     std::array<int, most_layers> windows{}; ///< Each layer's sliding window, or 0.
     rope_options window_rope{};             ///< Gemma's, for the layers that have one.
+    decoder_layout layout = decoder_layout::transformers;
 };
 
 } // namespace ingrain

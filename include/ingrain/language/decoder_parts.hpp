@@ -58,20 +58,25 @@ template <decoder_source Source> struct decoder_parts {
         return weight({label, ".weight"}, {entries, config.width});
     }
 
-    /// GPT-2 stores its weights as [inputs, units].
-    constexpr tensor linear(tensor x, const name& label, int units, bool biased) const {
+    constexpr bool is_gguf() const { return config.layout == decoder_layout::gguf; }
+
+    /// transformers stores GPT-2's weights as [inputs, units]. Units that `alternate` are put in transformers' order
+    /// before LoRA adds to them, so that adapters and checkpoints do not depend on the layout.
+    constexpr tensor linear(tensor x, const name& label, int units, bool biased, bool alternate = false) const {
         const graph::layer scope(x.graph(), "linear", label);
         const int inputs = x.extent(-1);
-        tensor y = config.family == decoder_family::gpt2 ? matmul(x, weight({label, ".weight"}, {inputs, units}))
-                                                         : dense(x, weight({label, ".weight"}, {units, inputs}));
+        tensor y = config.family == decoder_family::gpt2 && !is_gguf()
+                       ? matmul(x, weight({label, ".weight"}, {inputs, units}))
+                       : dense(x, weight({label, ".weight"}, {units, inputs}));
         if (biased) y = y + weight({label, ".bias"}, {units}, init::zeros);
+        if (alternate) y = flatten(transpose(reshape(y, {batch, -1, config.head_width / 2, 2}), {0, 1, 3, 2}));
         return lora(x, y, label, source.lora_for(label, inputs, units));
     }
 
-    /// Over the last axis. Gemma stores its weights less 1.
+    /// Over the last axis. transformers stores Gemma's weights less 1.
     constexpr tensor norm(tensor x, const name& label) const {
         const shape each{x.extent(-1)};
-        const bool centred = config.family == decoder_family::gemma3;
+        const bool centred = config.family == decoder_family::gemma3 && !is_gguf();
         const tensor gain = weight({label, ".weight"}, each, centred ? init::zeros : init::ones);
         if (config.family != decoder_family::gpt2)
             return rms_norm(x, label, {.epsilon = config.epsilon, .affine = false}) * (centred ? gain + 1 : gain);
@@ -114,7 +119,8 @@ template <decoder_source Source> struct decoder_parts {
         const bool biased = config.attention_bias || config.family == decoder_family::qwen2;
         const bool normalises = config.family == decoder_family::qwen3 || config.family == decoder_family::gemma3;
         const auto project = [&](std::string_view which, int heads) {
-            return by_heads(linear(x, {label, ".", which, "_proj"}, heads * config.head_width, biased));
+            const bool alternate = is_gguf() && config.family == decoder_family::llama && which != "v";
+            return by_heads(linear(x, {label, ".", which, "_proj"}, heads * config.head_width, biased, alternate));
         };
         const auto turned = [&](std::string_view which, int heads) {
             const tensor y = project(which, heads);

@@ -1,4 +1,4 @@
-/// Writes a model's folder again, with an adapter added into its weights.
+/// Writes a model's folder or its GGUF file again, with an adapter added into its weights.
 #pragma once
 
 #include <ingrain/language/adapter.hpp>
@@ -85,12 +85,45 @@ inline std::vector<std::string> companions_of(const language_model& model) {
     return names;
 }
 
+/// One file, however many parts the model has.
+inline status write_merged_gguf(const language_model& model, const adapter& tuned, output_file& target) {
+    const decoder_config& config = model.config();
+    gguf::writer out;
+    for (const auto& [key, each] : model.gguf_files().front().metadata())
+        if (!key.starts_with("split.") && key != "general.alignment" && key != "general.file_type") out.note_copy(each);
+    for (const gguf::file& part : model.gguf_files())
+        for (const gguf::tensor_entry& each : part.tensors()) {
+            const std::string label = gguf::name_in_transformers(config.family, each.name);
+            const auto found = tuned.layers().find(label.substr(0, label.rfind(".weight")));
+            if (found == tuned.layers().end()) {
+                out.add_copy(each);
+                continue;
+            }
+            out.add(each.name, each.shape, [&config, weight = model.find(label), found] {
+                adapter::layer change = found->second;
+                std::ranges::copy(gguf::b_in_gguf(config, found->first, change.b), change.b.data());
+                return merged_values(*weight, change, false);
+            });
+        }
+    return out.write(target);
+}
+
+inline result<std::vector<std::string>> check_merged_gguf(const language_model& model, const std::string& path) {
+    if (model.gguf_files().empty())
+        return file_complaint(path, "a model from a folder is merged into a folder, and not into a GGUF file");
+    if (!is_gguf(path)) return file_complaint(path, "a GGUF model is merged into a file whose name ends in .gguf");
+    for (const std::string& each : model.weight_paths())
+        if (same_file(path, each)) return file_complaint(path, "it is the base model's own; name another file");
+    return gguf::check_export_file(path, "model");
+}
+
 } // namespace detail
 
 /// The files that `save_merged` would write, or why it would refuse. It never writes over the model itself.
 inline result<std::vector<std::string>> files_merged_in(const language_model& model, const std::string& folder) {
-    if (model.folder().empty())
-        return status(failure::invalid_argument, "only a model that was read from a folder can be merged");
+    if (model.path().empty())
+        return status(failure::invalid_argument, "only a model that was read from a folder or a file can be merged");
+    if (model.folder().empty() || is_gguf(folder)) return detail::check_merged_gguf(model, folder);
     std::vector<std::string> names = detail::companions_of(model);
     for (const detail::weight_file& each : model.weight_files()) names.push_back(each.name);
     for (const std::string& each : names)
@@ -99,12 +132,18 @@ inline result<std::vector<std::string>> files_merged_in(const language_model& mo
     return detail::check_export_folder(folder, names);
 }
 
-/// A whole folder that transformers loads, with the model's shards and tokenizer. The adapted weights become float32,
-/// since 16 bits would round away part of what was learnt. No file takes its place before all have been written.
+/// A whole folder that transformers loads, with the model's shards and tokenizer; or, for a GGUF model, a file that
+/// llama.cpp loads. The adapted weights become float32, since fewer bits would round away part of what was learnt. No
+/// file takes its place before all have been written.
 inline status try_save_merged(const language_model& model, const adapter& tuned, const std::string& folder) {
     if (status usable = files_merged_in(model, folder); !usable) return usable;
     if (status usable = tuned.fits(model); !usable) return usable;
     if (status usable = model.unchanged(); !usable) return usable;
+    if (model.folder().empty()) {
+        if (status made = detail::gguf::make_folder_of(folder); !made) return made;
+        output_file file(folder, file_rights{0666, model.weight_paths()});
+        return detail::write_merged_gguf(model, tuned, file);
+    }
     if (status made = detail::make_folder(folder); !made) return made;
 
     std::list<output_file> files;

@@ -6,6 +6,7 @@
 #include <ingrain/language/folder/config_file.hpp>
 #include <ingrain/language/folder/generation_file.hpp>
 #include <ingrain/language/folder/weight_files.hpp>
+#include <ingrain/language/gguf/model_parts.hpp>
 #include <ingrain/train/fingerprint.hpp>
 
 namespace ingrain {
@@ -20,12 +21,13 @@ struct linear_layer {
 /// Its copies share the weights.
 class language_model {
 public:
-    /// A Hugging Face folder: config.json, and safetensors in one file or in shards.
+    /// A GGUF file or the first of its parts; or a Hugging Face folder: config.json, and safetensors in one file or in
+    /// shards.
     static language_model read(const std::string& folder) { return try_read(folder).value(); }
     static result<language_model> try_read(const std::string& folder) {
+        if (is_gguf(folder)) return from_gguf(folder);
         if (std::error_code unknown; !std::filesystem::is_directory(folder, unknown))
-            return detail::file_complaint(folder,
-                                          "it is no folder; a language model is a folder with config.json in it");
+            return detail::file_complaint(folder, "it is no folder with config.json in it, and no GGUF file");
         const std::string path = detail::inside(folder, "config.json");
         if (!detail::is_present(path) && detail::is_present(detail::inside(folder, "adapter_config.json")))
             return detail::file_complaint(folder, "it is an adapter, which needs the folder of its base model too");
@@ -53,6 +55,8 @@ public:
 
     /// Empty unless it was read from one.
     const std::string& folder() const { return state_->folder; }
+    /// The folder or the GGUF file.
+    const std::string& path() const { return state_->path(); }
     const decoder_config& config() const { return state_->config; }
     /// All but the head.
     const std::vector<linear_layer>& linear_layers() const { return state_->linear; }
@@ -61,12 +65,16 @@ public:
 
     /// For a decoder_source. The model must outlive the trainer.
     tensor weight(graph& g, const name& label, const shape& extents) const {
-        return weight_in(state_->tensors, g, label, extents);
+        return weight_in(*state_, g, label, extents);
     }
 
-    /// The folder's settings and end tokens.
+    /// The makers' settings and end tokens.
     generation_options generation() const { return try_generation().value(); }
     result<generation_options> try_generation() const {
+        if (!gguf_files().empty()) {
+            if (status intact = unchanged(); !intact) return intact;
+            return detail::gguf::read_generation(gguf_files().front());
+        }
         if (folder().empty()) return generation_options{};
         std::string path = detail::inside(folder(), "generation_config.json");
         if (!detail::is_present(path)) path = detail::inside(folder(), "config.json");
@@ -92,6 +100,7 @@ public:
         return paths;
     }
     const std::vector<detail::weight_file>& weight_files() const { return state_->files; }
+    const std::vector<detail::gguf::file>& gguf_files() const { return state_->parts; }
 
 private:
     struct state {
@@ -101,17 +110,25 @@ private:
         std::vector<detail::weight_file> files{};
         std::vector<linear_layer> linear{};
         std::uint64_t sample = 0;
+        std::vector<detail::gguf::file> parts{};
+
+        const std::string& path() const { return parts.empty() ? folder : parts.front().path(); }
+        std::string name_in_file(std::string_view label) const {
+            return parts.empty() ? std::string(label) : detail::gguf::name_in_gguf(config.family, label);
+        }
     };
 
     /// Builds the model once, to check its weights and to list its layers.
     struct surveyor {
         state& made;
         fingerprint sample{};
+        std::set<const stored_tensor*> used{};
 
         tensor weight(graph& g, const name& label, const shape& extents, const initializer& /*start*/) {
-            const tensor values = weight_in(made.tensors, g, label, extents);
+            const tensor values = weight_in(made, g, label, extents);
             if (!values) return values;
             const stored_tensor& found = *find_in(made.tensors, label);
+            used.insert(&found);
             const weight_type type = found.type.value_or(weight_type::float32);
             for (isize at = 0; at < std::min<isize>(extents.size(), 256); ++at)
                 sample.add_bits(std::bit_cast<std::uint32_t>(detail::widened(type, found.bytes.data(), at)));
@@ -125,6 +142,18 @@ private:
 
     explicit language_model(state made) : state_(std::make_shared<const state>(std::move(made))) {}
 
+    static result<language_model> from_gguf(const std::string& path) {
+        result<detail::gguf::model_parts> read = detail::gguf::read_model(path);
+        if (!read) return status(read);
+        state made{"", read.value().config, std::move(read.value().tensors)};
+        made.parts = std::move(read.value().files);
+        for (const detail::gguf::file& each : made.parts) {
+            made.files.push_back({each.path(), each.content()});
+            if (each.content().mapping()) each.content().mapping()->release(); // The tokenizer's pages.
+        }
+        return checked(std::move(made));
+    }
+
     static const stored_tensor* find_in(const stored_tensors& tensors, std::string_view label) {
         auto found = tensors.find(label);
         if (found == tensors.end() && !label.starts_with("lm_head"))
@@ -132,17 +161,17 @@ private:
         return found == tensors.end() ? nullptr : &found->second;
     }
 
-    static tensor weight_in(const stored_tensors& tensors, graph& g, const name& label, const shape& extents) {
-        const stored_tensor* const found = find_in(tensors, label);
+    static tensor weight_in(const state& made, graph& g, const name& label, const shape& extents) {
+        const stored_tensor* const found = find_in(made.tensors, label);
         if (found == nullptr) {
-            g.require(false, "its weights lack '", label, "'");
+            g.require(false, "its weights lack '", made.name_in_file(label), "'");
         } else if (!found->type) {
             g.require(false, "'", label, "' is not stored as float32, bfloat16 or float16");
         } else if (g.require(std::equal(found->shape.begin(), found->shape.end(), extents.extents,
                                         extents.extents + extents.rank,
                                         [](std::size_t a, int b) { return std::cmp_equal(a, b); }),
-                             "'", label, "' is ", detail::describe_list(found->shape), "; its config makes it ",
-                             extents)) {
+                             "'", made.name_in_file(label), "' is ", detail::describe_list(found->shape),
+                             made.parts.empty() ? "; its config makes it " : "; its metadata makes it ", extents)) {
             return stored_weight(g, extents, *found->type, found->bytes);
         }
         return g.nothing();
@@ -176,8 +205,14 @@ private:
         surveyor source{made};
         decoder(g, made.config, source);
         if (tables.failed())
-            return made.folder.empty() ? status(failure::invalid_argument, tables.error)
-                                       : detail::file_complaint(made.folder, tables.error);
+            return made.path().empty() ? status(failure::invalid_argument, tables.error)
+                                       : detail::file_complaint(made.path(), tables.error);
+        // In GGUF, it is the tensors that say what a model has.
+        for (const auto& [label, each] : made.tensors)
+            if (!made.parts.empty() && !source.used.contains(&each))
+                return detail::file_complaint(made.path(), "it has the tensor '",
+                                              detail::printable_name(made.name_in_file(label)),
+                                              "', for which this model has no place");
         made.sample = source.sample.value();
         return language_model(std::move(made));
     }

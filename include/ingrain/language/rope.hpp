@@ -3,6 +3,7 @@
 
 #include <ingrain/ops/all.hpp>
 
+#include <array>
 #include <numbers>
 
 namespace ingrain {
@@ -21,7 +22,8 @@ struct rope_options {
     double slow = 0;
     double fast = 0;
     double context = 0;
-    double amplitude = 1; ///< A factor on the sines and cosines.
+    double amplitude = 1;              ///< A factor on the sines and cosines.
+    std::array<float, 128> divisors{}; ///< Of each pair's frequency, after all that; 0 is none. GGUF has Llama 3's so.
 };
 
 /// What `rotary` takes.
@@ -67,7 +69,9 @@ constexpr rope_angles angles_at(tensor positions, const name& label, int width, 
     for (double period = 1; frequencies.size() < width / 2; period *= ratio) {
         // Rounded where transformers rounds, since a far position magnifies the last bit.
         const double own = 1 / static_cast<float>(period), slowed = detail::slowed_share(rope, frequencies.size(), own);
-        frequencies.add(own * (1 - slowed) + own / rope.factor * slowed);
+        const auto pair = static_cast<std::size_t>(frequencies.size());
+        const double divisor = pair < rope.divisors.size() && rope.divisors[pair] > 0 ? double{rope.divisors[pair]} : 1;
+        frequencies.add((own * (1 - slowed) + own / rope.factor * slowed) / divisor);
     }
     const tensor angles =
         reshape(cast(positions, dtype::real), positions.shape().batched ? shape{batch, 1} : shape{-1, 1}) *

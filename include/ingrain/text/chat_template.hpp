@@ -36,8 +36,9 @@ struct format_parts {
 
     status has_template() const {
         if (templates) return {};
-        return file_complaint(folder,
-                              "the model has no chat template, in chat_template.jinja or tokenizer_config.json");
+        return file_complaint(folder, "the model has no chat template, in ",
+                              is_gguf(folder) ? "'tokenizer.chat_template'"
+                                              : "chat_template.jinja or tokenizer_config.json");
     }
 };
 
@@ -46,7 +47,8 @@ struct format_parts {
 /// Gives the text of transformers' `apply_chat_template`. A template that shows the date shows that of its reading.
 class chat_template {
 public:
-    /// From chat_template.jinja, or else from tokenizer_config.json. Nothing if the model has none.
+    /// From a GGUF file, or from a folder's chat_template.jinja or else its tokenizer_config.json. Nothing if the model
+    /// has none.
     static result<std::optional<chat_template>> try_read(const std::string& folder) {
         result<std::optional<detail::chat::template_set>> found = detail::chat::template_set::read(folder);
         if (!found) return status(found);

@@ -1,7 +1,9 @@
-/// Hugging Face tokenizers: text to ids and back. Needs nlohmann/json, PCRE2 and utf8proc.
+/// The tokenizers of Hugging Face folders and of GGUF files: text to ids and back. Needs nlohmann/json, PCRE2 and
+/// utf8proc.
 #pragma once
 
 #include <ingrain/text/tokenizer/bundle.hpp>
+#include <ingrain/text/tokenizer/gguf_recipe.hpp>
 
 namespace ingrain {
 
@@ -33,9 +35,12 @@ public:
     explicit tokenizer(std::shared_ptr<const detail::tokenizing::pipeline> assembled)
         : pipeline_(std::move(assembled)) {}
 
-    /// `path` is a model's folder or a tokenizer.json. The files beside it count as they do for AutoTokenizer.
+    /// `path` is a GGUF file, a model's folder or a tokenizer.json. The files beside that count as they do for
+    /// AutoTokenizer.
     static result<tokenizer> try_read(const std::string& path) {
-        auto made = detail::tokenizing::folder_reader::read(detail::tokenizing::tokenizer_paths::at(path));
+        auto made = is_gguf(path)
+                        ? detail::tokenizing::gguf_reader::read(path)
+                        : detail::tokenizing::folder_reader::read(detail::tokenizing::tokenizer_paths::at(path));
         if (!made) return status(made);
         return tokenizer(std::move(made).value());
     }
@@ -43,6 +48,9 @@ public:
 
     /// All that try_read(path) reads, as one JSON object from the files' names to their texts.
     static result<std::string> try_bundle(const std::string& path) {
+        if (is_gguf(path))
+            return detail::file_complaint(
+                path, "a GGUF file's tokenizer cannot be put into another model; name a folder or a tokenizer.json");
         if (const result<tokenizer> sound = try_read(path); !sound) return status(sound);
         return detail::tokenizing::bundle_of(detail::tokenizing::tokenizer_paths::at(path));
     }
@@ -97,7 +105,8 @@ public:
     /// One more than the highest id, added tokens included.
     std::size_t size() const { return pipeline_->size(); }
 
-    /// model_max_length if it is a real one, or else the length at which tokenizer.json truncates.
+    /// model_max_length if it is a real one, or else the length at which tokenizer.json truncates. For a GGUF file, the
+    /// model's context_length.
     std::optional<int> max_length() const { return pipeline_->batches().max_length; }
 
 private:

@@ -34,7 +34,7 @@ inline nlohmann::json peft_config(const language_model& model, int rank, double 
     const bool whole = alpha == std::trunc(alpha) && alpha < 1e9; // as peft's own type for it is
     return {{"peft_type", "LORA"},
             {"task_type", "CAUSAL_LM"},
-            {"base_model_name_or_path", model.folder()},
+            {"base_model_name_or_path", model.path()},
             {"inference_mode", true},
             {"r", rank},
             {"lora_alpha", whole ? nlohmann::json(static_cast<int>(alpha)) : nlohmann::json(alpha)},

@@ -27,10 +27,8 @@ inline status make_folder(const std::string& folder) {
     return problem ? file_complaint(folder, "cannot make this folder: ", problem.message()) : status{};
 }
 
-/// Returns the paths of these files. It refuses a folder with others that a loader would take in their place, or
-/// beside them, and it changes nothing.
-inline result<std::vector<std::string>> check_export_folder(const std::string& folder,
-                                                            const std::vector<std::string>& files) {
+/// Whether the folder can be made, if it is not there, and written into.
+inline status check_folder_to_be(const std::string& folder) {
     namespace fs = std::filesystem;
     std::error_code unknown;
     fs::path existing = fs::absolute(folder, unknown);
@@ -39,7 +37,21 @@ inline result<std::vector<std::string>> check_export_folder(const std::string& f
         return file_complaint(folder, "it must be a folder, and ", existing.filename().native(), " is not one");
     if (::access(existing.c_str(), W_OK | X_OK) != 0)
         return file_complaint(folder, "cannot write there: ", system_message());
+    return {};
+}
 
+/// Of a path that is taken. A hub's cache links each file to a blob that other folders may share.
+inline status check_replaceable(const std::string& path, std::string_view to_rename) {
+    if (std::error_code unknown; !std::filesystem::is_regular_file(std::filesystem::symlink_status(path, unknown)))
+        return file_complaint(path, "it is a link or no plain file, and is not written over; name another ", to_rename);
+    return output_file(path).state();
+}
+
+/// Returns the paths of these files. It refuses a folder with others that a loader would take in their place, or
+/// beside them, and it changes nothing.
+inline result<std::vector<std::string>> check_export_folder(const std::string& folder,
+                                                            const std::vector<std::string>& files) {
+    if (status usable = check_folder_to_be(folder); !usable) return usable;
     std::vector<std::string> rivals{"config.json", "adapter_config.json", whole_weights, weight_index}, paths;
     if (std::ranges::count(files, "config.json") > 0)
         rivals.insert(rivals.end(), std::begin(companion_files), std::end(companion_files));
@@ -50,10 +62,7 @@ inline result<std::vector<std::string>> check_export_folder(const std::string& f
     for (const std::string& each : files) {
         const std::string& path = paths.emplace_back(inside(folder, each));
         if (!is_present(path)) continue;
-        // A hub's cache links each file to a blob that other folders may share.
-        if (!fs::is_regular_file(fs::symlink_status(path, unknown)))
-            return file_complaint(path, "it is a link or no plain file, and is not written over; name another folder");
-        if (const status writable = output_file(path).state(); !writable) return writable;
+        if (status usable = check_replaceable(path, "folder"); !usable) return usable;
     }
     return paths;
 }

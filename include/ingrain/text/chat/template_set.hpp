@@ -48,8 +48,9 @@ public:
     /// A template that cannot be parsed is no failure here: it fails each rendering that needs it.
     static result<std::optional<template_set>> read(const std::string& folder) {
         template_set set;
-        if (status found = set.read_files(folder); !found) return found;
-        if (set.templates_.empty())
+        const bool one_file = is_gguf(folder);
+        if (status found = one_file ? set.read_gguf(folder) : set.read_files(folder); !found) return found;
+        if (set.templates_.empty() && !one_file)
             if (status found = set.read_config(folder + "/tokenizer_config.json"); !found) return found;
         if (set.templates_.empty()) return std::optional<template_set>();
         const std::time_t clock = std::time(nullptr);
@@ -143,6 +144,25 @@ private:
             result<file_bytes> bytes = read_file(folder + file, most_template_bytes);
             if (!bytes) return bytes;
             add(label, as_text(bytes.value()), folder + file);
+        }
+        return {};
+    }
+
+    status read_gguf(const std::string& path) {
+        result<gguf::file> file = gguf::file::open(path);
+        if (!file) return file;
+        for (const auto& [label, key] : {std::pair{"default", "tokenizer.chat_template"},
+                                         std::pair{"tool_use", "tokenizer.chat_template.tool_use"}}) {
+            const gguf::value* const given = file.value().find(key);
+            if (given == nullptr) continue;
+            if (given->is_list || given->type != gguf::kind::string)
+                return file_complaint(path, "'", key, "' is no string");
+            const std::string_view source = gguf::cursor(given->elements).string();
+            if (source.find('{') != source.npos)
+                add(label, source, path);
+            else if (!source.empty()) // llama.cpp has templates of its own, which a file may name.
+                templates_[label] = {
+                    file_complaint(path, "'", key, "' is '", printable_name(source), "', which is no Jinja")};
         }
         return {};
     }

@@ -30,6 +30,12 @@ private:
     std::vector<std::uint32_t> ends_{0};
 };
 
+/// Such as <0xE2>.
+inline text<8> fallback_spelling(std::size_t byte) {
+    constexpr std::string_view digits = "0123456789ABCDEF";
+    return {"<0x", digits[byte / 16], digits[byte % 16], ">"};
+}
+
 struct byte_pair_settings {
     merge_list merges;
     std::optional<std::string> unknown; ///< Without it, a character that cannot be spelled is dropped.
@@ -58,11 +64,8 @@ public:
                           "' is not in the vocabulary");
         for (std::size_t code = 0; code < model.letters_.size(); ++code)
             model.letters_[code] = words.find(spelled(static_cast<code_point>(code)));
-        constexpr std::string_view digits = "0123456789ABCDEF";
         for (std::size_t byte = 0; byte < 256; ++byte)
-            model.bytes_[byte] = settings.byte_fallback
-                                     ? words.find(text<8>{"<0x", digits[byte / 16], digits[byte % 16], ">"})
-                                     : no_token;
+            model.bytes_[byte] = settings.byte_fallback ? words.find(fallback_spelling(byte)) : no_token;
         if (status ranked = model.rank_merges(settings.merges, words); !ranked) return ranked;
         return model;
     }

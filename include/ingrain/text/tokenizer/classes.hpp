@@ -85,8 +85,7 @@ inline json class_pipeline(tokenizer_class kind, const json_fields& in, const js
                                                                     {"type": "ByteLevel", "use_regex": false}]},
             "decoder": {"type": "ByteLevel"}})");
         json& steps = tree["pre_tokenizer"]["pretokenizers"];
-        steps.front()["pattern"]["Regex"] = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N})"
-                                            R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+        steps.front()["pattern"]["Regex"] = qwen2_words;
         steps.back()["add_prefix_space"] = prefix_space;
     } else if (kind == tokenizer_class::bert) {
         tree = json_of(R"({"model": {"type": "WordPiece"}, "normalizer": {"type": "BertNormalizer"},

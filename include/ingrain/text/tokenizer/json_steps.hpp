@@ -4,6 +4,7 @@
 #include <ingrain/text/tokenizer/json_file.hpp>
 #include <ingrain/text/tokenizer/oniguruma.hpp>
 #include <ingrain/text/tokenizer/steps.hpp>
+#include <ingrain/text/tokenizer/word_patterns.hpp>
 
 namespace ingrain::detail::tokenizing {
 
@@ -108,10 +109,7 @@ private:
     void byte_level(const json& node) {
         if (in_.flag(node, "add_prefix_space", true))
             steps_.emplace_back(add_prefix{" ", add_prefix::where::if_missing});
-        if (in_.flag(node, "use_regex", true))
-            split(oniguruma_pattern::compile(
-                      R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)"),
-                  isolated);
+        if (in_.flag(node, "use_regex", true)) split(oniguruma_pattern::compile(gpt2_words), isolated);
         steps_.emplace_back(spell_bytes{});
     }
 

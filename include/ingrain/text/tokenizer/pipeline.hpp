@@ -7,6 +7,7 @@
 #include <ingrain/text/tokenizer/byte_pairs.hpp>
 #include <ingrain/text/tokenizer/decoders.hpp>
 #include <ingrain/text/tokenizer/oniguruma.hpp>
+#include <ingrain/text/tokenizer/scored_pieces.hpp>
 #include <ingrain/text/tokenizer/steps.hpp>
 #include <ingrain/text/tokenizer/word_pieces.hpp>
 
@@ -27,7 +28,7 @@ struct batching {
 /// What a reader fills in. All its text is UTF-8.
 struct recipe {
     vocabulary words; ///< Not yet sealed.
-    std::variant<byte_pair_settings, word_piece_settings> model;
+    std::variant<byte_pair_settings, word_piece_settings, scored_pieces> model;
     std::vector<text_step> normalizer; ///< Without splits.
     std::vector<text_step> pre_tokenizer;
     std::vector<decoder_step> decoder;
@@ -84,6 +85,8 @@ public:
                 pairs->encode(word.letters, words_, work, parts);
             else if (const auto* pieces = std::get_if<word_pieces>(&model_))
                 pieces->encode(word.letters, words_, parts);
+            else if (const auto* scored = std::get_if<scored_pieces>(&model_))
+                scored->encode(word.letters, words_, parts);
             std::size_t begin = 0;
             for (const word_part& part : parts)
                 on_token(part.id, word.origin_of(std::exchange(begin, part.end), part.end));
@@ -183,6 +186,7 @@ private:
         };
         if (const auto* pairs = std::get_if<byte_pair_settings>(&parts.model))
             return take(byte_pairs::make(*pairs, words_));
+        if (auto* scored = std::get_if<scored_pieces>(&parts.model)) return take(result(std::move(*scored)));
         return take(word_pieces::make(std::get<word_piece_settings>(parts.model), words_));
     }
 
@@ -241,7 +245,7 @@ private:
     }
 
     vocabulary words_;
-    std::variant<byte_pairs, word_pieces> model_;
+    std::variant<byte_pairs, word_pieces, scored_pieces> model_;
     std::vector<text_step> normalizer_, pre_tokenizer_;
     std::vector<decoder_step> decoder_;
     std::map<token, kept_token> added_;
