@@ -3,6 +3,10 @@
 
 #include <cstdlib>
 
+#ifdef WIDER_KERNELS
+#include <cpuid.h>
+#endif
+
 using kernel_getter = void(const ingrain::runtime::any_optimizer&, ingrain::detail::kernel_set<float>&);
 extern "C" kernel_getter ingrain_kernels_baseline, ingrain_kernels_avx2, ingrain_kernels_avx512;
 
@@ -18,7 +22,9 @@ struct instruction_set {
 instruction_set widest_allowed() {
 #ifdef WIDER_KERNELS
     __builtin_cpu_init();
-    const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    unsigned unused = 0, features = 0; // Older releases of clang have no name for F16C.
+    __get_cpuid(1, &unused, &unused, &features, &unused);
+    const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (features & bit_F16C) != 0;
     const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                         __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
                         __builtin_cpu_supports("avx512vl");

@@ -3,7 +3,7 @@
 instruction_sets = {'baseline': []}
 objcopy = find_program('objcopy', required: false)
 if host_machine.cpu_family() == 'x86_64' and host_machine.system() not in ['darwin', 'windows'] and objcopy.found()
-  avx2 = ['-mavx2', '-mfma']
+  avx2 = ['-mavx2', '-mfma', '-mf16c']
   instruction_sets += {
     'avx2': avx2,
     'avx512': avx2 + ['-mavx512f', '-mavx512bw', '-mavx512cd', '-mavx512dq', '-mavx512vl'],

@@ -1,4 +1,5 @@
 /// Weights in their stored types, and the fused head: cpu against the reference, across the edges of tiles and blocks.
+#include "support/fixture.hpp"
 #include "support/kernel_tester.hpp"
 
 #include <bit>
@@ -9,8 +10,32 @@ namespace ig = ingrain;
 using support::cases;
 using enum ig::weight_type;
 
+constexpr std::pair<ig::weight_type, const char*> block_types[] = {{q8_0, "q8_0"}, {q4_0, "q4_0"}, {q4_1, "q4_1"},
+                                                                   {q5_0, "q5_0"}, {q5_1, "q5_1"}, {q4_k, "q4_k"},
+                                                                   {q5_k, "q5_k"}, {q6_k, "q6_k"}};
+
+/// Any bits, but with scales that keep the elements small.
+std::span<const std::byte> random_blocks(ig::weight_type type, ig::isize count) {
+    static std::map<ig::weight_type, std::vector<std::byte>> all;
+    std::vector<std::byte>& made = all[type];
+    if (made.empty()) {
+        const ig::detail::random_stream draws(4);
+        const auto size = static_cast<std::uint64_t>(ig::bytes_of(type, ig::block_size_of(type)));
+        made.emplace_back();
+        for (std::uint64_t at = 0; at < 40'000; ++at) {
+            const std::uint64_t place = at % size, bits = draws.bits(at);
+            const bool top = type == q6_k ? place == 209
+                                          : place == 1 || (place == 3 && ig::detail::block_layout_of(type).has_offset);
+            made.push_back(static_cast<std::byte>(!top ? bits : (bits & 0x87U) + (size < 100 ? 0x14 : 0)));
+        }
+    }
+    REQUIRE(ig::bytes_of(type, count) < std::ssize(made));
+    return std::span(made).subspan(1, static_cast<std::size_t>(ig::bytes_of(type, count)));
+}
+
 /// Numbers from -1 to 1, at an odd address.
 std::span<const std::byte> random_bytes(ig::weight_type type, ig::isize count) {
+    if (ig::block_size_of(type) > 1) return random_blocks(type, count);
     static const auto all = [] {
         std::array<std::vector<std::byte>, 3> made;
         const ig::detail::random_stream draws(3);
@@ -58,6 +83,20 @@ struct products {
     }
 };
 
+struct block_products {
+    static void build(ig::graph& g) {
+        cases all(g);
+        for (const auto& [type, label] : block_types) {
+            const int row = ig::block_size_of(type) == 32 ? 96 : 256;
+            all.check(ig::dense(all.source({row}), stored(g, {19, row}, type)));
+            const ig::tensor x = all.source({2, row}), table = stored(g, {3, row}, type);
+            all.check(x * ig::gather(table, ig::arange(g, 2)) + ig::mean(table));
+        }
+        all.check(ig::dense(all.source({800}), stored(g, {17, 800}, q5_0)) * 0.1);
+        all.check(ig::matmul(all.source({17}), stored(g, {17, 1280}, q4_k)) * 0.1);
+    }
+};
+
 struct heads {
     static void build(ig::graph& g) {
         cases all(g);
@@ -67,12 +106,15 @@ struct heads {
         };
         add(4, stored(g, {259, 5}, bfloat16));
         add(2, stored(g, {7, 66}, float16));
+        add(3, stored(g, {131, 32}, q8_0));
+        add(2, stored(g, {9, 256}, q6_k));
         add(4, g.parameter("wide", {131, 3}, ig::init::uniform(-9, 9)));
         add(150, g.parameter("long", {5, 17}, ig::init::uniform(-1, 1)));
     }
 };
 
 TEST_CASE("cpu products with stored weights match the reference") { support::check_kernels<products, 7>(); }
+TEST_CASE("cpu products with blocks match the reference") { support::check_kernels<block_products, 7>(); }
 TEST_CASE("the cpu's fused head matches the reference") { support::check_kernels<heads, 3>(); }
 
 TEST_CASE("a stored weight and a fused head give what parameters and whole logits give") {
@@ -117,6 +159,31 @@ TEST_CASE("every float16 widens exactly") {
     CHECK(predictor.memory_bytes() >= predictor.bytes(ig::region::workspace) + (2 << 16));
 }
 
+TEST_CASE("blocks widen to the bits that gguf gives") {
+    const support::fixture all("ggml_blocks");
+    for (const auto& each : block_types) {
+        const ig::weight_type type = each.first;
+        const support::fixture own = all.under(each.second);
+        const support::numbers& expected = own["widened"];
+        const std::vector<std::uint8_t> stored_bytes(own["bytes"].begin(), own["bytes"].end());
+        const std::span<const std::byte> bytes = std::as_bytes(std::span(stored_bytes));
+        const int rows = 2, width = static_cast<int>(expected.size()) / rows;
+        support::cpu_predictor predictor([&](ig::graph& g) {
+            const ig::tensor weight = ig::stored_weight(g, {rows, width}, type, bytes);
+            g.output("whole", weight);
+            g.output("by_panels", ig::matmul(g.input("x", {3, rows}), weight));
+        });
+        predictor.predict(std::vector{1.0F, 0.0F, 0.0F, 1.0F, 0.0F, 0.0F});
+        support::numbers one_by_one, by_panels = support::flat(support::output_of(predictor, 1));
+        for (int at = 0; at < rows * width; ++at) one_by_one.push_back(ig::detail::widened(type, bytes.data(), at));
+        by_panels.resize(expected.size());
+        INFO(std::string(each.second));
+        CHECK(support::same_bits(one_by_one, expected));
+        CHECK(support::same_bits(support::flat(support::output_of(predictor, 0)), expected));
+        CHECK(by_panels == expected); // A sum loses the sign of a zero.
+    }
+}
+
 TEST_CASE("a label outside the fused head, and bytes of the wrong size, are refused") {
     support::cpu_trainer trainer([](ig::graph& g) {
         const ig::tensor x = ig::dense(g.input("x", {ig::batch, 2}), "layer", {.units = 3});
@@ -128,6 +195,9 @@ TEST_CASE("a label outside the fused head, and bytes of the wrong size, are refu
     const auto made = support::cpu_predictor::try_create(
         [](ig::graph& g) { g.output("y", ig::stored_weight(g, {3, 2}, float32, random_bytes(float16, 6))); });
     CHECK(made.message() == "stored_weight: [3, 2] takes 24 bytes in this type, and 12 are given");
+    const auto cut = support::cpu_predictor::try_create(
+        [](ig::graph& g) { g.output("y", ig::stored_weight(g, {32, 3}, q8_0, random_bytes(q8_0, 96))); });
+    CHECK(cut.message() == "stored_weight: the rows of [32, 3] are no whole number of this type's blocks of 32");
 }
 
 } // namespace kernel_stored_test

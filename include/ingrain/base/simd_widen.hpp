@@ -23,6 +23,10 @@ INGRAIN_INLINE Value widen(const std::byte* source, isize count = lanes<Value>) 
             if constexpr (Type == weight_type::float16) return _mm512_maskz_cvtph_ps(0xffff, __m256i(stored));
             return Value(floats(words(_mm512_maskz_cvtepu16_epi32(0xffff, __m256i(stored))) << 16U));
 #endif
+#ifdef __F16C__
+        } else if constexpr (lanes<Value> == 8 && Type == weight_type::float16) {
+            return _mm256_cvtph_ps(__m128i(stored));
+#endif
 #ifdef __AVX2__
         } else if constexpr (lanes<Value> == 8 && Type == weight_type::bfloat16) {
             return Value(floats(words(_mm256_cvtepu16_epi32(__m128i(stored))) << 16U));
@@ -33,6 +37,15 @@ INGRAIN_INLINE Value widen(const std::byte* source, isize count = lanes<Value>) 
             return Value(ingrain::detail::widen_float16<floats>(__builtin_convertvector(stored, words)));
         }
     }
+}
+
+/// One float16, in every lane.
+template <value Value> INGRAIN_INLINE Value splat_float16(const std::byte* source) {
+#ifdef __F16C__
+    if constexpr (lanes<Value> == 8)
+        return _mm256_cvtph_ps(_mm_set1_epi16(ingrain::detail::number_at<std::int16_t>(source)));
+#endif
+    return splat<Value>(ingrain::detail::float16_at(source));
 }
 
 } // namespace ingrain::simd

@@ -58,8 +58,18 @@ template <std::copyable Number> INGRAIN_INLINE Number number_at(const std::byte*
     return number;
 }
 
+/// The processors' own conversions do not flush denormals either.
 INGRAIN_INLINE float float16_at(const std::byte* place) {
+#ifdef __F16C__
+    using halves = short __attribute__((vector_size(16)));
+    return __builtin_ia32_vcvtph2ps(halves{} + number_at<short>(place))[0];
+#elif defined(__aarch64__)
+    __fp16 half;
+    std::memcpy(&half, place, sizeof half);
+    return static_cast<float>(half);
+#else
     return widen_float16<float>(std::uint32_t{number_at<std::uint16_t>(place)});
+#endif
 }
 
 /// Where the parts of a block start, in bytes. An element is scale * (code - zero), plus an offset if it has one.

@@ -51,6 +51,9 @@ template <> struct registry<id_of<ops::stored_gather>> : registered<ops::stored_
 inline tensor stored_weight(graph& g, const shape& extents, weight_type type, std::span<const std::byte> bytes) {
     const graph::layer scope(g, "stored_weight");
     if (!g.require(!extents.batched, "it cannot have a batch axis")) return g.nothing();
+    if (const isize block = block_size_of(type), row = extents.rank > 0 ? extents[-1] : 1;
+        !g.require(row % block == 0, "the rows of ", extents, " are no whole number of this type's blocks of ", block))
+        return g.nothing();
     detail::program& p = detail::internals::tables(g);
     const int source = p.add_tensor({.shape = extents,
                                      .element = dtype::byte,

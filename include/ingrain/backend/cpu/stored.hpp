@@ -7,6 +7,7 @@
 
 #include <ingrain/backend/cpu/epilogue.hpp>
 #include <ingrain/backend/cpu/merged_axes.hpp>
+#include <ingrain/backend/cpu/stored_panels.hpp>
 #include <ingrain/backend/cpu/stored_vector.hpp>
 #include <ingrain/ops/stored.hpp>
 
@@ -59,10 +60,12 @@ template <simd::value Value> struct stored_product_kernels {
         const isize count = divide_up(columns, panels::width);
 
         if (rows < least_rows) {
-            const interval own = c.worker.share(count);
-            for (isize first = own.begin * panels::width; first < own.end * panels::width; first += sum_floats)
+            const isize unit = greater(panels::width, transposed ? 1 : block_size_of(b.type)),
+                        most = sum_floats - sum_floats % unit;
+            const interval own = c.worker.share(divide_up(columns, unit));
+            for (isize first = own.begin * unit; first < own.end * unit; first += most)
                 for (isize row = 0; row < rows; ++row) {
-                    const interval part = columns_from(first, lesser(sum_floats, own.end * panels::width - first));
+                    const interval part = columns_from(first, lesser(most, own.end * unit - first));
                     stored_vector<Value>::multiply(x + row * depth, b, depth, part, sums);
                     emit(row, part, sums);
                 }

@@ -6,50 +6,10 @@
 ///     micro-kernel, which prefetches its share of the next block
 #pragma once
 
+#include <ingrain/backend/cpu/stored_matrix.hpp>
 #include <ingrain/backend/cpu/tile.hpp>
-#include <ingrain/base/simd_widen.hpp>
 
 namespace ingrain::detail::cpu {
-
-/// The right operand of a product: [depth, columns] or, if it is transposed, [columns, depth].
-struct stored_matrix {
-    const std::byte* data = nullptr;
-    weight_type type = weight_type::float32;
-    isize pitch = 0; ///< Elements from one stored row to the next.
-    bool transposed = false;
-
-    INGRAIN_INLINE const std::byte* at(isize row, isize column) const {
-        return data + bytes_of(type, row * pitch + column);
-    }
-};
-
-/// Part of such an operand.
-struct stored_block {
-    interval depth;
-    interval columns;
-};
-
-template <generic_lambda Body> INGRAIN_INLINE void with_weight_type(weight_type type, const Body& body) {
-    with_constant<weight_type::float32, weight_type::bfloat16, weight_type::float16>(type, body);
-}
-
-/// Fills whole vectors of `target`, with zeros beyond `size`.
-template <simd::value Value, weight_type Type>
-INGRAIN_INLINE void widen_padded(const std::byte* source, isize size, float* target) {
-    simd::for_each_vector<Value>(size, [=](isize at, isize count) INGRAIN_INLINE_LAMBDA {
-        simd::store(target + at, simd::widen<Value, Type>(source + bytes_of(Type, at), count));
-    });
-}
-
-/// Writes exactly `size` floats.
-template <simd::value Value>
-INGRAIN_NOINLINE void widen_run(weight_type type, const std::byte* source, isize size, float* target) {
-    with_weight_type(type, [&]<weight_type Type>() INGRAIN_INLINE_LAMBDA {
-        simd::for_each_vector<Value>(size, [=](isize at, isize count) INGRAIN_INLINE_LAMBDA {
-            simd::store(target + at, simd::widen<Value, Type>(source + bytes_of(Type, at), count), count);
-        });
-    });
-}
 
 /// Hands out the cache lines of a block in order, some for each call of the micro-kernel.
 class block_lines {
@@ -62,7 +22,7 @@ public:
         row_ = reinterpret_cast<std::uintptr_t>(b.data) +
                static_cast<std::uintptr_t>(bytes_of(b.type, rows.begin * b.pitch + run.begin));
         pitch_ = bytes_of(b.type, b.pitch);
-        bytes_ = bytes_of(b.type, run.size());
+        bytes_ = bytes_of(b.type, round_up(run.size(), block_size_of(b.type)));
         share_ = bounded(divide_up(rows.size() * (divide_up(bytes_, memory_alignment) + 1), calls), 1, most);
     }
 
@@ -98,7 +58,8 @@ template <simd::value Value> struct stored_panels {
     INGRAIN_INLINE static void multiply(const float* a, const Offset& offset_of, isize step, isize rows,
                                         const stored_matrix& b, const stored_block& part, stored_block next,
                                         float* panel, float* sums, const Done& done) {
-        const isize block = round_up(divide_up(part.depth.size(), divide_up(part.depth.size(), most_depth)), lanes);
+        const isize block = round_up(divide_up(part.depth.size(), divide_up(part.depth.size(), most_depth)),
+                                     greater(lanes, block_size_of(b.type)));
         next.depth.end = lesser(next.depth.end, next.depth.begin + block);
         INGRAIN_ROLLED
         for (isize first = part.depth.begin; first < part.depth.end; first += block) {
@@ -160,7 +121,9 @@ private:
     INGRAIN_NOINLINE static void pack(const stored_matrix& b, const stored_block& block, float* panel) {
         const isize depth = block.depth.size(), columns = block.columns.size();
         if (columns < width) simd::fill<Value>(panel, depth * width);
-        with_weight_type(b.type, [&]<weight_type Type>() INGRAIN_INLINE_LAMBDA {
+        if (b.has_blocks() && b.transposed) return transpose_blocks(b, block, panel);
+        if (b.has_blocks()) return widen_columns<Value, width>(b, block.depth, block.columns, panel);
+        with_float_type(b.type, [&]<weight_type Type>() INGRAIN_INLINE_LAMBDA {
             const isize pitch = bytes_of(Type, b.pitch);
             if (b.transposed) {
                 const std::byte* const source = b.at(block.columns.begin, block.depth.begin);
@@ -173,6 +136,22 @@ private:
                     widen_padded<Value, Type>(source + k * pitch, columns, panel + k * width);
             }
         });
+    }
+
+    /// The rows of a strip are widened into L1, and transposed from there.
+    INGRAIN_NOINLINE static void transpose_blocks(const stored_matrix& b, const stored_block& block, float* panel) {
+        constexpr isize most = 256;
+        alignas(memory_alignment) float strip[static_cast<std::size_t>(lanes * most)];
+        for (isize column = 0; column < block.columns.size(); column += lanes)
+            for (isize k = 0; k < block.depth.size(); k += most) {
+                const isize rows = lesser(lanes, block.columns.size() - column),
+                            depth = lesser(most, block.depth.size() - k);
+                for (isize row = 0; row < rows; ++row)
+                    widen_run<Value>(b.type, b.at(block.columns.begin + column + row, block.depth.begin + k), depth,
+                                     strip + row * most);
+                transpose_strip<weight_type::float32>(reinterpret_cast<const std::byte*>(strip), most * float_bytes,
+                                                      rows, depth, panel + k * width + column);
+            }
     }
 
     /// At most `lanes` stored rows become columns of the panel.
