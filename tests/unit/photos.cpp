@@ -113,6 +113,18 @@ TEST_CASE("a broken photo is named, and the others are counted") {
     check_failure(photos.gather(indices{4}, pixels.data()), {"no sample 4"});
 }
 
+TEST_CASE("a limit on the size of files keeps frames off the disk, and changes no pixel") {
+    const indices chosen{0, 1, 2, 3};
+    const std::vector<float> wanted = pixels_of(ig::photo_files(kinds(), small), chosen);
+    rlimit usual{};
+    REQUIRE(getrlimit(RLIMIT_FSIZE, &usual) == 0);
+    const rlimit none{0, usual.rlim_max};
+    REQUIRE(setrlimit(RLIMIT_FSIZE, &none) == 0);
+    const std::vector<float> limited = pixels_of(ig::photo_files(kinds(), small), chosen);
+    REQUIRE(setrlimit(RLIMIT_FSIZE, &usual) == 0);
+    CHECK(limited == wanted);
+}
+
 TEST_CASE("the fingerprint is of the contents in their order") {
     const photo_folder folder({"copy.png"});
     const auto of = [](const names& paths) { return ig::photo_files(paths, small).check(); };

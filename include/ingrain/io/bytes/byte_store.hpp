@@ -3,6 +3,8 @@
 
 #include <ingrain/io/bytes/stored_file.hpp>
 
+#include <sys/resource.h>
+
 #include <cstdlib>
 
 namespace ingrain {
@@ -60,6 +62,12 @@ inline descriptor nameless_file(const std::string& folder) {
     descriptor file(::mkostemp(path.data(), O_CLOEXEC));
     if (file) ::unlink(path.c_str());
     return file;
+}
+
+/// A write past this would end the process.
+inline std::uint64_t largest_file() {
+    rlimit most{};
+    return ::getrlimit(RLIMIT_FSIZE, &most) == 0 ? most.rlim_cur : 0;
 }
 
 /// Collects numbers that had to be unpacked, parsed or reordered. Past the limit they go to a nameless file.

@@ -3,7 +3,6 @@
 
 #include <ingrain/io/bytes/byte_store.hpp>
 
-#include <sys/resource.h>
 #include <sys/statvfs.h>
 
 namespace ingrain::detail {
@@ -51,12 +50,6 @@ public:
     }
 
 private:
-    /// A write past this would end the process.
-    static std::uint64_t largest_file() {
-        rlimit most{};
-        return ::getrlimit(RLIMIT_FSIZE, &most) == 0 ? most.rlim_cur : 0;
-    }
-
     std::size_t row_bytes_ = 0;
     std::vector<bool> filled_;
     file_bytes memory_;

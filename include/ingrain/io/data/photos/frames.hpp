@@ -81,6 +81,7 @@ private:
     }
 
     void keep(std::size_t index, const picture& frame) {
+        if (static_cast<std::uint64_t>(place_of(index + 1)) > largest_file()) return;
         std::call_once(opened_, [&] { store_ = nameless_file(spool_folder()); });
         // A checkpoint may need the same disk.
         constexpr std::uint64_t spared = std::uint64_t{2} << 30U;
