@@ -212,9 +212,13 @@ rate_factors limit_steps(const training_job& job, training_engine& engine, const
     std::vector<std::size_t> drawn = shuffled_order(training.size(), start.seed, -2);
     drawn.resize(std::min(drawn.size(), static_cast<std::size_t>(job.batch_size)));
     const some_samples batch(training, std::move(drawn));
+    // The trial's steps are far shorter than those between a quantised weight's values, and must not move its ranges.
+    const bool rounds = std::ranges::any_of(job.model.parameters(), &model_parameter::of_rounding);
+    if (rounds) engine.stored_values(rounding_switch).front() = 0;
     step_trial trial(engine, start, batch, body);
     const std::optional<double> best = trial.best_limit(job.tunes_briefly ? brief_limit : HUGE_VAL);
     trial.undo();
+    if (rounds) engine.stored_values(rounding_switch).front() = 1;
     if (!job.tunes_briefly) return best ? trial.factors_at(*best / limit_margin) : rate_factors{};
     rate_factors factors = trial.factors_at(best.value_or(brief_limit));
     for (const model_parameter& each : job.model.parameters())

@@ -140,11 +140,11 @@ public:
         const auto target = executors.weights();
         for (const bool fixed : {true, false})
             for (const auto* each : model_.used_parameters()) {
-                const detail::placed_parameter& placed = *detail::find_placed(target.table(), each->name);
-                if (executors.regions().read_only(placed) != fixed) continue;
+                const detail::placed_parameter* const placed = detail::find_placed(target.table(), each->name);
+                if (placed == nullptr || executors.regions().read_only(*placed) != fixed) continue;
                 const std::vector<scalar> plain = converted<scalar>(values_of(*each));
-                if (status taken = target.accepts(placed, plain); !taken) return taken;
-                if (!fixed) target.store(placed, plain);
+                if (status taken = target.accepts(*placed, plain); !taken) return taken;
+                if (!fixed) target.store(*placed, plain);
             }
         return {};
     }
@@ -157,9 +157,9 @@ public:
         if (status alike = has_same_adapters(source); !alike) return alike;
         detail::importing::real_store taken = model_.reals;
         for (const auto* each : model_.used_parameters()) {
-            if (each->kind == parameter_kind::constant && !each->held) continue;
-            const std::vector<float> old = values_of(*each), now = converted<float>(source.copy(
-                                                                 *detail::find_placed(source.table(), each->name)));
+            const detail::placed_parameter* const placed = detail::find_placed(source.table(), each->name);
+            if (placed == nullptr || (each->kind == parameter_kind::constant && !each->held)) continue;
+            const std::vector<float> old = values_of(*each), now = converted<float>(source.copy(*placed));
             if (std::memcmp(old.data(), now.data(), old.size() * sizeof(float)) == 0) continue;
             if (each->held && !std::ranges::equal(old, now, is_same))
                 return status(failure::invalid_argument, "'", each->name, "' has changed, but the file holds it as a ",
@@ -307,6 +307,7 @@ private:
     template <weight_owner Trainer> status matches(const Trainer& trainer) const {
         for (const auto* each : model_.used_parameters()) {
             const detail::placed_parameter* const held = detail::find_placed(detail::table_of(trainer), each->name);
+            if (held == nullptr && each->of_rounding) continue; // The trainer's model computes in reals.
             if (held == nullptr)
                 return detail::file_complaint(
                     path_, "it is not this model's file: ", trainer.try_parameter(each->name).message());

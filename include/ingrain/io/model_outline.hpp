@@ -42,8 +42,11 @@ inline void list_operations(const description& model, const body& part, int dept
                             std::vector<model_operation>& all) {
     std::map<variable, variable> tied;
     for (const call& each : part.calls) {
-        if (each.function().empty()) tied[each.results.front()] = each.inputs.front();
-        if (model[each.results.front()].parameter >= 0 || each.function().empty()) continue;
+        const bool stands_for_input =
+            each.function().empty() ||
+            (!each.inputs.empty() && model.weight_roundings.contains(each.inputs.front()) && each.function() != "add");
+        if (stands_for_input) tied[each.results.front()] = each.inputs.front();
+        if (model[each.results.front()].parameter >= 0 || stands_for_input) continue;
         model_operation made{std::string(each.function()), depth,
                              model[each.results.front()].type.shape.for_samples(batch)};
         for (const variables* used : {&each.makes, &each.inputs}) {

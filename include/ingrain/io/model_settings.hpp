@@ -90,6 +90,8 @@ struct model_port {
     /// Of an input: those that the file leaves open and import_options::shapes does not fix. `shape` has extents of
     /// the importer's choosing for them, and the outputs' shapes follow from those.
     std::vector<dynamic_axis> dynamic_axes{};
+    /// Of a port that the file holds as integers: the least and the greatest real that those stand for.
+    std::optional<std::pair<float, float>> quantized_range{};
 
     /// Whether a cross-entropy, over classes or binary, can tell what to take this output for.
     bool is_settled(bool over_classes) const { return detail::is_settled(content, over_classes); }
@@ -103,7 +105,12 @@ struct model_parameter {
     bool held = false;       ///< A constant that looks like a weight, such as a mask or a table. `train` can name it.
     bool fresh = false;      ///< It belongs to the new head that `classes` asks for.
     bool of_adapter = false; ///< It belongs to an adapter that `lora` asks for, and has no place in the file.
+    /// A statistic of a quantised file: an end of a range, from which scales are written, or `rounding_switch`.
+    bool of_rounding = false;
 };
+
+/// The statistic of a quantised model that is 1. While it is 0, nothing that trains is rounded and no range moves.
+inline constexpr std::string_view rounding_switch = "quantization.enabled";
 
 /// The settings in a circle+ file.
 struct training_settings {

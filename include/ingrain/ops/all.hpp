@@ -23,6 +23,7 @@
 #include <ingrain/ops/permute.hpp>
 #include <ingrain/ops/pick.hpp>
 #include <ingrain/ops/pool.hpp>
+#include <ingrain/ops/quantization.hpp>
 #include <ingrain/ops/rectifiers.hpp>
 #include <ingrain/ops/recurrent.hpp>
 #include <ingrain/ops/reduce.hpp>
@@ -55,6 +56,6 @@ using library_operations =
               ops::load, ops::put_step, ops::take_step, ops::if_else, ops::while_loop, ops::repeat, ops::accumulate,
               ops::track, ops::floor, ops::fmod, ops::round_to_float16, ops::round_to_bfloat16, ops::sin, ops::cos,
               ops::rotary, ops::attention, ops::write_cache, ops::widen, ops::stored_product, ops::stored_gather,
-              ops::head_cross_entropy, ops::swiglu, ops::geglu_tanh>;
+              ops::head_cross_entropy, ops::swiglu, ops::geglu_tanh, ops::fake_quantize, ops::recovering_quantize>;
 
 } // namespace ingrain::detail

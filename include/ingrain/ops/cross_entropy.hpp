@@ -62,12 +62,13 @@ struct class_scores {
     int axis = 0;
 };
 
-/// What a cross-entropy makes of an output. A final softmax is looked through: its logarithm comes from its input,
-/// where nothing has underflowed. Other probabilities, such as a mean of softmaxes, are scaled to add up to 1. What may
-/// be either probabilities or logits is refused.
+/// What a cross-entropy makes of an output. A final softmax is looked through, also a quantised one: its logarithm
+/// comes from its input, where nothing has underflowed. Other probabilities, such as a mean of softmaxes, are scaled to
+/// add up to 1. What may be either probabilities or logits is refused.
 constexpr class_scores class_scores_of(tensor y) {
-    if (const detail::producer last(y); detail::record_of(y).content != output_kind::logits) {
-        if (last.is<ops::log_softmax>()) return {y, last.options<int>()};
+    const tensor exact = detail::before_quantizing(y);
+    if (const detail::producer last(exact); detail::record_of(y).content != output_kind::logits) {
+        if (last.is<ops::log_softmax>()) return {exact, last.options<int>()};
         if (last.is<ops::softmax>()) return {log_softmax(last.input(), last.options<int>()), last.options<int>()};
     }
     const detail::value_range range = detail::range_of(y);
@@ -152,7 +153,8 @@ struct binary_cross_entropy {
     static constexpr tensor of(const prediction& output) {
         const tensor y = output.value, target = output.probability_target();
         const bool logits = detail::settled_content(y, detail::range_of(y), false) == output_kind::logits;
-        if (const detail::producer last(detail::before_reshapes(y)); last.is<ops::sigmoid>() && !logits)
+        if (const detail::producer last(detail::before_reshapes(detail::before_quantizing(y)));
+            last.is<ops::sigmoid>() && !logits)
             return output.reduce(
                 map<ops::logistic_loss>({detail::in_layout_of(y, reshape(last.input(), y.shape())), target}));
         return output.reduce(logits ? map<ops::logistic_loss>({y, target}) : map<ops::bernoulli_loss>({y, target}));

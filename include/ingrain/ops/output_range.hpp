@@ -12,6 +12,7 @@
 #include <ingrain/ops/pick.hpp>
 #include <ingrain/ops/pool.hpp>
 #include <ingrain/ops/producers.hpp>
+#include <ingrain/ops/quantization.hpp>
 #include <ingrain/ops/rectifiers.hpp>
 #include <ingrain/ops/resize.hpp>
 #include <ingrain/ops/rounding.hpp>
@@ -82,6 +83,7 @@ private:
                     ops::split, ops::pad, ops::resize, ops::avg_pool2d, ops::max_pool2d, ops::mean, ops::max,
                     ops::min>())
             return chosen_or_averaged(last, x);
+        if (last.is<ops::fake_quantize, ops::recovering_quantize>()) return of(last.input());
         if (last.is<ops::where>()) return either(of(last.input(1)), of(last.input(2)));
         if (last.is<ops::concat>()) return joined(last, x);
         if (last.is<ops::load>() && last.options<int>() == 0) return stored_in(last.input());

@@ -26,7 +26,9 @@ public:
             for (const int index : std::vector(each.parameters))
                 if (chosen.contains(index)) {
                     const adapter_operands made = add_adapter(each, index);
-                    adapted[matrix(index).id] = made;
+                    // The product goes into a quantised weight before that is rounded, as it will in the file.
+                    if (in_.options.rules_version == 1 || !model_.ranges_of(matrix(index)))
+                        adapted[matrix(index).id] = made;
                 }
         add_adapter_calls(in_, model_.main, uses_, adapted);
     }

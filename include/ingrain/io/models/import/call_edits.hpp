@@ -22,9 +22,9 @@ inline void remove_unused_calls(body& part, use_counts& uses) {
     part.calls.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
 }
 
-/// Turns a parameter into the result of a call, which goes before the first that uses it.
-inline void compute_parameter(importer& in, variable result, call made) {
-    made.results = {result};
+/// Turns a parameter into the result of the last of these calls, which go before the first that uses it.
+inline void compute_parameter(importer& in, const std::vector<call>& made) {
+    const variable result = made.back().results.front();
     in.model.records[at(static_cast<int>(result))].parameter = -1;
     const auto uses_it = [result](const call& each) {
         bool found = false;
@@ -33,7 +33,12 @@ inline void compute_parameter(importer& in, variable result, call made) {
     };
     std::vector<call>& calls = in.model.main.calls;
     in.spend(std::ssize(calls));
-    calls.insert(std::ranges::find_if(calls, uses_it), std::move(made));
+    calls.insert(std::ranges::find_if(calls, uses_it), made.begin(), made.end());
+}
+
+inline void compute_parameter(importer& in, variable result, call made) {
+    made.results = {result};
+    compute_parameter(in, {made});
 }
 
 } // namespace ingrain::detail::importing

@@ -4,6 +4,7 @@
 
 #include <ingrain/io/model_metadata.hpp>
 #include <ingrain/io/model_settings.hpp>
+#include <ingrain/io/models/import/grid.hpp>
 #include <ingrain/io/models/import/provenance.hpp>
 #include <ingrain/io/models/import/real_store.hpp>
 #include <ingrain/io/models/import/source_files.hpp>
@@ -85,6 +86,9 @@ struct call {
     }
 };
 
+/// What a call does that only passes its input on.
+inline tensor_list pass_on(bindings& known, const call& self) { return known[self.inputs.front()]; }
+
 /// Calls visit(variable) for each use in a call and its bodies.
 template <std::invocable<variable> Visit> void for_each_use(const call& each, const Visit& visit) {
     for (const variable input : each.inputs) visit(input);
@@ -146,6 +150,7 @@ struct stored_tensor {
     bool resized = false;   ///< It belongs to a fresh head, and has another shape than in the file.
     provenance record{};
     bool fresh = resized; ///< It belongs to a fresh head, which may also be an added one.
+    importing::coding coding{};
 
     places origins() const { return places::consecutive(offset, at(count_of(shape))); }
 };
@@ -206,6 +211,11 @@ struct description {
     shortfalls lacking;
     int operators = 0;          ///< In the file's main graph.
     bool mixes_samples = false; ///< Whether a sample's outputs depend on the others in its batch.
+
+    std::vector<activation_grid> grids;
+    /// By the variable of a weight: the calls that round it as it will be written, with any adapter in it.
+    std::map<variable, std::vector<call>> weight_roundings;
+    int rounding_switch = -1; ///< In `parameters`, if any range follows the training.
 
     std::vector<stored_tensor> stored;
     real_store reals; ///< Those in the file and those computed from them.
@@ -274,6 +284,37 @@ struct description {
         const auto after = std::ranges::upper_bound(stored, origin, {}, &stored_tensor::offset);
         return after != stored.begin() && origin - after[-1].offset < at(count_of(after[-1].shape)) ? &after[-1]
                                                                                                     : nullptr;
+    }
+
+    /// Whether the file holds a parameter in another type than float32.
+    bool is_narrow(const parameter& own) const {
+        const stored_tensor* const whole = stored_at(own.origins.front());
+        return whole != nullptr && whole->coding.sort != coding::kind::float32;
+    }
+
+    bool is_float16(const parameter& own) const {
+        return is_narrow(own) && stored_at(own.origins.front())->coding.sort == coding::kind::float16;
+    }
+
+    /// The shape of a quantised weight's ranges, which broadcasts against it. Nothing unless it is one whole tensor of
+    /// the file, with any channels of that along one of its axes.
+    std::optional<shape> ranges_of(const parameter& own) const {
+        const stored_tensor* const whole = stored_at(own.origins.front());
+        if (whole == nullptr || whole->coding.sort != coding::kind::weight ||
+            own.origins.size() != whole->origins().size() || stored_at(own.origins.back()) != whole)
+            return std::nullopt;
+        const std::size_t channels = whole->coding.own.scales.size(), run = whole->coding.own.run_in(whole->shape);
+        if (channels == 1) return shape{};
+        for (int axis = 0; axis < own.shape.rank; ++axis) {
+            bool along = at(own.shape[axis]) == channels;
+            for (std::size_t index = 0; along && index < channels; ++index)
+                along = own.origins[index * at(own.shape.size(axis + 1))] == whole->offset + index * run;
+            if (!along) continue;
+            shape ranges{own.shape[axis]};
+            while (ranges.rank < own.shape.rank - axis) ranges.append(1);
+            return ranges;
+        }
+        return std::nullopt;
     }
 
     const provenance& provenance_at(std::uint32_t origin) const {

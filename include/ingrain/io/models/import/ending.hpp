@@ -112,7 +112,7 @@ private:
         const call* step = makers_.at(result);
         while (step != last_ && !step->inputs.empty() && after_.contains(step->inputs.front()) &&
                is_among(*step, {"", "reshape", "flatten", "transpose", "to_layout", "slice", "dropout", "mean", "sum",
-                                "max", "avg_pool2d", "max_pool2d", "global_avg_pool2d"}))
+                                "max", "avg_pool2d", "max_pool2d", "global_avg_pool2d", "fake_quantize"}))
             step = makers_.at(step->inputs.front());
         return *step;
     }

@@ -6,6 +6,7 @@
 #include <ingrain/io/models/import/ending.hpp>
 #include <ingrain/io/models/import/names.hpp>
 #include <ingrain/io/models/import/parameters.hpp>
+#include <ingrain/io/models/import/rounding_calls.hpp>
 #include <ingrain/io/models/import/selection.hpp>
 #include <ingrain/io/models/import/ties.hpp>
 #include <ingrain/io/models/import/whole_tables.hpp>
@@ -41,8 +42,11 @@ public:
         layer_namer(model_, in_.options.rules_version).run();
         model_.ending = ending_finder(model_).run();
         selector(in_).run();
-        // Which layers get adapters is known only once a new head is in place.
-        if (in_.options.lora && (in_.options.classes == 0 || in_.plan.has_new_head())) adapter_maker(in_).run();
+        // What trains is known only once a new head is in place.
+        if (in_.options.classes == 0 || in_.plan.has_new_head()) {
+            if (in_.options.lora) adapter_maker(in_).run();
+            rounding_maker(in_).run();
+        }
         declare_parameters();
         label_calls(model_.main);
     }
@@ -89,6 +93,12 @@ private:
         return stems.size() <= 1 && !stems.contains("");
     }
 
+    /// A layer that makes its parameters would leave no place to round them.
+    bool is_rounded(const variables& parameters) {
+        return in_.options.rules_version > 1 &&
+               std::ranges::any_of(parameters, [this](variable own) { return model_.is_narrow(*parameter_of(own)); });
+    }
+
     void adopt_layer_calls(body& part) {
         for (call& each : part.calls) {
             for (body& inner : each.bodies) adopt_layer_calls(inner);
@@ -96,7 +106,9 @@ private:
             const auto found = in_.layer_calls.find(each.results.front());
             if (found == in_.layer_calls.end() || !is_exclusive(found->second.makes)) continue;
             // Only the layer itself can update statistics.
-            if (!suit_one_layer(found->second.makes) && found->second.function() != "batch_norm") continue;
+            if (found->second.function() != "batch_norm" &&
+                (!suit_one_layer(found->second.makes) || is_rounded(found->second.makes)))
+                continue;
             found->second.results = each.results;
             each = std::move(found->second);
         }

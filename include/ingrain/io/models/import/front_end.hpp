@@ -7,4 +7,5 @@
 #include <ingrain/io/models/import/narrow_types.hpp>
 #include <ingrain/io/models/import/normalization.hpp>
 #include <ingrain/io/models/import/outputs.hpp>
+#include <ingrain/io/models/import/quantized.hpp>
 #include <ingrain/io/models/import/recurrent.hpp>

@@ -32,6 +32,12 @@ struct activation_call {
     std::int64_t inner = 0;  ///< and of those after it.
 };
 
+/// Where a file puts a computed tensor on one of description::grids.
+struct rounding_mark {
+    variable input{};
+    int grid = 0;
+};
+
 /// Extents for the dynamic axes of a file that is read without any, in order of preference. The first is large enough
 /// for a backbone's strides and within most tables of positions; the others suit files that take only one after all.
 inline constexpr std::int64_t stand_in_extents[] = {64, 32, 16, 128, 224, 256, 96, 28, 8, 4, 2, 1};
@@ -232,6 +238,7 @@ public:
     std::map<variable, call> layer_calls;
     std::map<variable, weighted_call> weighted_calls;
     std::map<variable, activation_call> activation_calls;
+    std::map<variable, rounding_mark> roundings;
 
 private:
     importer& operator=(importer&&) = default;

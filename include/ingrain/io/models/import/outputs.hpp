@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingrain/io/models/import/ports.hpp>
+#include <ingrain/io/models/import/quantized.hpp>
 
 namespace ingrain::detail::importing {
 
@@ -32,6 +33,10 @@ inline void declare_output(std::string_view label, value y) {
     if (!y.is_known()) return;
     model_port port{port_name(label, in.model.outputs, "output"), {}, y.element};
     int classes = -1;
+    // Roundings go last again, after the activation.
+    std::vector<int> grids;
+    for (; in.roundings.contains(y.source); y.source = in.roundings[y.source].input)
+        grids.insert(grids.begin(), in.roundings[y.source].grid);
     if (const auto last = in.activation_calls.find(y.source); last != in.activation_calls.end()) {
         classes = softmax_axis(y, last->second);
         if (classes > 0 || (classes == 0 && y.extent(0) > in.batch) || last->second.kind == final_activation::sigmoid) {
@@ -49,6 +54,10 @@ inline void declare_output(std::string_view label, value y) {
     if (port.activation != final_activation::none && !in.options.logits)
         made =
             in.emit(activation(port.activation, made, port.class_axis == port.shape.rank - 1 ? -1 : port.class_axis));
+    if (port.activation == final_activation::none || !in.options.logits)
+        for (const int grid : grids) made = marked_rounding(in, made, grid);
+    if (!grids.empty() && in.model.grids[at(grids.back())].tied == activation_grid::tie::output)
+        port.quantized_range = {in.model.grids[at(grids.back())].low(0), in.model.grids[at(grids.back())].high(0)};
     in.model.main.results.push_back(made);
     in.model.outputs.push_back(port);
     const int batch_axis = std::ssize(shown) < y.rank() ? std::max(y.batch.axis, 0) : -1;

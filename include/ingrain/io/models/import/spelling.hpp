@@ -103,6 +103,12 @@ private:
 inline std::string spell(const dense_options& o) { return fields(o) INGRAIN_FIELD(units) INGRAIN_FIELD(bias); }
 inline std::string spell(const embedding_options& o) { return fields(o) INGRAIN_FIELD(entries) INGRAIN_FIELD(width); }
 inline std::string spell(const reduce_options& o) { return fields(o) INGRAIN_FIELD(axes) INGRAIN_FIELD(keep_dims); }
+inline std::string spell(const quantize_options& o) {
+    return fields(o) INGRAIN_FIELD(lowest) INGRAIN_FIELD(highest) INGRAIN_FIELD(recovers);
+}
+inline std::string spell(const range_options& o) {
+    return fields(o) INGRAIN_FIELD(lowest) INGRAIN_FIELD(highest) INGRAIN_FIELD(fixed_zero);
+}
 inline std::string spell(const matmul_options& o) {
     return fields(o) INGRAIN_FIELD(transpose_a) INGRAIN_FIELD(transpose_b);
 }

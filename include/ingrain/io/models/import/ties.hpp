@@ -79,8 +79,6 @@ private:
         return seen.size() < 3 || repeats(own, own, true);
     }
 
-    static tensor_list pass_on(bindings& known, const call& self) { return known[self.inputs.front()]; }
-
     importer& in_;
     description& model_;
 };

@@ -4,6 +4,7 @@
 
 #include <ingrain/io/models/import/adapter_calls.hpp>
 #include <ingrain/io/models/import/own_parameters.hpp>
+#include <ingrain/io/models/import/rounding_calls.hpp>
 
 namespace ingrain::detail::importing {
 
@@ -26,6 +27,7 @@ public:
         own.model.read_again(in_);
         if (!model_.lacking.empty()) unsupported(model_.lacking.begin()->first);
         require_same_outputs();
+        require(model_.grids.size() == own.model.grids.size(), "it quantises other tensors than with its own shapes");
         own.require_none_in(in_.folded);
         model_.main.calls = std::move(in_.scope.calls);
         remove_unused_calls(model_.main, uses_);
@@ -42,7 +44,7 @@ public:
         for (const parameter* const own : own_.model.used_parameters())
             if (!made_by_layers_.contains(own)) g.parameter(own->name, own->shape, own->start, own->kind);
 
-        bindings known{g, model_.records};
+        bindings known{g, model_.records}, own_known = rounded_weights(g);
         for (std::size_t index = 0; const tensor input : model_.declare_inputs(g))
             known.tensors[model_.main.arguments[index++]] = input;
         const auto supply = [&](variable used) {
@@ -50,12 +52,16 @@ public:
             if (found == sources_.end() || known.tensors.contains(used)) return;
             const auto& [own, take, compute] = found->second;
             if (made_by_layers_.contains(own)) return;
-            const tensor whole = own == nullptr ? compute(g) : g.find_parameter(own->name);
+            const tensor whole = own == nullptr ? compute(g) : as_used(own_known, *own);
             known.tensors[used] = take ? take(whole) : whole;
         };
         for (const call& each : model_.main.calls) {
             for_each_use(each, supply);
-            known.run(each);
+            const auto mark = in_.roundings.find(each.results.front());
+            if (mark == in_.roundings.end())
+                known.run(each);
+            else
+                known.tensors[mark->first] = rounded(own_known, known[mark->second.input], mark->second.grid);
         }
         std::vector<tensor> results;
         for (const variable result : model_.main.results) {
@@ -70,6 +76,29 @@ public:
     }
 
 private:
+    /// The parameters that no layer makes, and the weights that are rounded, under the model's own variables.
+    bindings rounded_weights(graph& g) const {
+        bindings known{g, own_.model.records};
+        for (const parameter* const own : own_.model.used_parameters())
+            if (!made_by_layers_.contains(own)) known.tensors[own->id] = g.find_parameter(own->name);
+        for (const auto& [weight, calls] : own_.model.weight_roundings)
+            for (const call& each : calls) known.run(each);
+        return known;
+    }
+
+    tensor as_used(const bindings& own_known, const parameter& own) const {
+        const auto found = own_.model.weight_roundings.find(own.id);
+        return own_known[found == own_.model.weight_roundings.end() ? own.id : found->second.back().results.front()];
+    }
+
+    /// Any variable that is no parameter can stand for x.
+    tensor rounded(bindings& own_known, tensor x, int grid) const {
+        const variable stand_in = own_.model.main.arguments.front();
+        const call made = rounding_maker::rounding_call(own_.model, stand_in, grid);
+        own_known.tensors[stand_in] = x;
+        return made.apply(own_known, made)[0];
+    }
+
     void require_same_outputs() const {
         for (std::size_t index = 0; const model_port& own : own_.model.outputs) {
             const model_port& now = model_.outputs[index++];
@@ -136,6 +165,7 @@ private:
         std::map<variable, adapter_operands> adapted;
         for (const adapter& each : own_.model.adapters) {
             const parameter& weight = own_.model.parameters[at(each.weight)];
+            if (own_.model.weight_roundings.contains(weight.id)) continue;
             const adapter_operands operands{operand(each.down), operand(each.up), operand(each.scale)};
             for (const parameter& wanted : model_.parameters) {
                 if (own_behind(wanted.id) != &weight) continue;

@@ -46,7 +46,7 @@ private:
     }
     static bool moves(std::string_view function) {
         return is_one_of(function, {"reshape", "flatten", "transpose", "to_layout", "slice", "gather", "pad", "cast",
-                                    "broadcast_to", "dropout"});
+                                    "broadcast_to", "dropout", "fake_quantize", "fake_quantize_dynamic"});
     }
     /// Whether a front end met it in arithmetic or in a concatenation, and not as a layer's operand.
     static bool is_loose(const parameter& own) {

@@ -128,6 +128,11 @@ inline void export_counted(const exported_node& n) {
     n.give(n.out.cast(n.out.add("Not", {ignored}), dtype::boolean, n.output_record().element));
 }
 
+inline std::string export_fake_quantize(exporter& out, const names& x) {
+    const std::string steps = out.add("Round", {out.add("Div", {x[0], x[1]})});
+    return out.add("Mul", {out.add("Min", {out.add("Max", {steps, x[2]}), x[3]}), x[1]});
+}
+
 inline export_rules elementwise_exports() {
     return {
         {"abs", same_as("Abs")},
@@ -142,6 +147,7 @@ inline export_rules elementwise_exports() {
         {"equal", comparison("Equal")},
         {"erf", same_as("Erf")},
         {"exp", same_as("Exp")},
+        {"fake_quantize", formula(export_fake_quantize)},
         {"floor", same_as("Floor")},
         {"fmod", formula([](exporter& out, const names& x) { return out.add("Mod", x, {integer_named("fmod", 1)}); })},
         {"geglu_tanh",
@@ -165,6 +171,7 @@ inline export_rules elementwise_exports() {
         {"pow", export_pow},
         {"prelu", export_prelu},
         {"relu", same_as("Relu")},
+        {"recovering_quantize", formula(export_fake_quantize)},
         {"relu6",
          formula([](exporter& out, const names& x) { return out.add("Clip", {x[0], out.number(0), out.number(6)}); })},
         {"round_to_bfloat16", rounding_to(data_type::bfloat16)},
