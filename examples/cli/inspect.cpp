@@ -80,6 +80,8 @@ plan plan_for(const model_file& model, const inspect_request& request, const run
 void print_port(std::string_view kind, const model_port& port) {
     std::cout << kind << in_quotes(port.name) << ": " << text<16>{port.element}.view() << ' ' << declared_shape(port);
     if (!port.dynamic_axes.empty()) std::cout << ", below as " << text<96>{port.shape}.view();
+    if (const auto& range = port.quantized_range)
+        std::cout << ", quantised from " << range->first << " to " << range->second;
     std::cout << (port.holds_probabilities ? ", probabilities\n" : "\n");
 }
 

@@ -186,6 +186,25 @@ def as_float16(converter):
     converter.target_spec.supported_types = [tf.float16]
 
 
+def as_int8(converter, model, ports):
+    """`ports` is the type of its input and output."""
+    random, shape = np.random.default_rng(2), (model.input_shape[0] or 1, *model.input_shape[1:])
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: ([random.uniform(-1, 1, shape).astype("float32")] for _ in range(20))
+    converter.inference_input_type = converter.inference_output_type = ports
+
+
+def inception():
+    """Scales that a concatenation, pools and a pad tie together, a gate and a shortcut."""
+    x = keras.Input((8, 8, 3))
+    stem = layers.Conv2D(8, 3, padding="same", activation="relu")(x)
+    wide = layers.DepthwiseConv2D(3, activation="relu6")(layers.ZeroPadding2D()(stem))
+    y = layers.Concatenate()([layers.Conv2D(4, 1)(wide), layers.MaxPooling2D(3, 1, "same")(stem)])
+    y = y * layers.Conv2D(12, 1, activation="sigmoid")(layers.GlobalAveragePooling2D(keepdims=True)(y))
+    y = layers.AveragePooling2D(2)(y + layers.Conv2D(12, 1, activation="hard_silu")(y))
+    return keras.Model(x, layers.Dense(4)(layers.Flatten()(y)))
+
+
 MODELS = {
     "classifier": classifier,
     "classifier_batch_1": lambda: classifier(1),
@@ -205,6 +224,12 @@ MODELS = {
     "frames": frames,
     "frames_batch_2": lambda: frames(2),
     "sampler_float16": sampler,
+    "classifier_int8": classifier,
+    "classifier_int8_of_uint8": classifier,
+    "images_int8": images,
+    "inception_int8": inception,
+    "inception_int8_of_float32": inception,
+    "signals_int8_of_float32": signals,
     "mobilenet_v2": lambda: keras.applications.MobileNetV2(weights=None),
 }
 
@@ -230,6 +255,8 @@ def convert(name: str) -> bytes:
     converter = tf.lite.TFLiteConverter.from_keras_model(model)
     if name.endswith("_float16"):
         as_float16(converter)
+    if "_int8" in name:
+        as_int8(converter, model, tf.as_dtype(name.partition("_of_")[2] or "int8"))
     return converter.convert()
 
 

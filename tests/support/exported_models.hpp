@@ -37,6 +37,8 @@ struct arithmetic {
         add({where(labels, labels > 1, labels < 3), ig::full(g, {ig::batch, 2}, 3) * g.sample_count(), x, w});
         add({floor(x * 3) + fmod(x, 0.3) + round_to_float16(x), round_to_bfloat16(x),
              integer_div(labels - 7, 2) + integer_pow(labels, 3) + fmod(labels, 2)});
+        add({fake_quantize(x, 0.013, 3, {.lowest = 0, .highest = 31}) +
+             fake_quantize(x, 0.0037, 0, {.recovers = true})});
         add({ig::map<ig::ops::bernoulli_loss>({sigmoid(x), w}), ig::map<ig::ops::weighted_mean>({x, relu(x + w - 1)}),
              ig::map<ig::ops::counted>({labels, g.scalar(2, ig::dtype::integer)})});
         add({sum(x, {.axes = {1}}), mean(x), max(x, {.axes = {0, 2}, .keep_dims = true}), min(x, {.axes = {-1}})});

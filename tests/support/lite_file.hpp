@@ -10,6 +10,7 @@ namespace support {
 
 enum builtin {
     add = 0,
+    concatenation = 2,
     dequantize = 6,
     fully_connected = 9,
     lsh = 15,
@@ -21,6 +22,8 @@ enum builtin {
     transpose = 39,
     mean = 40,
     top_k = 48,
+    cast = 53,
+    quantize = 114,
     branch = 118,
     instance_norm = 254
 };
@@ -38,6 +41,7 @@ public:
         std::uint64_t buffer = 0;
         dims signature{};
         std::vector<float> scales{};
+        dims zeros{};
     };
 
     lite_file() { buffers_.push_back(out_.changed({}, "", {})); }
@@ -61,7 +65,9 @@ public:
         if (!fields.signature.empty()) all[7] = out_.list(fields.signature);
         dims scales;
         for (const float scale : fields.scales) scales.push_back(std::bit_cast<std::int32_t>(scale));
-        if (!scales.empty()) all[4] = out_.changed({}, "ooo", {{2, out_.list(scales)}});
+        ingrain::detail::file_bytes zeros;
+        ingrain::detail::append_little_endian<std::int64_t>(fields.zeros, zeros);
+        if (!scales.empty()) all[4] = out_.changed({}, "oooo", {{2, out_.list(scales)}, {3, out_.data(zeros, 8)}});
         tensors_.push_back(out_.changed({}, ingrain::detail::lite::slot::tensor::kinds, all));
         return static_cast<int>(tensors_.size()) - 1;
     }

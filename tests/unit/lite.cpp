@@ -145,7 +145,7 @@ TEST_CASE_FIXTURE(with_files, "a weight that is also read transposed stays one p
     CHECK(has(file.header(), "ig::transpose(y, {1, 0})"));
 }
 
-TEST_CASE_FIXTURE(with_files, "narrow weights are widened, and exported as float32") {
+TEST_CASE_FIXTURE(with_files, "narrow weights are widened, and exported in their own types") {
     lite_file made;
     const int x = made.tensor({1, 2});
     const int w = made.tensor({2, 2}, {.type = lite::element_type::int8,
@@ -154,19 +154,27 @@ TEST_CASE_FIXTURE(with_files, "narrow weights are widened, and exported as float
     const int half = made.tensor(
         {2}, {.type = lite::element_type::float16, .buffer = made.buffer(std::vector<std::uint16_t>{0x3c00, 0xc100})});
     const int bias = made.apply(dequantize, {half}, made.tensor({2}));
-    ig::model_file file = read(made.finish({x}, {made.apply(fully_connected, {x, w, bias}, made.tensor({1, 2}))}));
+    const std::string content = made.finish({x}, {made.apply(fully_connected, {x, w, bias}, made.tensor({1, 2}))});
+    ig::model_file file = read(content);
+    CHECK(saved(file) == content);
     CHECK(file.values("dense1.weight") == floats{0.5F, -1, 6, 254});
     CHECK(file.values("dense1.bias") == floats{1, -2.5F});
-    file.assign("dense1.bias", floats{0.1F, 1e6F});
+    file.assign("dense1.bias", floats{0.1F, 1e4F + 3});
+    file.assign("dense1.weight", floats{-127, 2.4F, 6.9F, 254});
+    CHECK(saved(file).size() == content.size());
     file.training() = ig::training_settings{.trainable_operators = {1}};
 
     const lite::source_file written = parsed(saved(file));
-    CHECK(written.subgraph(0).count(lite::slot::subgraph::operators) == 1);
-    for (const int each : {w, half}) CHECK(lite::type_of(written.tensor({0, each})) == lite::element_type::float32);
+    CHECK(written.subgraph(0).count(lite::slot::subgraph::operators) == 2);
+    CHECK(lite::type_of(written.tensor({0, w})) == lite::element_type::int8);
+    CHECK(lite::grid_of(written.tensor({0, w})).scales == floats{1, 2});
+    CHECK(lite::type_of(written.tensor({0, half})) == lite::element_type::float16);
     const ig::model_file again = read(saved(file));
-    CHECK(again.values("dense1.weight") == file.values("dense1.weight"));
-    CHECK(again.values("dense1.bias") == floats{0.1F, 1e6F});
-    CHECK(again.training()->trainable_operators == std::vector{0});
+    CHECK(again.values("dense1.weight") == floats{-127, 2, 6, 254});
+    CHECK(again.values("dense1.bias") == floats{0x1.998p-4F, 1e4F});
+    for (const char* const label : {"dense1.weight", "dense1.bias"})
+        CHECK(file.as_saved().values(label) == again.values(label));
+    CHECK(again.training()->trainable_operators == std::vector{1});
 }
 
 TEST_CASE_FIXTURE(with_files, "new classes reach the exported file, which keeps its metadata and its tail") {
@@ -272,8 +280,8 @@ TEST_CASE_FIXTURE(with_files, "a bad file is refused with its name and the cause
         cause = "cycle through subgraph 0";
     }
     SUBCASE("quantised") {
-        made.apply(relu, {made.tensor({1, 2}, {.type = lite::element_type::int8, .scales = {1}})}, y);
-        cause = "fully quantised";
+        made.apply(relu, {made.tensor({1, 2}, {.type = lite::element_type::int8, .scales = {-1}})}, y);
+        cause = "a scale that is negative";
     }
     SUBCASE("too few bytes") {
         dense_with(made.weight({2, 2}, {1, 2, 3}));

@@ -34,6 +34,7 @@ training_sources = files(
   'fit.cpp',
   'frozen_image.cpp',
   'probabilities.cpp',
+  'quantization.cpp',
 )
 kernel_sources = files(
   'fused_attention.cpp',
@@ -86,6 +87,7 @@ model_file_sources = files(
   'onnx_files.cpp',
   'onnx_models.cpp',
   'places.cpp',
+  'quantized_lite.cpp',
   'table_models.cpp',
   'what_trains.cpp',
   'write_back.cpp',

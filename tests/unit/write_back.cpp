@@ -107,9 +107,12 @@ TEST_CASE("each signature gets the trained weights where it had the old ones, an
 
             const weights now = weights_in(saved, 0);
             REQUIRE(now == weights{{1.25, 2.25, 3.25, 4.25}, {0.5, 0.5}, {5.75, 6.75, 7.75, 8.75}, {1, 1}});
-            CHECK(weights_in(saved, 1) == now);
-            CHECK(weights_in(saved, 2) == weights{now[2], now[3]});
-            CHECK(weights_in(saved, 3) == weights{now[0], now[1], foreign, zeros});
+            // At a scale of 0.5, with ties to even.
+            const weights theirs =
+                others == storage::int8 ? weights{{1, 2, 3, 4}, {0.5, 0.5}, {6, 7, 8, 9}, {1, 1}} : now;
+            CHECK(weights_in(saved, 1) == theirs);
+            CHECK(weights_in(saved, 2) == weights{theirs[2], theirs[3]});
+            CHECK(weights_in(saved, 3) == weights{theirs[0], theirs[1], foreign, zeros});
             CHECK(weights_in(saved, 4) == weights{foreign, zeros});
         }
 }
@@ -153,7 +156,9 @@ TEST_CASE("a weight is found transposed, and where a signature returns it") {
     const lite::table entry = file.root.item(lite::slot::model::signatures, 0).item(lite::slot::signature::outputs, 0);
     const int output = entry.number<std::int32_t>(lite::slot::named::index);
     CHECK(file.subgraph(2).list(lite::slot::subgraph::outputs) == lite_file::dims{output});
-    CHECK(lite::reals_of(file.tensor({2, output}), file.data_of(file.tensor({2, output}))) == weights_in(saved, 0)[0]);
+    const lite::table stored = file.tensor({2, file.widenings_in(2).at({2, 0}).first});
+    CHECK(file.widenings_in(2).at({2, 0}).second == output);
+    CHECK(lite::reals_of(stored, file.data_of(stored)) == weights_in(saved, 0)[0]);
 }
 
 TEST_CASE("a new head reaches the signatures that had the old one, or is refused before it trains") {
@@ -240,8 +245,7 @@ std::string archive(std::uint64_t start, bool zip64) {
 
 TEST_CASE("an appended archive's offsets move with it, unless they count from its own start") {
     signatures made;
-    made.kind = storage::float16;
-    const std::string model = made.finish({0}, {made.layers({first, bias})});
+    const std::string model = made.finish({0}, {made.layers({first, zeros, second, zeros})});
     for (const bool zip64 : {false, true}) {
         const std::string tail = archive(model.size(), zip64), saved = tuned(model + tail);
         CHECK(saved.size() > model.size() + tail.size());
@@ -253,26 +257,32 @@ TEST_CASE("an appended archive's offsets move with it, unless they count from it
 TEST_CASE("data after the FlatBuffer is found when tables are put in front") {
     constexpr std::size_t offset = 4096;
     signatures made;
-    made.kind = storage::float16;
     const int x = made.tensor({1, 2}), weight = made.tensor({2, 2}, {.buffer = made.buffer_at(offset, 16)});
+    const int y = made.apply(fully_connected, {x, weight, made.constant({2}, bias)}, made.tensor({1, 2}));
     std::string content =
-        made.finish({x}, {made.apply(fully_connected, {x, weight, made.constant({2}, bias)}, made.tensor({1, 2}))});
+        made.finish({x}, {made.apply(fully_connected, {y, made.constant({2, 2}, second), made.constant({2}, bias)},
+                                     made.tensor({1, 2}))});
     content.resize(offset);
     content += reals("", {}, first).data.view;
-    CHECK(weights_in(tuned(content), 0) == weights{{1.25, 2.25, 3.25, 4.25}, {2.5, 3.5}});
+    CHECK(tuned(content).size() > content.size());
+    CHECK(weights_in(tuned(content), 0) ==
+          weights{{1.25, 2.25, 3.25, 4.25}, {2.5, 3.5}, {5.75, 6.75, 7.75, 8.75}, {3, 4}});
 }
 
-TEST_CASE("a weight that is not finite is refused, and one beyond float16 is saved as it is") {
+TEST_CASE("a weight that is not finite is refused, and so is one beyond its float16") {
     signatures made;
     made.kind = storage::float16;
     made.close({0}, {made.layers({first, bias})});
     const scratch_folder folder;
     ig::model_file file = opened(folder, made.finish({0}, {made.layers({first, bias})}));
-    file.assign("dense1.bias", floats{1e30F, -7e4F});
+    file.assign("dense1.bias", floats{1, -7e4F});
+    check_failure(file.try_save(folder / "saved"), {"float16", "beyond that type"});
+    file.assign("dense1.bias", floats{0x1.4p-24F, -65519});
     for (const float spoilt : {std::numeric_limits<float>::quiet_NaN(), -std::numeric_limits<float>::infinity()})
         check_failure(file.try_assign("dense1.bias", floats{1, spoilt}), {"'dense1.bias'", "not finite"});
     file.save(folder / "saved");
-    for (const int graph : {0, 1}) CHECK(weights_in(content_of(folder / "saved"), graph)[1] == floats{1e30F, -7e4F});
+    for (const int graph : {0, 1})
+        CHECK(weights_in(content_of(folder / "saved"), graph)[1] == floats{0x1p-24F, -65504});
 }
 
 onnx::model_proto tuned(const onnx::model_proto& whole, const ig::import_options& options = {}) {

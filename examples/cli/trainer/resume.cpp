@@ -131,13 +131,9 @@ run_notes take_up_notes(const std::string& written, train_request& request) {
 
 /// What is not finite is left out, since neither a checkpoint nor an export will be written with it.
 model_file as_exported(model_file model, const training_engine& trained) {
-    for (const model_parameter& each : model.parameters()) {
-        if (each.kind == parameter_kind::constant) continue;
-        const array<float> values = trained.parameter(each.name);
-        static_cast<void>(model.try_assign(each.name, {values.data(), values.size()}));
-    }
-    result<model_file> merged = model.try_merged();
-    return merged ? std::move(merged).value() : model;
+    static_cast<void>(take_trained(model, trained));
+    result<model_file> saved = model.try_as_saved();
+    return saved ? std::move(saved).value() : model;
 }
 
 } // namespace
@@ -175,13 +171,36 @@ std::string notes_as_text(const run_notes& notes, const train_request& request) 
     return all.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
+status take_trained(model_file& model, const training_engine& trained) {
+    const std::vector<model_parameter> all = model.parameters();
+    // Frozen weights too, since an earlier part of the run may have trained them.
+    const auto take = [&](bool of_rounding) -> status {
+        for (const model_parameter& each : all) {
+            if (each.kind == parameter_kind::constant || each.of_rounding != of_rounding) continue;
+            const array<float> now = trained.parameter(each.name);
+            if (status taken = model.try_assign(each.name, {now.data(), now.size()}); !taken) return taken;
+        }
+        return {};
+    };
+    if (std::ranges::none_of(all, &model_parameter::of_rounding)) return take(false);
+    // Ranges follow the data at a rate of 0 too, but a model that has learnt nothing keeps its scales.
+    result<model_file> before = model.try_as_saved();
+    if (status taken = take(false); !taken) return taken;
+    result<model_file> after = model.try_as_saved();
+    const auto is_unchanged = [&](const model_parameter& each) {
+        return before.value().values(each.name) == after.value().values(each.name);
+    };
+    return before && after && std::ranges::all_of(all, is_unchanged) ? status() : take(true);
+}
+
 std::uint64_t fingerprint_of(const model_file& model, const training_engine* trained) {
-    if (trained != nullptr && std::ranges::any_of(model.parameters(), &model_parameter::of_adapter))
+    if (trained != nullptr &&
+        (model.rounds_weights() || std::ranges::any_of(model.parameters(), &model_parameter::of_adapter)))
         return fingerprint_of(as_exported(model, *trained));
     // A sum, since an export may change the order of the parameters.
     std::uint64_t sum = 0;
     for (const model_parameter& each : model.parameters()) {
-        if (each.kind == parameter_kind::constant || each.fresh || each.of_adapter) continue;
+        if (each.kind == parameter_kind::constant || each.fresh || each.of_adapter || each.of_rounding) continue;
         fingerprint own;
         trained != nullptr ? own.add(trained->parameter(each.name)) : own.add(model.values(each.name));
         sum += own.value();

@@ -30,6 +30,9 @@ std::optional<earlier_run> take_up_checkpoint(train_request& request);
 /// For run_record::notes.
 std::string notes_as_text(const run_notes& notes, const train_request& request);
 
+/// Gives the model what the engine has learnt, for an export. It stops at a value that is not finite.
+status take_trained(model_file& model, const training_engine& trained);
+
 /// Of the weights and statistics, but for a new head's: the file's or, if given, the `trained` ones as an export would
 /// have them.
 std::uint64_t fingerprint_of(const model_file& model, const training_engine* trained = nullptr);

@@ -53,20 +53,7 @@ rate_factors prepare(const training_job& job, training_engine& engine, const sam
 }
 
 void export_model(training_job& job, const training_engine& engine) {
-    const auto take = [&](const model_parameter& each) {
-        const array<float> trained = engine.parameter(each.name);
-        const bool differs = !std::ranges::equal(trained, job.model.values(each.name));
-        if (differs) job.model.assign(each.name, {trained.data(), trained.size()});
-        return differs;
-    };
-    // Frozen weights too, since an earlier part of the run may have trained them.
-    const std::vector<model_parameter> all = job.model.parameters();
-    bool changed = false;
-    for (const model_parameter& each : all)
-        if (each.kind != parameter_kind::constant && !each.of_rounding) changed = take(each) || changed;
-    // Ranges follow the data at a rate of 0 too, but a model that has learnt nothing keeps its scales.
-    for (const model_parameter& each : all)
-        if (each.of_rounding && changed) take(each);
+    take_trained(job.model, engine).check();
     const train_request& request = job.request;
     for (const std::string& path : {request.target, request.onert.export_circle})
         if (!path.empty()) destination(request.model, path).save(job.model);

@@ -4,8 +4,10 @@
 
 #include <ingrain/base/finite.hpp>
 #include <ingrain/io/models/import/adapter_merge.hpp>
+#include <ingrain/io/models/import/dither.hpp>
 #include <ingrain/io/models/import/given_shapes.hpp>
 #include <ingrain/io/models/import/header.hpp>
+#include <ingrain/io/models/import/requantizer.hpp>
 #include <ingrain/train/weight_front.hpp>
 
 #include <filesystem>
@@ -131,18 +133,21 @@ public:
     }
 
     /// Sets each of the file's parameters in the trainer, whose model may have others too. If one is missing or has
-    /// another shape, none changes.
+    /// another shape, none changes. A trainer that rounds quantised weights gets each at a random place within its
+    /// step.
     template <weight_owner Trainer> void load_into(Trainer& trainer) const { try_load_into(trainer).check(); }
     template <weight_owner Trainer> status try_load_into(Trainer& trainer) const {
         if (status fits = matches(trainer); !fits) return fits;
         using scalar = typename Trainer::scalar;
         auto& executors = detail::trainer_access::executors(trainer);
         const auto target = executors.weights();
+        const bool rounds = detail::find_placed(target.table(), rounding_switch) != nullptr;
         for (const bool fixed : {true, false})
             for (const auto* each : model_.used_parameters()) {
                 const detail::placed_parameter* const placed = detail::find_placed(target.table(), each->name);
                 if (placed == nullptr || executors.regions().read_only(*placed) != fixed) continue;
-                const std::vector<scalar> plain = converted<scalar>(values_of(*each));
+                const std::vector<scalar> plain =
+                    converted<scalar>(rounds && !fixed ? dithered(model_, *each, values_of(*each)) : values_of(*each));
                 if (status taken = target.accepts(*placed, plain); !taken) return taken;
                 if (!fixed) target.store(*placed, plain);
             }
@@ -200,6 +205,23 @@ public:
             store(up, std::vector<float>(up.origins.size()), copy.model_.reals);
         }
         return copy;
+    }
+
+    /// Whether `save` rounds any of its parameters, to integers or to float16.
+    bool rounds_weights() const {
+        return std::ranges::any_of(model_.used_parameters(), [this](auto* each) { return model_.is_narrow(*each); });
+    }
+
+    /// A copy with the weights that `save` would write: merged, and rounded to the file's types.
+    model_file as_saved() const { return try_as_saved().value(); }
+    result<model_file> try_as_saved() const {
+        result<model_file> copy = try_merged();
+        try {
+            if (copy) copy.value().model_.reals = detail::importing::requantizer(copy.value().model_).as_written();
+            return copy;
+        } catch (const detail::importing::refusal& problem) {
+            return detail::file_complaint(path_, problem.cause);
+        }
     }
 
     /// Writes the file that was read, with the present weights and any adapters merged, all at once or not at all.

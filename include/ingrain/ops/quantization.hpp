@@ -5,6 +5,8 @@
 #include <ingrain/ops/rounding.hpp>
 #include <ingrain/ops/update.hpp>
 
+#include <optional>
+
 namespace ingrain {
 
 struct quantize_options {
@@ -12,6 +14,7 @@ struct quantize_options {
     int highest = 127;
     /// Whether a clamped value still gets a gradient that would bring it back, as an output needs.
     bool recovers = false;
+    std::optional<int> ties_away_from{}; ///< An integer. Without it, ties go to even.
 };
 
 /// For a scale and a zero point that follow from a range of reals.
@@ -21,6 +24,7 @@ struct range_options {
     /// Whether the zero point stays 0: from -127 to 127 that is symmetric, and from 0 to 255 it cuts off as a ReLU
     /// does.
     bool fixed_zero = false;
+    std::optional<int> ties_away_from{};
 };
 
 /// The shares of the way by which each step moves an end of a range towards the values: outwards, and inwards.
@@ -84,10 +88,16 @@ struct extremes {
     }
 };
 
+/// x, further from `steps` of `scale` by more than float32's errors, and less than what parts an average of 1,000
+/// integers from a tie.
+constexpr tensor pushed_from(tensor x, tensor steps, tensor scale) {
+    return x + where(x > steps * scale, 0x1p-11, -0x1p-11) * scale;
+}
+
 /// Onto the integers that span [low, high], which takes in 0.
 constexpr tensor quantize_within(tensor x, tensor low, tensor high, tensor enabled, const range_options& options) {
     graph& g = x.graph();
-    const auto [lowest, highest, fixed_zero] = options;
+    const auto [lowest, highest, fixed_zero, pivot] = options;
     if (!require_levels(x, lowest, highest) ||
         !g.require(!fixed_zero || (lowest <= 0 && highest > 0), "its integers must take in 0 and 1"))
         return g.nothing();
@@ -98,6 +108,7 @@ constexpr tensor quantize_within(tensor x, tensor low, tensor high, tensor enabl
     const tensor scale = maximum(wanted, static_cast<double>(least_scale));
     const tensor first = fixed_zero ? g.scalar(lowest) : floor(low / scale + 0.5);
     const tensor last = fixed_zero ? g.scalar(highest) : first + levels;
+    if (pivot) x = pushed_from(x, first + (*pivot - lowest), scale);
     if (!enabled) return map<ops::fake_quantize>({x, scale, first, last});
     const tensor finer = where(enabled, 1.0, 0x1p16);
     return map<ops::fake_quantize>({x, scale / finer, first * finer, last * finer});
@@ -107,7 +118,7 @@ constexpr tensor if_enabled(tensor share, tensor enabled) { return enabled ? whe
 
 } // namespace detail
 
-/// (clip(round(x / scale) + zero_point, lowest, highest) - zero_point) * scale, with ties to even. The scale and the
+/// (clip(round(x / scale) + zero_point, lowest, highest) - zero_point) * scale. The scale and the
 /// zero point are numbers, or tensors that broadcast against x; they get no gradient. That of x passes straight through
 /// the rounding, and is 0 where x is clipped.
 template <term Scale, term Zero>
@@ -122,7 +133,9 @@ constexpr tensor fake_quantize(tensor x, Scale scale, Zero zero_point, const qua
         else
             return g.scalar(end - zero_point);
     };
-    const tensor_list inputs{x, detail::as_tensor(scale, x), steps_to(options.lowest), steps_to(options.highest)};
+    const tensor step = detail::as_tensor(scale, x);
+    if (options.ties_away_from) x = detail::pushed_from(x, steps_to(*options.ties_away_from), step);
+    const tensor_list inputs{x, step, steps_to(options.lowest), steps_to(options.highest)};
     return options.recovers ? map<ops::recovering_quantize>(inputs) : map<ops::fake_quantize>(inputs);
 }
 

@@ -67,6 +67,17 @@ inline float widen_half(std::uint16_t bits) {
     return bits >> 15U != 0 ? -size : size;
 }
 
+/// The nearest binary16, and the even one of two.
+inline std::uint16_t narrow_float16(float value) {
+    const float size = std::abs(value);
+    const std::uint32_t bits = std::bit_cast<std::uint32_t>(size), odd = bits >> 13U & 1U;
+    const std::uint32_t half = std::isnan(value) ? 0x7e00U
+                               : size >= 65520   ? 0x7c00U
+                               : size < 0x1p-14F ? static_cast<std::uint32_t>(std::nearbyint(size * 0x1p24F))
+                                                 : (bits - (112U << 23U) + 0xfffU + odd) >> 13U;
+    return static_cast<std::uint16_t>(std::signbit(value) ? half | 0x8000U : half);
+}
+
 inline float widen_brain_half(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
 
 /// Whether a Value holds it: exactly if that is an integer, and otherwise without overflow.

@@ -47,6 +47,10 @@ inline dims in_order(const dims& list, const dims& order) {
     return moved;
 }
 
+inline bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
+    return std::ranges::count(words, word) > 0;
+}
+
 /// Where `item` is in the list, or the list's size.
 inline int position_of(const dims& list, std::int64_t item) {
     return static_cast<int>(std::ranges::find(list, item) - list.begin());

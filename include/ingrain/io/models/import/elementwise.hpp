@@ -8,7 +8,6 @@ namespace ingrain::detail::importing {
 
 inline value called(const elementwise_rule& rule, values operands, const dims& extents) {
     importer& in = operands.front().in();
-    if (rule.build == nullptr) unsupported("ingrain has ", rule.function, " only for constants");
     const auto emit = [&](const variables& inputs) {
         const std::string code(rule.code);
         return in.emit(
@@ -53,7 +52,7 @@ inline value elementwise(std::string_view function, const values& operands) {
         for (const value& other : operands) require_batch_fits(x, other.shape);
     for (const value& x : operands) extents = broadcast_shape(extents, x.shape);
     // What is computed from a parameter must follow it as it trains.
-    const bool follows = rule.build != nullptr && std::ranges::any_of(operands, is_recorded_parameter);
+    const bool follows = std::ranges::any_of(operands, is_recorded_parameter);
     if (rule.fold != nullptr && !follows && std::ranges::all_of(operands, &value::is_constant))
         return folded(rule, operands, extents);
     values inputs;
@@ -163,6 +162,13 @@ inline value floor_div(const value& a, const value& b) {
     return whole - cast(binary("logical_and", binary("equal", quotient, whole), much_left), dtype::real);
 }
 
+/// The nearest whole number, and the even one of two.
+inline value nearest_even(const value& x) {
+    const value below = elementwise("floor", {x}), rest = x - below;
+    const value odd_tie = binary("logical_and", binary("equal", rest, 0.5), binary("fmod", below, 2.0));
+    return below + cast(binary("logical_or", binary("greater", rest, 0.5), odd_tie), x.element);
+}
+
 /// What x is the sigmoid of, or nothing. Its logarithm comes from that, where nothing has underflowed.
 inline value before_sigmoid(value x) {
     const auto found = x.in().activation_calls.find(x.source);
@@ -196,6 +202,7 @@ inline value composed(std::string_view function, const values& x) {
             return elementwise("neg", {elementwise("softplus", {elementwise("neg", {logits})})});
     if (is("sign", 1)) return cast(binary("greater", a, 0.0), a.element) - cast(binary("less", a, 0.0), a.element);
     if (is("ceil", 1)) return 0.0 - elementwise("floor", {0.0 - a});
+    if (is("round", 1)) return a.element == dtype::real ? nearest_even(a) : a;
     if (is("floor_mod", 2)) return floor_mod(a, b);
     if (is("floor_div", 2)) return floor_div(a, b);
     if (a.element == dtype::real) return {};

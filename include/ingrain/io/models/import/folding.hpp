@@ -39,9 +39,9 @@ struct elementwise_rule {
     enum class gives : std::uint8_t { alike, real, integer, boolean };
 
     std::string_view function;
-    std::string_view code;                           ///< Its arguments, or all of it if it has an operator.
-    tensor (*build)(const tensor_list& x) = nullptr; ///< Null if ingrain has no such builder.
-    double (*fold)(const double* x) = nullptr;       ///< Null if it is called even on constants.
+    std::string_view code; ///< Its arguments, or all of it if it has an operator.
+    tensor (*build)(const tensor_list& x) = nullptr;
+    double (*fold)(const double* x) = nullptr; ///< Null if it is called even on constants.
     gives result = gives::real;
 };
 
@@ -90,7 +90,6 @@ inline const elementwise_rule& find_elementwise(std::string_view function) {
         {"where", "$0, $1, #2", INGRAIN_BUILD(where, x[0], x[1], x[2]), INGRAIN_FOLD(x[0] != 0 ? x[1] : x[2]), alike},
         {"clip", "$0, #1, #2", INGRAIN_BUILD(clip, x[0], x[1], x[2]),
          INGRAIN_FOLD(std::min(std::max(x[0], x[1]), x[2])), alike},
-        {"round", "$0", nullptr, INGRAIN_FOLD(std::nearbyint(x[0])), alike},
     };
 #undef INGRAIN_BUILD
 #undef INGRAIN_FOLD
@@ -100,10 +99,6 @@ inline const elementwise_rule& find_elementwise(std::string_view function) {
     const auto* const found = std::ranges::find(rules, function, &elementwise_rule::function);
     if (found == std::end(rules)) unsupported("ingrain has no ", function);
     return *found;
-}
-
-inline bool is_among(std::string_view function, std::initializer_list<std::string_view> all) {
-    return std::ranges::count(all, function) > 0;
 }
 
 /// Integers are folded in doubles. One beyond 2^53, such as the end of a slice, may stay that large, but nothing exact

@@ -20,8 +20,12 @@ struct grid {
     friend bool operator==(const grid&, const grid&) = default;
 
     /// The least and the greatest real of a channel.
-    float low(std::size_t channel) const { return static_cast<float>(lowest - zeros[channel]) * scales[channel]; }
-    float high(std::size_t channel) const { return static_cast<float>(highest - zeros[channel]) * scales[channel]; }
+    float low(std::size_t channel) const { return real_for(lowest, channel); }
+    float high(std::size_t channel) const { return real_for(highest, channel); }
+
+    float real_for(std::int64_t integer, std::size_t channel) const {
+        return static_cast<float>(integer - zeros[channel]) * scales[channel];
+    }
 
     range_options options() const {
         const int zero = fixed_zero ? narrow(zeros.front()) : 0;
@@ -46,6 +50,12 @@ struct grid {
                        static_cast<double>(zeros[channel]));
     }
 
+    /// One of the same kind for a tensor of these extents, whose ranges hold nothing yet.
+    grid emptied_for(const dims& extents) const {
+        const std::size_t channels = scales.size() == 1 ? 1 : at(extents.at(at(axis)));
+        return {std::vector<float>(channels), dims(channels, zeros.front()), axis, lowest, highest, fixed_zero};
+    }
+
     /// How many neighbouring elements of a tensor share a channel.
     std::size_t run_in(const dims& extents) const {
         return at(std::max<std::int64_t>(product_from(extents, scales.size() == 1 ? 0 : axis + 1), 1));
@@ -66,6 +76,7 @@ inline grid checked_grid(std::vector<float> scales, dims zeros, std::int64_t axi
     require(std::ranges::all_of(zeros, [=](std::int64_t each) { return lowest <= each && each <= highest; }),
             "a tensor has a zero point that its type cannot hold");
     zeros.resize(scales.size(), zeros.empty() ? 0 : zeros.front());
+    if (scales.size() == 1) axis = 0;
     return {std::move(scales), std::move(zeros), axis, lowest, highest};
 }
 

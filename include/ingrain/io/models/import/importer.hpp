@@ -36,6 +36,7 @@ struct activation_call {
 struct rounding_mark {
     variable input{};
     int grid = 0;
+    bool ties_away = false; ///< From the integer 0, as in LiteRT's pools, where ties are common. Otherwise to even.
 };
 
 /// Extents for the dynamic axes of a file that is read without any, in order of preference. The first is large enough

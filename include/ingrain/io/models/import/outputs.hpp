@@ -34,9 +34,9 @@ inline void declare_output(std::string_view label, value y) {
     model_port port{port_name(label, in.model.outputs, "output"), {}, y.element};
     int classes = -1;
     // Roundings go last again, after the activation.
-    std::vector<int> grids;
+    std::vector<rounding_mark> marks;
     for (; in.roundings.contains(y.source); y.source = in.roundings[y.source].input)
-        grids.insert(grids.begin(), in.roundings[y.source].grid);
+        marks.insert(marks.begin(), in.roundings[y.source]);
     if (const auto last = in.activation_calls.find(y.source); last != in.activation_calls.end()) {
         classes = softmax_axis(y, last->second);
         if (classes > 0 || (classes == 0 && y.extent(0) > in.batch) || last->second.kind == final_activation::sigmoid) {
@@ -55,9 +55,11 @@ inline void declare_output(std::string_view label, value y) {
         made =
             in.emit(activation(port.activation, made, port.class_axis == port.shape.rank - 1 ? -1 : port.class_axis));
     if (port.activation == final_activation::none || !in.options.logits)
-        for (const int grid : grids) made = marked_rounding(in, made, grid);
-    if (!grids.empty() && in.model.grids[at(grids.back())].tied == activation_grid::tie::output)
-        port.quantized_range = {in.model.grids[at(grids.back())].low(0), in.model.grids[at(grids.back())].high(0)};
+        for (const rounding_mark& each : marks) made = marked_rounding(in, {made, each.grid, each.ties_away});
+    if (!marks.empty())
+        if (const activation_grid& last = in.model.grids[at(marks.back().grid)];
+            last.tied == activation_grid::tie::output)
+            port.quantized_range = {last.low(0), last.high(0)};
     in.model.main.results.push_back(made);
     in.model.outputs.push_back(port);
     const int batch_axis = std::ssize(shown) < y.rank() ? std::max(y.batch.axis, 0) : -1;

@@ -9,12 +9,7 @@ namespace ingrain::detail::importing {
 /// Says how the tensor that importer::stored has just added is written.
 inline void set_coding(importer& in, coding how) {
     stored_tensor& whole = in.model.stored.back();
-    grid& own = how.own;
-    if (whole.resized && !own.scales.empty()) {
-        own.scales.assign(own.scales.size() == 1 ? 1 : at(whole.shape.at(at(own.axis))), 0);
-        own.zeros.assign(own.scales.size(), std::int64_t{own.zeros.front()});
-        how.integers.clear();
-    }
+    if (whole.resized && !how.own.scales.empty()) how.own = how.own.emptied_for(whole.shape);
     whole.coding = std::move(how);
 }
 
@@ -28,43 +23,42 @@ inline grid weight_grid(grid own, const dims& integers) {
 
 /// Returns its place in description::grids. Converters leave out a ReLU or a clip that the range does the work of, so
 /// a range from 0 goes on starting there, and one with the ends of a usual clip stays as it is. Neither holds for a
-/// range `of_input`, before which nothing is computed.
-inline int add_activation_grid(importer& in, activation_grid made, bool of_input) {
+/// range `at_port`, of the model's real inputs or outputs, which the data must be free to move.
+inline int add_activation_grid(importer& in, activation_grid made, bool at_port) {
     if (made.scales.size() != 1) unsupported("a scale for each channel of a computed tensor");
     require(made.scales.front() > 0, "a computed tensor has a scale of 0");
     const auto lies_between = [&made](float low, float high) {
         const float scale = made.scales.front(), width = scale * static_cast<float>(made.highest - made.lowest);
         return std::abs(width - (high - low)) < 1e-4F * width && std::abs(made.low(0) - low) < 0.75F * scale;
     };
-    if (!of_input && made.zeros.front() == made.lowest) made.fixed_zero = true;
-    if (!of_input && made.tied == activation_grid::tie::none &&
+    if (!at_port && made.zeros.front() == made.lowest) made.fixed_zero = true;
+    if (!at_port && made.tied == activation_grid::tie::none &&
         (lies_between(0, 6) || lies_between(0, 1) || lies_between(-1, 1)))
         made.tied = activation_grid::tie::format;
     in.model.grids.push_back(std::move(made));
     return static_cast<int>(in.model.grids.size()) - 1;
 }
 
-inline variable marked_rounding(importer& in, variable x, int grid) {
-    const variable made = in.emit_anew({"ig::fake_quantize($0)", pass_on, {x}});
-    in.roundings[made] = {x, grid};
+inline variable marked_rounding(importer& in, const rounding_mark& mark) {
+    const variable made = in.emit_anew({"ig::fake_quantize($0)", pass_on, {mark.input}});
+    in.roundings[made] = mark;
     return made;
 }
 
 /// x as the file holds it on one of description::grids.
-inline value rounded(value x, int grid) {
+inline value rounded(value x, int grid, bool ties_away = false) {
     importer& in = x.in();
     if (in.depth > 0) unsupported("quantised tensors inside a branch, a loop or a function");
     require(x.element == dtype::real, "it quantises what is not real");
     if (!x.is_constant()) {
-        x.source = marked_rounding(in, x.source, grid);
+        x.source = marked_rounding(in, {x.source, grid, ties_away});
         return x;
     }
     // No step will see these values, so nothing could keep them within a range that moves.
     activation_grid& own = in.model.grids[at(grid)];
     own.tied = std::max(own.tied, activation_grid::tie::format);
     std::vector<double> numbers = x.numbers();
-    for (double& each : numbers)
-        each = static_cast<float>(own.integer_for(static_cast<float>(each), 0) - own.zeros[0]) * own.scales[0];
+    for (double& each : numbers) each = own.real_for(own.integer_for(static_cast<float>(each), 0), 0);
     return in.reals(x.shape, numbers);
 }
 

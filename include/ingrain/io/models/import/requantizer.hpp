@@ -12,15 +12,15 @@ struct quantized_values {
 };
 
 /// `own`, with a range for each channel that takes in these values and the range that it has, or else the given one.
-inline grid covering(grid own, std::span<const float> values, const dims& extents, std::vector<float> lows = {},
+inline grid covering(grid own, std::span<const float> numbers, const dims& extents, std::vector<float> lows = {},
                      std::vector<float> highs = {}) {
     const std::size_t channels = own.scales.size(), run = own.run_in(extents);
     while (lows.size() < channels) {
         highs.push_back(own.high(lows.size()));
         lows.push_back(own.low(lows.size()));
     }
-    for (std::size_t start = 0; start < values.size(); start += run) {
-        const auto [least, most] = std::ranges::minmax(values.subspan(start, run));
+    for (std::size_t start = 0; start < numbers.size(); start += run) {
+        const auto [least, most] = std::ranges::minmax(numbers.subspan(start, run));
         const std::size_t channel = start / run % channels;
         lows[channel] = std::min({lows[channel], least, 0.F});
         highs[channel] = std::max({highs[channel], most, 0.F});
@@ -29,10 +29,10 @@ inline grid covering(grid own, std::span<const float> values, const dims& extent
     return own;
 }
 
-inline quantized_values quantized(grid on, std::span<const float> values, const dims& extents) {
-    std::vector<std::int32_t> integers(values.size());
-    for (std::size_t run = on.run_in(extents), index = 0; index < values.size(); ++index)
-        integers[index] = on.integer_for(values[index], index / run % on.scales.size());
+inline quantized_values quantized(grid on, std::span<const float> numbers, const dims& extents) {
+    std::vector<std::int32_t> integers(numbers.size());
+    for (std::size_t run = on.run_in(extents), index = 0; index < numbers.size(); ++index)
+        integers[index] = on.integer_for(numbers[index], index / run % on.scales.size());
     return {std::move(on), std::move(integers)};
 }
 
@@ -59,20 +59,39 @@ public:
     /// Of a tensor that is stored as integers.
     quantized_values of(const stored_tensor& each) const {
         const coding& how = each.coding;
-        const std::vector<float> values = model_.values_of(each);
-        if (how.sort == coding::kind::weight) return quantized(weights_.at(&each), values, each.shape);
-        if (how.sort == coding::kind::activation) return quantized(activations(how.activations), values, each.shape);
+        const std::vector<float> numbers = model_.values_of(each);
+        if (how.sort == coding::kind::weight) return quantized(weights_.at(&each), numbers, each.shape);
+        if (how.sort == coding::kind::activation) return quantized(activations(how.activations), numbers, each.shape);
         grid on = how.own;
-        const std::size_t channels = std::max(on.scales.size(), weight_of(each).scales.size() > 1 ? values.size() : 1);
+        const std::size_t channels = std::max(on.scales.size(), weight_of(each).scales.size() > 1 ? numbers.size() : 1);
         on.scales.resize(channels, on.scales.front());
         on.zeros.resize(channels, on.zeros.front());
+        if (channels > how.own.scales.size()) on.axis = std::ssize(each.shape) - 1;
         for (std::size_t channel = 0; channel < channels; ++channel)
             if (!keeps_scale(each, channel)) on.scales[channel] = product_for(each, channel);
-        quantized_values made = quantized(on, values, each.shape);
-        for (std::size_t index = 0; index < values.size(); ++index)
-            if (keeps_integer(each, index, values[index]))
+        quantized_values made = quantized(on, numbers, each.shape);
+        for (std::size_t index = 0; index < numbers.size(); ++index)
+            if (keeps_integer(each, index, numbers[index]))
                 made.integers[index] = static_cast<std::int32_t>(how.integers[index]);
         return made;
+    }
+
+    /// The model's reals as a file that is written now will give them.
+    real_store as_written() const {
+        real_store all = model_.reals;
+        for (const stored_tensor& each : model_.stored) {
+            if (each.coding.sort == coding::kind::float32) continue;
+            std::vector<float> numbers = model_.values_of(each);
+            if (each.coding.sort == coding::kind::float16) {
+                for (float& number : numbers) number = widen_half(narrow_float16(number));
+            } else {
+                const auto [on, integers] = of(each);
+                for (std::size_t run = on.run_in(each.shape), index = 0; index < numbers.size(); ++index)
+                    numbers[index] = on.real_for(integers[index], index / run % on.scales.size());
+            }
+            all.write(each.origins(), numbers);
+        }
+        return all;
     }
 
 private:
@@ -97,7 +116,7 @@ private:
     bool keeps_integer(const stored_tensor& bias, std::size_t index, float value) const {
         const coding& how = bias.coding;
         return keeps_scale(bias, index) &&
-               value == static_cast<float>(how.integers[index] - how.own.zeros.front()) * scale_at(how.own, index);
+               value == how.own.real_for(how.integers[index], index % how.own.scales.size());
     }
 
     /// A bias shares 32 bits with the sum of its layer's products. Where it would need more than half of them, the

@@ -20,20 +20,23 @@ public:
         for (call& each : model_.main.calls) {
             const auto mark = in_.roundings.find(each.results.front());
             if (mark == in_.roundings.end()) continue;
-            each = rounding_call(model_, mark->second.input, mark->second.grid);
+            each = rounding_call(model_, mark->second);
             each.results = {mark->first};
         }
     }
 
-    /// The call that puts x on one of the model's grids.
-    static call rounding_call(const description& model, variable x, int which) {
-        const activation_grid& own = model.grids[at(which)];
+    static call rounding_call(const description& model, const rounding_mark& mark) {
+        const activation_grid& own = model.grids[at(mark.grid)];
+        if (own.range < 0)
+            return INGRAIN_CALL(fake_quantize, mark.input, static_cast<double>(own.scales.front()),
+                                narrow(own.zeros.front()),
+                                quantize_options{own.lowest, own.highest, own.tied == activation_grid::tie::output,
+                                                 mark.ties_away ? std::optional(0) : std::nullopt});
         const auto id = [&model](int index) { return model.parameters[at(index)].id; };
-        if (own.range >= 0)
-            return INGRAIN_CALL(fake_quantize_activation, x, id(own.range), id(own.range + 1),
-                                id(model.rounding_switch), own.options());
-        return INGRAIN_CALL(fake_quantize, x, static_cast<double>(own.scales.front()), narrow(own.zeros.front()),
-                            quantize_options{own.lowest, own.highest, own.tied == activation_grid::tie::output});
+        range_options options = own.options();
+        if (mark.ties_away) options.ties_away_from = options.lowest - own.lowest;
+        return INGRAIN_CALL(fake_quantize_activation, mark.input, id(own.range), id(own.range + 1),
+                            id(model.rounding_switch), options);
     }
 
 private:
@@ -44,6 +47,11 @@ private:
 
         void join(const ancestry& other) { *this = {std::max(layer, other.layer), trains || other.trains}; }
     };
+
+    variable append(std::vector<call>& calls, call made) {
+        made.results = {in_.add_variable({in_.infer(made).front(), {}, -1, true})};
+        return calls.emplace_back(std::move(made)).results.front();
+    }
 
     const adapter* adapter_of(int index) const {
         const auto found = std::ranges::find(model_.adapters, index, &adapter::weight);
@@ -139,13 +147,9 @@ private:
         variable x = model_.parameters[at(index)].id = in_.add_variable(variable_record(model_[own.id]));
         const auto id = [this](int which) { return model_.parameters[at(which)].id; };
         std::vector<call>& calls = model_.weight_roundings[x];
-        const auto append = [&](call made) {
-            made.results = {in_.add_variable({in_.infer(made).front(), {}, -1, true})};
-            return calls.emplace_back(std::move(made)).results.front();
-        };
         if (const adapter* const added = adapter_of(index)) {
-            const variable product = append(INGRAIN_CALL(matmul, id(added->up), id(added->down)));
-            x = append(INGRAIN_CALL(add, x, append(INGRAIN_CALL(mul, product, id(added->scale)))));
+            const variable product = append(calls, INGRAIN_CALL(matmul, id(added->up), id(added->down)));
+            x = append(calls, INGRAIN_CALL(add, x, append(calls, INGRAIN_CALL(mul, product, id(added->scale)))));
         }
         if (ranges) {
             coding& how = model_.stored[at(model_.stored_at(own.origins.front()) - model_.stored.data())].coding;

@@ -26,6 +26,7 @@ inline std::string literal_of(std::string_view raw) {
 }
 
 inline std::string spell(int number) { return std::to_string(number); }
+inline std::string spell(std::optional<int> number) { return number ? spell(*number) : "{}"; }
 inline std::string spell(bool truth) { return truth ? "true" : "false"; }
 
 /// A number that came from a float has a float's digits, unless it may be an integer, which needs all of its own.
@@ -104,10 +105,12 @@ inline std::string spell(const dense_options& o) { return fields(o) INGRAIN_FIEL
 inline std::string spell(const embedding_options& o) { return fields(o) INGRAIN_FIELD(entries) INGRAIN_FIELD(width); }
 inline std::string spell(const reduce_options& o) { return fields(o) INGRAIN_FIELD(axes) INGRAIN_FIELD(keep_dims); }
 inline std::string spell(const quantize_options& o) {
-    return fields(o) INGRAIN_FIELD(lowest) INGRAIN_FIELD(highest) INGRAIN_FIELD(recovers);
+    return fields(o) INGRAIN_FIELD(lowest) INGRAIN_FIELD(highest) INGRAIN_FIELD(recovers)
+        INGRAIN_FIELD(ties_away_from);
 }
 inline std::string spell(const range_options& o) {
-    return fields(o) INGRAIN_FIELD(lowest) INGRAIN_FIELD(highest) INGRAIN_FIELD(fixed_zero);
+    return fields(o) INGRAIN_FIELD(lowest) INGRAIN_FIELD(highest) INGRAIN_FIELD(fixed_zero)
+        INGRAIN_FIELD(ties_away_from);
 }
 inline std::string spell(const matmul_options& o) {
     return fields(o) INGRAIN_FIELD(transpose_a) INGRAIN_FIELD(transpose_b);

@@ -61,7 +61,7 @@ public:
             if (mark == in_.roundings.end())
                 known.run(each);
             else
-                known.tensors[mark->first] = rounded(own_known, known[mark->second.input], mark->second.grid);
+                known.tensors[mark->first] = rounded(own_known, known[mark->second.input], mark->second);
         }
         std::vector<tensor> results;
         for (const variable result : model_.main.results) {
@@ -92,9 +92,9 @@ private:
     }
 
     /// Any variable that is no parameter can stand for x.
-    tensor rounded(bindings& own_known, tensor x, int grid) const {
+    tensor rounded(bindings& own_known, tensor x, const rounding_mark& mark) const {
         const variable stand_in = own_.model.main.arguments.front();
-        const call made = rounding_maker::rounding_call(own_.model, stand_in, grid);
+        const call made = rounding_maker::rounding_call(own_.model, {stand_in, mark.grid, mark.ties_away});
         own_known.tensors[stand_in] = x;
         return made.apply(own_known, made)[0];
     }

@@ -41,16 +41,13 @@ private:
         bool after_layer = false;
     };
 
-    static bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-        return std::ranges::count(words, word) > 0;
-    }
     static bool moves(std::string_view function) {
-        return is_one_of(function, {"reshape", "flatten", "transpose", "to_layout", "slice", "gather", "pad", "cast",
-                                    "broadcast_to", "dropout", "fake_quantize", "fake_quantize_dynamic"});
+        return is_among(function, {"reshape", "flatten", "transpose", "to_layout", "slice", "gather", "pad", "cast",
+                                   "broadcast_to", "dropout", "fake_quantize", "fake_quantize_dynamic"});
     }
     /// Whether a front end met it in arithmetic or in a concatenation, and not as a layer's operand.
     static bool is_loose(const parameter& own) {
-        return is_one_of(own.family, {"scale", "shift", "token", "parameter", "constant"});
+        return is_among(own.family, {"scale", "shift", "token", "parameter", "constant"});
     }
     static bool is_by_channel(const parameter& own) {
         return std::ranges::count(std::span(own.shape.extents, at(own.shape.rank)), own.shape.size()) > 0;
@@ -63,7 +60,7 @@ private:
     }
 
     bool has_layer(const call& each) const {
-        bool found = is_one_of(each.function(), {"dense", "conv2d", "conv_transpose2d"});
+        bool found = is_among(each.function(), {"dense", "conv2d", "conv_transpose2d"});
         for_each_use(each, [&](variable used) {
             found = found || (model_.parameter_of(used) != nullptr && !is_loose(*model_.parameter_of(used)));
         });
@@ -107,22 +104,22 @@ private:
     state result_of(const call& each) {
         const std::string_view function = each.function();
         const state x = state_of(each.inputs.front());
-        if (is_one_of(function, {"dense", "conv2d", "conv_transpose2d", "matmul"})) return layer_result(each);
+        if (is_among(function, {"dense", "conv2d", "conv_transpose2d", "matmul"})) return layer_result(each);
         for (const variable input : each.inputs)
             if (const state operand = state_of(input); operand.at == stage::constant && !is_loose(*operand.owner))
                 if (!moves(function) || operand.owner->family == "embedding") weights_.insert(operand.owner);
         if (function == "gather" && x.at == stage::constant && model_[each.results.front()].type.shape.batched)
             return {};
         // A norm's scale takes all its values.
-        if (x.at == stage::normalised && is_one_of(function, {"slice", "gather"})) return {};
+        if (x.at == stage::normalised && is_among(function, {"slice", "gather"})) return {};
         if (moves(function)) return x;
         if (function == "softmax") return {stage::shares};
         if (function == "concat" && x.at == stage::product) return x;
-        if (is_one_of(function, {"mean", "sum", "avg_pool2d"})) return {stage::statistic};
+        if (is_among(function, {"mean", "sum", "avg_pool2d"})) return {stage::statistic};
         if (function.ends_with("_norm")) return {stage::normalised};
-        if (x.at == stage::statistic && is_one_of(function, {"square", "relu", "abs"})) return x;
+        if (x.at == stage::statistic && is_among(function, {"square", "relu", "abs"})) return x;
         if (function == "sqrt" && x.at == stage::statistic) return {stage::deviation};
-        return is_one_of(function, {"add", "sub", "mul", "div", "pow", "maximum", "clip"}) ? arithmetic(each) : state{};
+        return is_among(function, {"add", "sub", "mul", "div", "pow", "maximum", "clip"}) ? arithmetic(each) : state{};
     }
 
     /// What a dense layer takes as its input is a table, even if it is constant.

@@ -28,9 +28,12 @@ public:
 
     reference kept(const table& old) const { return start_ - static_cast<reference>(old.position()); }
 
-    reference data(byte_span bytes) {
+    /// A vector whose items have this many bytes.
+    reference data(byte_span bytes, std::size_t width = 1) {
         out_.ForceVectorAlignment(bytes.size(), 1, alignment);
-        return out_.CreateVector(bytes.data(), bytes.size()).o;
+        const reference made = out_.CreateVector(bytes.data(), bytes.size()).o;
+        flatbuffers::WriteScalar(out_.GetCurrentBufferPointer(), static_cast<reference>(bytes.size() / width));
+        return made;
     }
     reference list(const dims& numbers) {
         return out_.CreateVector(std::vector<std::int32_t>(numbers.begin(), numbers.end())).o;

@@ -1,8 +1,11 @@
 /// Puts a new head in the place of the first subgraph's outputs, in a copy of the file that is then read as any other.
+/// After quantised features it is quantised too.
 #pragma once
 
 #include <ingrain/io/models/import/added_head.hpp>
 #include <ingrain/io/models/lite/editor.hpp>
+#include <ingrain/io/models/lite/new_scales.hpp>
+#include <ingrain/io/models/lite/new_values.hpp>
 #include <ingrain/io/models/lite/offsets.hpp>
 #include <ingrain/io/models/lite/options.hpp>
 #include <ingrain/io/models/lite/source.hpp>
@@ -43,12 +46,25 @@ private:
         std::uint8_t code, options;
     };
     static constexpr builtin fully_connected{9, 8}, logistic{14, 0}, mul{18, 21}, softmax{25, 9}, gather{36, 23},
-        mean{40, 27}, div{42, 29}, log_softmax{50, 36}, cast{53, 37}, maximum{55, 39}, expand_dims{70, 52}, sum{74, 27};
+        mean{40, 27}, div{42, 29}, log_softmax{50, 36}, cast{53, 37}, maximum{55, 39}, expand_dims{70, 52}, sum{74, 27},
+        dequantize{6, 0}, quantize{114, 0};
 
     /// A tensor, with -1 in its signature where an extent is open.
     struct operand_tensor {
         std::int64_t index = 0;
         dims shape{}, signature{};
+        element_type type = element_type::float32;
+        std::optional<grid> on{};
+
+        /// If it is quantised, with this many reals to its integers, and the zero point this far above the lowest.
+        operand_tensor rescaled(float width, int zero) const {
+            operand_tensor made = *this;
+            if (on) made.on = grid{{width / 256}, {on->lowest + zero}, 0, on->lowest, on->highest};
+            return made;
+        }
+        operand_tensor in_type_of(const operand_tensor& other) const {
+            return {index, shape, signature, other.type, other.on};
+        }
     };
 
     std::set<int> needed_for(std::int64_t tensor) const {
@@ -77,7 +93,8 @@ private:
     operand_tensor existing(std::int64_t index, std::size_t rank) const {
         const table old = file_.tensor({0, narrow(index)});
         operand_tensor found{index, old.list(slot::tensor::shape), old.list(slot::tensor::signature)};
-        if (found.shape.size() != rank) return {index, dims(rank, 1), dims(rank, -1)};
+        if (found.shape.size() != rank) found = {index, dims(rank, 1), dims(rank, -1)};
+        if (holds_short_integers(old)) std::tie(found.type, found.on) = std::pair(type_of(old), grid_of(old));
         if (found.signature.size() != rank) found.signature = found.shape;
         return found;
     }
@@ -89,23 +106,47 @@ private:
         return std::ssize(tensors_) - 1;
     }
 
+    editor::changes typed(element_type type, const std::optional<grid>& on) {
+        editor::changes fields{{slot::tensor::type, static_cast<std::uint64_t>(type)}};
+        if (on) fields[slot::tensor::quantization] = quantization_table(out_, *on);
+        return fields;
+    }
+
+    std::int64_t constant(std::string_view label, const dims& extents, const tensor_contents& contents) {
+        buffers_.push_back(out_.changed({}, "o", {{slot::buffer::data, out_.data(contents.data)}}));
+        editor::changes fields = typed(contents.type, contents.on);
+        fields[slot::tensor::buffer] = buffers_.size() - 1;
+        return add_tensor(label, extents, fields);
+    }
+
     template <wire_number Number>
     std::int64_t constant(std::string_view label, const dims& extents, const std::vector<Number>& numbers) {
-        file_bytes raw;
-        append_little_endian<Number>(numbers, raw);
-        buffers_.push_back(out_.changed({}, "o", {{slot::buffer::data, out_.data(raw)}}));
-        const element_type type = std::integral<Number> ? element_type::int32 : element_type::float32;
-        return add_tensor(
-            label, extents,
-            {{slot::tensor::type, static_cast<std::uint64_t>(type)}, {slot::tensor::buffer, buffers_.size() - 1}});
+        tensor_contents contents{std::integral<Number> ? element_type::int32 : element_type::float32};
+        append_little_endian<Number>(numbers, contents.data);
+        return constant(label, extents, contents);
+    }
+
+    /// The operands of the dense layer on x.
+    dims dense_operands(const operand_tensor& x) {
+        const dims matrix{head_.classes, head_.width}, row{head_.classes};
+        const std::vector<float> weight = head_.weight(), bias = head_.bias();
+        if (!x.on)
+            return {x.index, constant(layer_ + ".weight", matrix, weight), constant(layer_ + ".bias", row, bias)};
+        const grid of_weight =
+            covering({{0}, {x.on->lowest + 128}, 0, x.on->lowest + 1, x.on->highest, true}, weight, matrix);
+        const auto [lowest, highest] = ends_of<std::int32_t>;
+        const grid of_bias{{x.on->scales.front() * of_weight.scales.front()}, {0}, 0, lowest, highest};
+        return {x.index,
+                constant(layer_ + ".weight", matrix, contents_of(x.type, quantized(of_weight, weight, matrix))),
+                constant(layer_ + ".bias", row, contents_of(element_type::int32, quantized(of_bias, bias, row)))};
     }
 
     /// `result` gives the shape. An option is a number, of as many bytes as `kinds` says.
     operand_tensor apply(builtin kind, const dims& inputs, operand_tensor result, std::string_view label,
                          std::string_view kinds = "", const editor::changes& options = {}) {
-        editor::changes open;
-        if (result.signature != result.shape) open[slot::tensor::signature] = out_.list(result.signature);
-        result.index = add_tensor(label, result.shape, open);
+        editor::changes described = typed(result.type, result.on);
+        if (result.signature != result.shape) described[slot::tensor::signature] = out_.list(result.signature);
+        result.index = add_tensor(label, result.shape, described);
         editor::changes fields{{slot::node::code, codes_.size()},
                                {slot::node::inputs, out_.list(inputs)},
                                {slot::node::outputs, out_.list({result.index})},
@@ -123,7 +164,7 @@ private:
         return x;
     }
 
-    operand_tensor pooled(const operand_tensor& x) {
+    operand_tensor pooled(operand_tensor x) {
         if (head_.pooled.empty()) return x;
         if (head_.first_token)
             return apply(gather, {x.index, constant<std::int32_t>("head/first", {}, {0})}, without_pooled(x),
@@ -132,9 +173,11 @@ private:
                                             std::vector<std::int32_t>(head_.pooled.begin(), head_.pooled.end()));
         if (!head_.mask) return apply(mean, {x.index, which}, without_pooled(x), "head/mean");
 
+        if (x.on) x = apply(dequantize, {x.index}, x.in_type_of({}), "head/features");
         operand_tensor mask = existing(graph_.list(slot::subgraph::inputs)[*head_.mask], 2);
         if (const element_type type = type_of(file_.tensor({0, narrow(mask.index)})); type != element_type::float32)
-            mask = apply(cast, {mask.index}, mask, "head/cast", "1", {{0, static_cast<std::uint64_t>(type)}});
+            mask = apply(cast, {mask.index}, mask.in_type_of({}), "head/cast", "1",
+                         {{0, static_cast<std::uint64_t>(type)}});
         for (dims* const extents : {&mask.shape, &mask.signature})
             extents->insert(extents->begin() + head_.width_axis, 1);
         mask = apply(expand_dims, {mask.index, constant<std::int32_t>("head/width_axis", {}, {head_.width_axis})}, mask,
@@ -155,21 +198,27 @@ private:
                     if (each.text(slot::tensor::name).starts_with(label + ".")) return true;
             return false;
         });
-        const dims inputs{x.index, constant(layer_ + ".weight", {head_.classes, head_.width}, head_.weight()),
-                          constant(layer_ + ".bias", {head_.classes}, head_.bias())};
         const bool batched = head_.batch_axis >= 0, plain = head_.activation == final_activation::none;
+        const dims extents{batched ? x.shape[0] : 1, head_.classes}, open{batched ? x.signature[0] : 1, head_.classes};
+        const operand_tensor logits = operand_tensor{0, extents, open, x.type, x.on}.rescaled(32, 128);
+        const bool logarithms = head_.activation == final_activation::log_softmax;
+        const operand_tensor last = plain ? logits : logits.rescaled(logarithms ? 16 : 1, logarithms ? 255 : 0);
+        // The user's program still reads an output whose place the head takes.
+        const operand_tensor wanted = head_.replaces_convolution
+                                          ? last.in_type_of(existing(graph_.list(slot::subgraph::outputs).front(), 2))
+                                          : last;
+        const bool converts = wanted.on != last.on;
+        const std::string label = converts ? "head/scores" : head_.name;
+
+        const dims inputs = dense_operands(x);
         dense_position_ = static_cast<int>(nodes_.size());
-        const operand_tensor y =
-            apply(fully_connected, inputs,
-                  {0, {batched ? x.shape[0] : 1, head_.classes}, {batched ? x.signature[0] : 1, head_.classes}},
-                  plain ? head_.name : "head/logits");
-        if (plain) return y.index;
-        if (head_.activation != final_activation::softmax)
-            return apply(head_.activation == final_activation::sigmoid ? logistic : log_softmax, {y.index}, y,
-                         head_.name)
-                .index;
+        std::int64_t y = apply(fully_connected, inputs, logits, plain ? label : "head/logits").index;
         const editor::changes beta{{option::softmax::beta.slot, std::bit_cast<std::uint32_t>(1.F)}};
-        return apply(softmax, {y.index}, y, head_.name, "4", beta).index;
+        if (head_.activation == final_activation::softmax)
+            y = apply(softmax, {y}, last, label, "4", beta).index;
+        else if (!plain)
+            y = apply(logarithms ? log_softmax : logistic, {y}, last, label).index;
+        return converts ? apply(wanted.on ? quantize : dequantize, {y}, wanted, head_.name).index : y;
     }
 
     editor::reference signatures(std::int64_t output) {

@@ -54,13 +54,9 @@ private:
         return file_.tensor(file_.places[at(each.from->place)].tensor).list(slot::tensor::shape);
     }
 
-    static bool is_one_of(std::string_view type, std::initializer_list<std::string_view> types) {
-        return std::ranges::count(types, type) > 0;
-    }
-
     static bool keeps_last_axis(std::string_view type) {
         // clang-format off
-        return is_one_of(type, {
+        return is_among(type, {
             "ABS", "ADD", "CAST", "DIV", "ELU", "EXP", "EXPAND_DIMS", "GELU", "GREATER", "GREATER_EQUAL", "HARD_SWISH",
             "L2_NORMALIZATION", "LEAKY_RELU", "LESS", "LESS_EQUAL", "LOG", "LOGISTIC", "LOG_SOFTMAX", "MAXIMUM",
             "MINIMUM", "MUL", "NEG", "POW", "RELU", "RELU6", "ROUND", "RSQRT", "SOFTMAX", "SQRT", "SQUARE",
@@ -107,8 +103,8 @@ private:
                   type_of(tensor(inputs[1])) == element_type::int32);
             return integers_of(tensor(inputs[1]), file_.data_of(tensor(inputs[1])));
         };
-        if (is_one_of(type, {"SHAPE", "TOPK_V2"})) return false;
-        if (is_one_of(type, {"ARG_MAX", "ARG_MIN", "MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"})) {
+        if (is_among(type, {"SHAPE", "TOPK_V2"})) return false;
+        if (is_among(type, {"ARG_MAX", "ARG_MIN", "MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"})) {
             const std::int64_t last = std::ssize(tensor(inputs[0]).list(slot::tensor::shape)) - 1;
             return std::ranges::none_of(second_operand(),
                                         [last](std::int64_t axis) { return axis == last || axis == -1; });
@@ -119,7 +115,7 @@ private:
                 extents.back() = after_;
                 reshapes_[op] = extents;
             }
-        } else if (is_one_of(type, {"FULLY_CONNECTED", "BATCH_MATMUL"})) {
+        } else if (is_among(type, {"FULLY_CONNECTED", "BATCH_MATMUL"})) {
             for (std::size_t position = 0; position < inputs.size(); ++position)
                 suits(inputs[position] < 0 || changed[position] == (position > 0));
         } else {

@@ -62,8 +62,8 @@ inline value extreme(const node& n) {
     return arg_extreme(n.function, without_nan(n.function, n[0], axis, axis == n[0].rank() - 1), axis, false);
 }
 
-/// A constant has been widened already, and a quantised activation refused.
-inline value widened(const node& n) { return n[0]; }
+/// Quantised tensors are read as reals, and the reader rounds each result that is one.
+inline value as_real(const node& n) { return n[0]; }
 
 inline values branched(const node& n) {
     const value& condition = n[0];
@@ -114,7 +114,7 @@ inline std::span<const operator_rule> operator_rules() {
         {"COS", mapped, "cos"},
         {"DEPTHWISE_CONV_2D", depthwise_conv},
         {"DEPTH_TO_SPACE", blocks_moved, "to_space"},
-        {"DEQUANTIZE", widened},
+        {"DEQUANTIZE", as_real},
         {"DIV", rules::arithmetic, "div"},
         {"DYNAMIC_UPDATE_SLICE", updated},
         {"ELU", INGRAIN_RULE(binary("elu", n[0], 1.0))},
@@ -159,6 +159,7 @@ inline std::span<const operator_rule> operator_rules() {
         {"PADV2", padded},
         {"POW", mapped, "pow"},
         {"PRELU", mapped, "prelu"},
+        {"QUANTIZE", as_real},
         {"RANGE", INGRAIN_RULE(range(n[0], n[1], n[2]))},
         {"RANK", INGRAIN_RULE(n.in.scalar(n[0].rank(), dtype::integer))},
         {"REDUCE_ALL", rules::reduced, "min"},

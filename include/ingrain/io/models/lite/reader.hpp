@@ -16,10 +16,15 @@ public:
 
     void read() {
         const table main = file_.subgraph(0);
-        refuse_if_quantised(main);
+        file_.grids = grid_finder(file_, in_.plan.added && !in_.plan.added->replaces_convolution).run(in_);
+        const dims ports = main.list(slot::subgraph::inputs);
         std::vector<input_declaration> inputs;
-        for (const std::int64_t index : main.list(slot::subgraph::inputs)) inputs.push_back(declaration(narrow(index)));
-        const values results = run(0, declare_inputs(in_, inputs));
+        for (const std::int64_t index : ports) inputs.push_back(declaration(narrow(index)));
+        values arguments = declare_inputs(in_, inputs);
+        for (std::size_t position = 0; position < ports.size(); ++position)
+            if (const int grid = file_.grid_at({0, narrow(ports[position])}); grid >= 0)
+                arguments[position] = rounded_input(arguments[position], position, grid);
+        const values results = run(0, arguments);
         const dims outputs = main.list(slot::subgraph::outputs);
         for (std::size_t index = 0; index < outputs.size(); ++index)
             declare_output(file_.tensor({0, narrow(outputs[index])}).text(slot::tensor::name),
@@ -29,13 +34,6 @@ public:
 private:
     /// The values of one reading of a subgraph, by tensor.
     using scope = std::map<int, value>;
-
-    void refuse_if_quantised(const table& graph) const {
-        for (const table& each : graph.items(slot::subgraph::tensors))
-            if (is_quantised(each) && file_.data_of(each).empty())
-                refuse("it is fully quantised: ", in_quotes(each.text(slot::tensor::name)),
-                       " is computed in integers, which cannot be trained; use the float model");
-    }
 
     /// An input goes by its tensor's name, or by its signature's name for it if a shape is given under that.
     std::string input_name(int index) const {
@@ -66,8 +64,8 @@ private:
         return found == narrow_tensors_.end() ? where : address{where.first, found->second};
     }
 
-    /// The tensor itself, or a partner's copy of it.
-    value load(address where, std::optional<int> partner = {}) {
+    /// The tensor itself, or a partner's copy of it. A copy for what reads it `widened` is float32.
+    value load(address where, std::optional<int> partner = {}, bool widened = false) {
         if (const auto known = file_.place_of.find({where, partner}); known != file_.place_of.end())
             return in_.stored_before(known->second);
         const table tensor = file_.tensor(where);
@@ -86,8 +84,10 @@ private:
         real_block numbers = block_of(file_, tensor);
         file_.place_of[{where, partner}] = file_.places.size();
         file_.places.push_back({where});
-        return in_.stored(label.substr(0, most_text), extents, std::move(numbers),
-                          static_cast<int>(file_.places.size()) - 1);
+        value made = in_.stored(label.substr(0, most_text), extents, std::move(numbers),
+                                static_cast<int>(file_.places.size()) - 1);
+        if (!widened) set_coding(in_, coding_of(file_, where));
+        return made;
     }
 
     /// Loaded once, so that a tensor that is used twice stays tied.
@@ -99,23 +99,23 @@ private:
     /// A converter stores equal constants as one tensor, such as all the zero biases of a model that was never
     /// trained. So a tensor of one repeated number is a parameter apart for each `partner`: the weight that it is the
     /// bias of, or else the operator. The first keeps the tensor, and the others get copies.
-    value operand(address where, std::pair<int, int> use, int partner) {
+    value operand(address read, std::pair<int, int> use, int partner) {
+        const address where = unwidened(read);
         const value& whole = constant(where);
         if (whole.rank() == 0 || !is_uniform(whole) || !holds_reals(file_.tensor(where)) ||
             file_.data_of(file_.tensor(where)).empty())
             return whole;
         if (file_.first_partners.emplace(where, partner).first->second == partner) return whole;
         value& copy = copies_[{where, partner}];
-        if (!copy) copy = load(where, partner);
+        if (!copy) copy = load(where, partner, where != read);
         file_.places[file_.place_of.at({where, partner})].operands.insert(use);
         return copy;
     }
 
     /// Of the operand in `position`: the tensor of the weight that it belongs with, or a number for its operator.
     int partner_of(std::string_view type, address op, const dims& inputs, std::size_t position) const {
-        const bool layer = type == "FULLY_CONNECTED" || type.ends_with("CONV_2D") || type == "TRANSPOSE_CONV";
         const bool gate_bias = type.ends_with("LSTM") && position >= 12;
-        if (gate_bias || (layer && inputs.size() > 1))
+        if (gate_bias || (operands_of_layer(type) && inputs.size() > 1))
             return unwidened({op.first, narrow(inputs[gate_bias ? position - 11 : 1])}).second;
         return -1 - op.second;
     }
@@ -164,6 +164,30 @@ private:
         return true;
     }
 
+    /// Refuses an operator whose integers cannot be followed, and ties a layer's bias to its other operands.
+    void prepare_integers(std::string_view type, int graph, const dims& inputs, const dims& outputs, const node& n) {
+        const auto is_computed = [&](std::int64_t index) {
+            return index >= 0 && holds_short_integers(file_.tensor({graph, narrow(index)})) &&
+                   file_.data_of(file_.tensor({graph, narrow(index)})).empty();
+        };
+        if (std::ranges::none_of(inputs, is_computed) && std::ranges::none_of(outputs, is_computed)) return;
+        if (graph != 0) unsupported("quantised, inside a branch or a loop");
+        if (lacks_quantized_form(type)) unsupported("quantised");
+        const std::optional<layer_operands> layer = operands_of_layer(type);
+        if (layer && n.optional(layer->bias) && is_computed(inputs[layer->input]))
+            tie_bias(n[layer->bias], n[1], file_.grid_at({0, narrow(inputs[layer->input])}));
+    }
+
+    /// Whether an operator's results lie on a grid without rounding.
+    bool stays_on(int grid, std::string_view type, const dims& inputs, const node& n) const {
+        for (std::size_t position = 0; position < inputs.size(); ++position)
+            if (const value& x = n.inputs[position];
+                x && x.element == dtype::real &&
+                (x.is_constant() || file_.grid_at({0, narrow(inputs[position])}) != grid))
+                return false;
+        return only_moves(type);
+    }
+
     void read_operator(address op, const table& entry, scope& known) {
         const std::string type = file_.type_of(entry);
         const dims inputs = entry.list(slot::node::inputs), outputs = entry.list(slot::node::outputs);
@@ -182,12 +206,22 @@ private:
                 const address where = unwidened({op.first, narrow(input)});
                 n.inputs.push_back(input == -1                    ? value{}
                                    : known.contains(where.second) ? known[where.second]
-                                   : rule->type == "DEQUANTIZE"   ? constant(where)
-                                                                  : operand(where, {op.second, position},
-                                                                            partner_of(type, op, inputs, at(position))));
+                                   : rule->type == "DEQUANTIZE"
+                                       ? constant(where)
+                                       : operand({op.first, narrow(input)}, {op.second, position},
+                                                 partner_of(type, op, inputs, at(position))));
                 ++position;
             }
-            return rule->one != nullptr ? values{rule->one(n)} : rule->several(n);
+            prepare_integers(type, op.first, inputs, outputs, n);
+            values made = rule->one != nullptr ? values{rule->one(n)} : rule->several(n);
+            for (std::size_t index = 0; index < std::min(made.size(), outputs.size()); ++index) {
+                if (!is_quantised(n.outputs[index]) || made[index].element != dtype::real) continue;
+                const int grid = file_.grid_at({op.first, narrow(outputs[index])});
+                if (grid < 0) unsupported("a result in ", name_of(type_of(n.outputs[index])));
+                if (!stays_on(grid, type, inputs, n))
+                    made[index] = rounded(made[index], grid, type == "AVERAGE_POOL_2D");
+            }
+            return made;
         };
         const bool supported = rule != operator_rules().end();
         if (!supported) in_.lacks(type);
@@ -195,7 +229,6 @@ private:
         const values results = in_.operation(type, label, supported ? computed : in_.unknown(1), outputs.size(), apply);
         if (type == "DEQUANTIZE" && computed.empty() && results.front().is_known()) {
             narrow_tensors_[{op.first, narrow(outputs[0])}] = narrow(inputs[0]);
-            file_.widenings[op] = {narrow(inputs[0]), narrow(outputs[0])};
             return;
         }
         for (std::size_t index = 0; index < outputs.size(); ++index) {
@@ -223,7 +256,7 @@ private:
         const int index = narrow(number);
         require(active_.insert(index).second, "its subgraphs form a cycle through subgraph ", index);
         const std::shared_ptr<void> leave(nullptr, [&](void*) { active_.erase(index); });
-        if (file_.subgraphs_read.insert(index).second && index > 0) refuse_if_quantised(graph);
+        file_.subgraphs_read.insert(index);
         const dims inputs = graph.list(slot::subgraph::inputs), outputs = graph.list(slot::subgraph::outputs);
         require(inputs.size() == arguments.size() && std::ranges::all_of(arguments, &value::operator bool), "subgraph ",
                 index, " takes ", inputs.size(), " inputs and is given others");

@@ -25,6 +25,7 @@ struct tensor {
 };
 struct quantization {
     enum { min, max, scales, zeros, details_type, details, axis };
+    static constexpr std::string_view kinds = "oooo1o4";
 };
 struct node {
     enum { code, inputs, outputs, options_type, options, large_options_offset = 9 };
@@ -48,6 +49,15 @@ enum class element_type : std::uint8_t { float32, float16, int32, uint8, int64, 
 
 inline element_type type_of(const table& tensor) {
     return static_cast<element_type>(tensor.number<std::uint8_t>(slot::tensor::type));
+}
+
+/// For a message.
+inline std::string name_of(element_type type) {
+    static constexpr std::string_view names[] = {
+        "float32", "float16",    "int32",  "uint8",    "int64",   "string", "bool",   "int16", "complex64", "int8",
+        "float64", "complex128", "uint64", "resource", "variant", "uint32", "uint16", "int4",  "bfloat16",  "int2"};
+    const auto index = static_cast<std::size_t>(type);
+    return index < std::size(names) ? std::string(names[index]) : std::to_string(static_cast<std::int8_t>(type));
 }
 
 /// An operator's name in the schemas, from its entry among the model's codes.

@@ -32,9 +32,13 @@ struct source_file {
     /// In `places`, by tensor and, for a copy, by partner.
     std::map<std::pair<address, std::optional<int>>, std::size_t> place_of{};
     std::set<int> subgraphs_read{};
-    /// The operators that only widen a constant, with the tensors that they read and make.
-    std::map<address, std::pair<int, int>> widenings{};
     std::map<address, dims> shapes{}; ///< Of the operators' results.
+    std::map<int, int> grids{};       ///< By tensor of the first subgraph: its place in description::grids.
+
+    /// -1 if it has none.
+    int grid_at(address where) const {
+        return where.first == 0 && grids.contains(where.second) ? grids.at(where.second) : -1;
+    }
 
     bool is_circle() const { return has_identifier(bytes, "CIR0"); }
     table subgraph(std::int64_t index) const { return root.item(slot::model::subgraphs, index, "subgraph"); }
@@ -55,7 +59,7 @@ struct source_file {
         return index == 0 && root.count(slot::model::buffers) == 0 ? byte_span{} : buffer(index);
     }
 
-    /// The same as `widenings`, of any one subgraph.
+    /// The operators of a subgraph that only widen a constant, with the tensors that they read and make.
     std::map<address, std::pair<int, int>> widenings_in(int graph) const {
         std::map<address, std::pair<int, int>> found;
         for (int op = 0; const table& each : subgraph(graph).items(slot::subgraph::operators)) {
@@ -98,7 +102,35 @@ inline bool is_quantised(const table& tensor) {
            type_of(tensor) != element_type::float32 && type_of(tensor) != element_type::float16;
 }
 
+/// Whether it is quantised in a type that operators compute in.
+inline bool holds_short_integers(const table& tensor) {
+    using enum element_type;
+    return is_quantised(tensor) && (type_of(tensor) == int8 || type_of(tensor) == uint8 || type_of(tensor) == int16);
+}
+
+template <std::integral Integer>
+inline constexpr std::pair<int, int> ends_of{std::numeric_limits<Integer>::min(), std::numeric_limits<Integer>::max()};
+
+/// Of a quantised tensor.
+inline grid grid_of(const table& tensor) {
+    using field = slot::quantization;
+    using enum element_type;
+    const table rule = tensor.child(slot::tensor::quantization);
+    const element_type type = type_of(tensor);
+    if (rule.flag(field::details_type)) unsupported("weights that are quantised in blocks or by a custom rule");
+    if (!holds_short_integers(tensor) && type != int32) unsupported("tensors that are quantised to ", name_of(type));
+    const auto [lowest, highest] = type == int8    ? ends_of<std::int8_t>
+                                   : type == uint8 ? ends_of<std::uint8_t>
+                                   : type == int16 ? ends_of<std::int16_t>
+                                                   : ends_of<std::int32_t>;
+    // Older converters give a depthwise layer's bias the axis of its filters.
+    const int axis = tensor.count(slot::tensor::shape) == 1 ? 0 : rule.number<std::int32_t>(field::axis);
+    return checked_grid(numbers_in<float>(rule.bytes(field::scales, 4)),
+                        numbers_in<std::int64_t>(rule.bytes(field::zeros, 8)), axis, lowest, highest);
+}
+
 inline dtype element_of(const table& tensor) {
+    if (holds_short_integers(tensor)) return dtype::real;
     switch (type_of(tensor)) {
     case element_type::float32: return dtype::real;
     case element_type::boolean: return dtype::boolean;
@@ -109,7 +141,7 @@ inline dtype element_of(const table& tensor) {
     case element_type::int64: return dtype::integer;
     case element_type::float16: unsupported("computing in float16");
     case element_type::float64: unsupported("computing in float64");
-    default: unsupported("tensors of element type ", static_cast<int>(type_of(tensor)));
+    default: unsupported("tensors of element type ", name_of(type_of(tensor)));
     }
 }
 
@@ -132,7 +164,7 @@ inline dims integers_of(const table& tensor, byte_span data) {
     case element_type::int16: return elements_of<std::int16_t, std::int64_t>(tensor, data);
     case element_type::int32: return elements_of<std::int32_t, std::int64_t>(tensor, data);
     case element_type::int64: return elements_of<std::int64_t, std::int64_t>(tensor, data);
-    default: unsupported("constants of element type ", static_cast<int>(type_of(tensor)));
+    default: unsupported("constants of element type ", name_of(type_of(tensor)));
     }
 }
 
@@ -149,12 +181,8 @@ inline std::vector<float> reals_of(const table& tensor, byte_span data) {
             wide.push_back(widen_half(bits));
         return wide;
     }
-    using field = slot::quantization;
-    const table rule = tensor.child(slot::tensor::quantization);
-    if (rule.flag(field::details_type)) unsupported("weights that are quantised in blocks or by a custom rule");
-    return dequantized(integers_of(tensor, data), tensor.list(slot::tensor::shape),
-                       numbers_in<float>(rule.bytes(field::scales, 4)),
-                       numbers_in<std::int64_t>(rule.bytes(field::zeros, 8)), rule.number<std::int32_t>(field::axis));
+    const grid own = grid_of(tensor);
+    return dequantized(integers_of(tensor, data), tensor.list(slot::tensor::shape), own.scales, own.zeros, own.axis);
 }
 
 /// The same where they lie in the file, unless they are quantised.

@@ -99,7 +99,7 @@ private:
         return changed_[&each];
     }
 
-    /// A subgraph in which no weight has changed stays as it is. In another, all are widened like the imported ones.
+    /// A subgraph in which no weight has changed stays as it is.
     std::vector<replacement> twins_in(int graph) {
         std::map<int, std::map<const stored_tensor*, replacement>> by_tensor;
         bool changes = false;
