@@ -1,7 +1,8 @@
-/// A file from Keras's converter, with float16 weights, a branch and loops, through the header that `ingrain import`
-/// writes for it. tests/litert/fixtures.py records what LiteRT computes.
+/// Files from Keras's converter, through the headers that `ingrain import` writes for them: one with float16 weights, a
+/// branch and loops, and one in int8. tests/litert/fixtures.py records what LiteRT computes.
 #include "support/scratch_folder.hpp"
 #include "support/trainers.hpp"
+#include "unit/inception.hpp"
 #include "unit/sampler.hpp"
 
 #include <ingrain/prebuilt.hpp>
@@ -52,6 +53,26 @@ TEST_CASE("an imported model predicts as LiteRT does, trains, and goes back into
     support::check_failure(other.try_load_into(second),
                            {"twins.tflite", "'dense1.weight' is [6, 7]", "expects [4, 16]"});
     CHECK(second.predict(images) == first.predict(images));
+}
+
+TEST_CASE("an imported int8 model has LiteRT's integers, and its header trains as its file does") {
+    const std::vector<float> images = recorded("inception_input.f32"), expected = recorded("inception_output.f32");
+    const ig::model_file file =
+        ig::prebuilt::try_read_model(INGRAIN_FIXTURES "/../../fuzz/seeds/lite/inception_int8.tflite").value();
+    support::trainer<inception, ig::mse, ig::adam, ig::options{.batch = 6}> written;
+    support::cpu_trainer imported(file, {.loss = ig::mse{}, .options = {.batch = 6}, .optimizer = ig::adam{}});
+    file.load_into(written);
+    const auto [low, high] = file.outputs()[0].quantized_range.value();
+    const auto ours = written.predict(images);
+    REQUIRE(ours.size() == expected.size());
+    float steps = 0;
+    for (std::size_t at = 0; at < expected.size(); ++at)
+        steps += std::abs(ours.data()[at] - expected[at]) * 255 / (high - low);
+    CHECK(steps < 3.5F); // In all: float32 rounds a sum the other way once in a while.
+
+    const std::vector<float> zeros(expected.size());
+    for (int step = 0; step < 3; ++step) CHECK(written.train(images, zeros) == imported.train(images, zeros));
+    static_assert(ig::trainer<inception, ig::mse, ig::adam, ig::options{.batch = 6}>::parameter_count > 0);
 }
 
 } // namespace lite_round_trip_test

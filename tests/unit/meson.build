@@ -95,6 +95,7 @@ model_file_sources = files(
 )
 foreach name, model : {
   'sampler': '../fuzz/seeds/lite/sampler_float16.tflite',
+  'inception': '../fuzz/seeds/lite/inception_int8.tflite',
   'onnx_sampler': '../fixtures/data/onnx_sampler.onnx',
   'torch_tagger': '../fuzz/seeds/onnx/torch_dynamo.onnx',
   'onnx_rounding': '../fixtures/data/onnx_rounding.onnx',
