@@ -40,7 +40,7 @@ def floats(tensor):
     return [value for (value,) in struct.iter_unpack("<f", tensor[2])]
 
 
-class LanguageModels(unittest.TestCase):
+class Commands(unittest.TestCase):
     def enter(self, family):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         shutil.copytree(DATA / "language" / family, self.folder, dirs_exist_ok=True)
@@ -88,6 +88,8 @@ class LanguageModels(unittest.TestCase):
     def write(self, file, examples):
         (self.folder / file).write_text("".join(json.dumps(each) + "\n" for each in examples))
 
+
+class LanguageModels(Commands):
     def test_each_family_trains_generates_and_merges_as_peft_does(self):
         for family in FAMILIES:
             with self.subTest(family):

@@ -23,7 +23,7 @@ test('no_exceptions', no_exceptions, suite: 'integration')
 compare = [files('compare_test.py'), checkout / 'benchmarks/compare']
 test('compare', python, args: compare, depends: nothing, suite: 'integration', timeout: timeout)
 
-foreach name : ['program', 'data_files', 'dynamic_axes', 'named_data', 'outputs', 'tokenize']
+foreach name : ['program', 'data_files', 'dynamic_axes', 'gguf', 'named_data', 'outputs', 'tokenize']
   test(name, python, args: [files(name + '_test.py'), ingrain_program], suite: 'integration', timeout: timeout)
 endforeach
 test('language', python, args: [files('language_test.py'), ingrain_program, chat_example], suite: 'integration', timeout: timeout)
