@@ -121,10 +121,12 @@ private:
         }
     }
 
-    /// The keys under prism. describe a rotation of the weights.
+    /// llama.cpp does not read the harmless ones for these families. The keys under prism. describe a rotation of the
+    /// weights.
     void refuse_the_rest() {
-        for (const char* harmless : {"vocab_size", "rope.scaling.finetuned", "tensor_data_layout",
-                                     "attention.layer_norm_epsilon", "attention.layer_norm_rms_epsilon"})
+        for (const char* harmless :
+             {"vocab_size", "rope.scaling.finetuned", "tensor_data_layout", "use_parallel_residual",
+              "attention.layer_norm_epsilon", "attention.layer_norm_rms_epsilon"})
             key(harmless);
         for (const auto& each : source_.items())
             if ((each.key().starts_with(architecture_ + '.') || each.key().starts_with("prism.")) &&
