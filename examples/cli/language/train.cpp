@@ -7,6 +7,10 @@
 
 #include <ingrain/prebuilt.hpp>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace ingrain::cli {
 namespace {
 
@@ -83,6 +87,14 @@ adapter_trainer start_trainer(const language_job& job, int batch_size, int longe
     return trainer;
 }
 
+/// The trainer has the adapter's first values now, and the heap still holds the pages that its planning used.
+void free_what_started(language_job& job) {
+    job.start = {};
+#ifdef __GLIBC__
+    ::malloc_trim(0);
+#endif
+}
+
 void describe_run(const language_job& job, const adapter_trainer& trainer, const example_file& examples,
                   std::span<const std::size_t> training, const fit_options& chosen) {
     std::uint64_t tokens = 0, counted = 0;
@@ -127,6 +139,7 @@ int train_language_model(const train_request& asked) {
 
     adapter_trainer trainer = start_trainer(job, chosen.batch_size, examples.longest());
     describe_run(job, trainer, examples, parts.training, chosen);
+    free_what_started(job);
     const packed all(examples);
     const subset training(all, parts.training), validation(all, parts.validation);
     if (held_out > 0 && !job.earlier)
@@ -145,6 +158,7 @@ int train_language_model(const train_request& asked) {
     fit_state end = held_out > 0 ? fit(trainer, training, validation, chosen, rates, watcher)
                                  : fit(trainer, training, chosen, rates, watcher);
     if (end.epoch < chosen.epochs) return stop_status();
+    job.model.release_pages(); // This makes room for the export's copy of the adapter.
     if (!request.target.empty())
         keeper.keep_unless([&] {
             request.language.merge ? save_merged(job.model, trainer.adapter(), request.target)

@@ -112,6 +112,14 @@ public:
         return {};
     }
 
+    /// Its settings without its values, which `try_take_from` fills in again.
+    adapter outline() const {
+        adapter made;
+        made.config_ = config_;
+        for (const auto& [label, each] : layers_) made.layers_[label].options = each.options;
+        return made;
+    }
+
     /// Between it and the parameters of a trainer or a predictor that has these layers.
     template <weight_owner Owner> status try_take_from(const Owner& owner) {
         // A checkpoint brings its own scales.

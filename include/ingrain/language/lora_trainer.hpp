@@ -56,7 +56,7 @@ public:
             more...);
         if (!made) return status(made);
         if (status loaded = start.try_load_into(made.value()); !loaded) return loaded;
-        return lora_trainer(std::move(made).value(), model, start, chosen.batch_size,
+        return lora_trainer(std::move(made).value(), model, start.outline(), chosen.batch_size,
                             static_cast<std::size_t>(longest));
     }
 
@@ -68,7 +68,7 @@ public:
     /// What it has learnt so far.
     ingrain::adapter adapter() const { return try_adapter().value(); }
     result<ingrain::adapter> try_adapter() const {
-        ingrain::adapter now = start_;
+        ingrain::adapter now = outline_;
         if (status taken = now.try_take_from(*this); !taken) return taken;
         return now;
     }
@@ -103,8 +103,8 @@ private:
         double counted = 0;
     };
 
-    lora_trainer(Base&& made, language_model model, ingrain::adapter start, int batch_size, std::size_t longest)
-        : Base(std::move(made)), model_(std::move(model)), start_(std::move(start)), batch_size_(batch_size),
+    lora_trainer(Base&& made, language_model model, ingrain::adapter outline, int batch_size, std::size_t longest)
+        : Base(std::move(made)), model_(std::move(model)), outline_(std::move(outline)), batch_size_(batch_size),
           longest_(longest) {}
 
     /// Fills ends_ with the end of each pass.
@@ -152,7 +152,7 @@ private:
     }
 
     language_model model_;
-    ingrain::adapter start_;
+    ingrain::adapter outline_;
     int batch_size_;
     std::size_t longest_;
     std::uint64_t trained_tokens_ = 0;

@@ -94,6 +94,9 @@ public:
         return {};
     }
 
+    /// The mapped weights stop counting as this process's memory, until they are read again.
+    void release_pages() const { state_->release_pages(); }
+
     std::vector<std::string> weight_paths() const {
         std::vector<std::string> paths;
         for (const detail::weight_file& each : state_->files) paths.push_back(detail::inside(folder(), each.name));
@@ -113,6 +116,10 @@ private:
         std::vector<detail::gguf::file> parts{};
 
         const std::string& path() const { return parts.empty() ? folder : parts.front().path(); }
+        void release_pages() const {
+            for (const detail::weight_file& each : files)
+                if (each.content.mapping()) each.content.mapping()->release();
+        }
         std::string name_in_file(std::string_view label) const {
             return parts.empty() ? std::string(label) : detail::gguf::name_in_gguf(config.family, label);
         }
@@ -147,10 +154,8 @@ private:
         if (!read) return status(read);
         state made{"", read.value().config, std::move(read.value().tensors)};
         made.parts = std::move(read.value().files);
-        for (const detail::gguf::file& each : made.parts) {
-            made.files.push_back({each.path(), each.content()});
-            if (each.content().mapping()) each.content().mapping()->release(); // The tokenizer's pages.
-        }
+        for (const detail::gguf::file& each : made.parts) made.files.push_back({each.path(), each.content()});
+        made.release_pages(); // Those of the tokenizer.
         return checked(std::move(made));
     }
 
@@ -189,8 +194,7 @@ private:
         const bool alike =
             head->bytes.size() == table->bytes.size() &&
             (head->bytes.empty() || std::memcmp(head->bytes.data(), table->bytes.data(), head->bytes.size()) == 0);
-        for (const detail::weight_file& each : made.files)
-            if (each.content.mapping()) each.content.mapping()->release();
+        made.release_pages();
         return !alike;
     }
 
