@@ -14,9 +14,8 @@ struct address {
     int loops = 0;
 };
 
-/// Where a step's tensors lie, and how it takes its turn among the threads.
-struct binding {
-    address operands[max_operands]{};
+/// Where a step's scratch lies, and how it takes its turn among the threads.
+struct step_setting {
     isize scratch = -1;
     isize shared_scratch = 0;
     isize thread_scratch = 0;
@@ -26,10 +25,15 @@ struct binding {
     bool waits = false; ///< For the other threads, before it starts.
 };
 
+/// That, and where its tensors lie.
+struct binding : step_setting {
+    address operands[max_operands]{};
+};
+
 template <tensor_tables Tables> constexpr binding binding_of(const Tables& tables, int rank) {
     const node& step = tables.nodes[rank];
     binding bound{
-        {}, step.scratch == 0 ? -1 : tables.tensors[step.scratch].offset, step.shared_scratch, step.thread_scratch};
+        {step.scratch == 0 ? -1 : tables.tensors[step.scratch].offset, step.shared_scratch, step.thread_scratch}};
     for (int at = 0; at < step.operands.size(); ++at) {
         const tensor_record& record = tables.tensors[tables.tensors[step.operands[at].tensor].base];
         if (step.operands[at].access == access::none) continue;

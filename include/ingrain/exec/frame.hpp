@@ -47,7 +47,7 @@ template <std::floating_point Scalar> struct frame {
         return regions[static_cast<std::size_t>(where.storage)] + where.offset + where.stride * copies[where.loops];
     }
 
-    INGRAIN_INLINE call_state state_for(const binding& step, const std::string_view* layer) const {
+    INGRAIN_INLINE call_state state_for(const step_setting& step, const std::string_view* layer) const {
         call_state made{samples, step.parallel ? worker : ingrain::worker{}, nullptr, nullptr, fault, layer, random,
                         trip};
         if (step.scratch >= 0) {

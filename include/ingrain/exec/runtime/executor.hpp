@@ -4,6 +4,8 @@
 #include <ingrain/exec/mistakes.hpp>
 #include <ingrain/exec/runtime/kernel_set.hpp>
 
+#include <map>
+
 namespace ingrain::detail {
 
 /// It cannot move, since names point into it.
@@ -49,12 +51,12 @@ public:
     /// Every thread calls this, and they must meet before the next stage. after(step) follows each step.
     template <callable<int> After> void run(stage when, int block, const frame<Scalar>& f, const After& after) const {
         for (const int step : sequences_[sequence_of(when, block)]) {
-            const runtime_function<Scalar>& function = functions_[static_cast<std::size_t>(step)];
+            const bound_step& next = steps_[static_cast<std::size_t>(step)];
             if (profiles_) {
-                timed(f, step, [&] { call(function, when, f); });
+                timed(f, step, [&] { call(next, when, f); });
             } else {
-                if (function.bound.waits) f.worker.sync();
-                call(function, when, f);
+                if (next.waits) f.worker.sync();
+                call(next, when, f);
             }
             after(step);
         }
@@ -64,6 +66,12 @@ public:
     }
 
 private:
+    /// A function takes 3 KB, so equal steps share one: a deep model has thousands of steps, and few that differ.
+    struct bound_step : step_setting {
+        std::size_t function = 0, first_operand = 0; ///< In functions_ and addresses_.
+        std::string_view layer;
+    };
+
     static std::size_t sequence_of(stage when, int block) {
         return 3 * static_cast<std::size_t>(block) + static_cast<std::size_t>(when);
     }
@@ -75,14 +83,20 @@ private:
     }
 
     void generate(const kernel_set<Scalar>& kernels) {
-        functions_.resize(static_cast<std::size_t>(p_.nodes.size()));
-        for (const auto& each : kernels.backends->contexts) each.generate(p_, each.backend, functions_);
+        std::vector<runtime_function<Scalar>> all(static_cast<std::size_t>(p_.nodes.size()));
+        for (const auto& each : kernels.backends->contexts) each.generate(p_, each.backend, all);
+        std::map<std::vector<std::int64_t>, std::size_t> known;
+        steps_.reserve(all.size());
         sequences_.resize(sequence_of(stage::forward, p_.blocks.size()));
-        for (int step = 0; runtime_function<Scalar> & function : functions_) {
+        for (int step = 0; runtime_function<Scalar> & function : all) {
             const node& planned = p_.nodes[step];
             sequences_[sequence_of(planned.stage, planned.block)].push_back(step++);
-            const int changed = function.bound.changed;
-            function.layer = p_.name(changed < 0 ? planned.layer : p_.parameters[changed].name);
+            const binding& bound = function.bound;
+            const auto [same, is_new] = known.emplace(function_key(planned, function.signature), functions_.size());
+            steps_.push_back({bound, same->second, addresses_.size(),
+                              p_.name(bound.changed < 0 ? planned.layer : p_.parameters[bound.changed].name)});
+            addresses_.insert(addresses_.end(), bound.operands, bound.operands + function.signature.operands.count);
+            if (!is_new) continue;
             for (int at = 0; at < planned.instructions.size(); ++at)
                 if (planned.instructions[at].op == id_of<ops::update>)
                     function.code[at] = kernels.optimizer.by_backend[static_cast<std::size_t>(planned.backend)];
@@ -96,6 +110,7 @@ private:
                 else
                     literal.byte = static_cast<std::uint8_t>(value);
             }
+            functions_.push_back(std::move(function));
         }
     }
 
@@ -111,19 +126,20 @@ private:
         }
     };
 
-    void call(const runtime_function<Scalar>& function, stage when, const frame<Scalar>& f) const {
-        const binding& bound = function.bound;
+    void call(const bound_step& bound, stage when, const frame<Scalar>& f) const {
         if (!bound.parallel && f.worker.index != 0) return;
+        const runtime_function<Scalar>& function = functions_[bound.function];
+        const address* const places = addresses_.data() + bound.first_operand;
         void* operands[max_operands];
         for (int at = 0; at < function.signature.operands.count; ++at)
             // Kernels take all operands through one type of pointer, and write no literal.
             operands[at] = function.signature.operands[at].is_literal
                                ? const_cast<void*>(static_cast<const void*>(&function.literals[at]))
-                               : f.locate(bound.operands[at]);
+                               : f.locate(places[at]);
         const void* const rule = bound.updated < 0 ? nullptr
                                                    : static_cast<const std::byte*>(f.rules) +
                                                          rule_bytes_ * static_cast<std::size_t>(bound.updated);
-        const runtime_call<Scalar> c{f.state_for(bound, &function.layer),
+        const runtime_call<Scalar> c{f.state_for(bound, &bound.layer),
                                      function.signature,
                                      operands,
                                      {rule, apply_rule_},
@@ -144,7 +160,9 @@ private:
     decltype(any_rule<Scalar>::apply) apply_rule_;
     std::array<std::vector<placed_port>, static_cast<std::size_t>(port_kind::divisor) + 1> ports_;
     std::vector<placed_parameter> parameters_;
-    std::vector<runtime_function<Scalar>> functions_; ///< By step.
+    std::vector<runtime_function<Scalar>> functions_;
+    std::vector<bound_step> steps_;
+    std::vector<address> addresses_;
     std::vector<std::vector<int>> sequences_;
 };
 
