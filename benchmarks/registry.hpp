@@ -28,7 +28,7 @@ inline auto& registry() {
 /// One of those on the run-time executor. A budget of 0 is none.
 training start_at_run_time(const std::string& workload, int budget_mib, int threads, bool profiled);
 
-/// Too large for the compiled executor, so its entry has no builds.
-training start_smollm2(int budget_mib, int threads, bool profiled);
+/// Too large for the compiled executor, so its entry has no builds. `precision` is int8, int4 or empty.
+training start_smollm2(int budget_mib, int threads, bool profiled, const std::string& precision);
 
 } // namespace benchmarks

@@ -42,7 +42,6 @@ values random_values(const ig::port_info& port, int classes, std::mt19937& gener
 
 benchmarks::training benchmarks::start_at_run_time(const std::string& workload, int budget_mib, int threads,
                                                    bool profiled) {
-    if (workload == "smollm2") return start_smollm2(budget_mib, threads, profiled);
     using namespace workloads;
     const description chosen =
         describe<autoencoder, cnn, dscnn, mlp, mlp_tiny, mobilenetv2, resnet18, resnet8, transformer>().at(workload);

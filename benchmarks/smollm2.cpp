@@ -1,4 +1,5 @@
-/// The shape of SmolLM2-135M with random bfloat16 weights, and LoRA of rank 8 on its queries and values.
+/// The shape of SmolLM2-135M with random weights, in bfloat16 or quantised, and LoRA of rank 8 on its queries and
+/// values.
 #include "registry.hpp"
 
 #include <ingrain/compiler/print.hpp>
@@ -25,26 +26,30 @@ constexpr ig::decoder_config config{.vocabulary = 49152,
 
 /// A decoder_source that draws each weight as it is asked for.
 struct random_weights {
-    std::vector<std::vector<std::uint16_t>> values;
-    ig::stored_tensors tensors;
+    ig::weight_precision precision;
+    std::vector<std::vector<std::byte>> values{};
+    ig::stored_tensors tensors{};
     std::size_t count = 0;
 
     ig::tensor weight(ig::graph& g, const ig::name& label, const ig::shape& extents, const ig::initializer& start) {
         if (!tensors.contains(label.view())) {
-            std::vector<std::uint16_t>& made = values.emplace_back(static_cast<std::size_t>(extents.size()));
+            std::vector<std::byte>& made = values.emplace_back(static_cast<std::size_t>(2 * extents.size()));
             std::uint64_t state = values.size();
-            for (std::uint16_t& each : made) {
+            for (std::size_t at = 0; at < made.size(); at += 2) {
                 state = state * 6364136223846793005U + 1442695040888963407U;
                 const double noise = std::numbers::sqrt3 * static_cast<std::int32_t>(state >> 32U) * 0x1p-31;
-                each = static_cast<std::uint16_t>(
+                const auto each = static_cast<std::uint16_t>(
                     std::bit_cast<std::uint32_t>(static_cast<float>(start.a + start.b * noise)) >> 16U);
+                std::memcpy(&made[at], &each, sizeof each);
             }
-            count += made.size();
-            tensors.emplace(label.view(), ig::stored_tensor{ig::weight_type::bfloat16,
-                                                            {extents.extents, extents.extents + extents.rank},
-                                                            std::as_bytes(std::span(made))});
+            count += made.size() / 2;
+            ig::stored_tensor drawn{ig::weight_type::bfloat16, {extents.extents, extents.extents + extents.rank}, made};
+            const ig::weight_type type = ig::type_under(precision, drawn, extents[0] == config.vocabulary);
+            if (type != drawn.type) made = ig::try_quantize(drawn, type).value();
+            tensors.emplace(label.view(), ig::stored_tensor{type, drawn.shape, made});
         }
-        return ig::stored_weight(g, extents, ig::weight_type::bfloat16, tensors.find(label.view())->second.bytes);
+        const ig::stored_tensor& found = tensors.find(label.view())->second;
+        return ig::stored_weight(g, extents, *found.type, found.bytes);
     }
     static ig::lora_options lora_for(const ig::name& /*layer*/, int /*inputs*/, int /*units*/) { return {}; }
 };
@@ -53,8 +58,12 @@ struct random_weights {
 
 } // namespace
 
-benchmarks::training benchmarks::start_smollm2(int budget_mib, int threads, bool profiled) {
-    const auto weights = std::make_shared<random_weights>();
+benchmarks::training benchmarks::start_smollm2(int budget_mib, int threads, bool profiled,
+                                               const std::string& precision) {
+    using enum ig::weight_precision;
+    const auto weights = std::make_shared<random_weights>(random_weights{precision == "int8"   ? int8
+                                                                         : precision == "int4" ? int4
+                                                                                               : as_stored});
     const auto draw = [&](ig::graph& g) { ig::build_next_token_model(g, config, *weights); };
     static_cast<void>(ig::runtime::plan_of<ig::backend::prebuilt>(draw, ig::prebuilt::trainer::settings_type{}));
     const ig::language_model model = ig::language_model::try_create(config, weights->tensors).value();

@@ -71,7 +71,7 @@ void print_names() {
 } // namespace
 
 int main(int argc, char** argv) {
-    std::string name, executor;
+    std::string name, executor, weights;
     int threads = 1, steps = 5, budget_mib = 0;
     double seconds = 2;
     bool json = false, profile = false;
@@ -85,15 +85,19 @@ int main(int argc, char** argv) {
     app.add_option("--seconds", seconds, "Least time to measure")->check(CLI::Range(0.0, 1e5))->capture_default_str();
     app.add_option("--steps", steps, "Fewest steps to measure")->check(CLI::Range(1, 1 << 30))->capture_default_str();
     app.add_option("--memory-budget-mib", budget_mib, "Any with runtime; compiled has only 180 for mobilenetv2");
+    app.add_option("--weights", weights, "Quantises those of smollm2")->check(CLI::IsMember({"int8", "int4"}));
     app.add_flag("--profile", profile, "Print each kernel's time; compiled needs a build with -Dprofile=true");
     app.add_flag("--json", json, "Print one line of JSON")->excludes("--profile");
     CLI11_PARSE(app, argc, argv);
     if (executor.empty()) executor = benchmarks::registry().at(name).empty() ? "runtime" : "compiled";
 
     try {
+        const bool language = name == "smollm2" && executor == "runtime";
+        if (!language && !weights.empty()) throw std::invalid_argument("--weights is only for smollm2");
         const benchmarks::training training =
-            executor == "runtime" ? benchmarks::start_at_run_time(name, budget_mib, threads, profile)
-                                  : start_training(benchmarks::registry().at(name), budget_mib, threads);
+            language                ? benchmarks::start_smollm2(budget_mib, threads, profile, weights)
+            : executor == "runtime" ? benchmarks::start_at_run_time(name, budget_mib, threads, profile)
+                                    : start_training(benchmarks::registry().at(name), budget_mib, threads);
         if (profile && !training.profile) throw std::invalid_argument("--profile needs a build with -Dprofile=true");
         const double first_loss = training.step();
         time_steps(training, 2, seconds / 5); // Warms the caches and lets the clock speed settle.

@@ -1,5 +1,6 @@
 #include "commands.hpp"
 #include "language/adapter_flag.hpp"
+#include "language/weight_flags.hpp"
 #include "trainer/flags.hpp"
 
 #include <ingrain/language.hpp>
@@ -14,6 +15,7 @@ namespace {
 struct generate_request {
     std::string model, adapter, prompt;
     std::optional<std::string> system;
+    weight_request weights;
     bool raw = false, json = false;
     int max_tokens = generation_options{}.max_tokens, threads = 0;
     std::optional<double> temperature, top_p;
@@ -62,7 +64,7 @@ void show_text(std::string piece) {
 
 void generate(const generate_request& request) {
     using clock = std::chrono::steady_clock;
-    const language_model model = language_model::read(request.model);
+    const language_model model = language_model::read(request.model, weight_options_of(request.weights));
     const adapter tuned = request.adapter.empty() ? adapter() : adapter::read(request.adapter, model);
     const text_format format = text_format::read(request.model);
     if (!request.raw) say_if_chats_differ(request.adapter, format);
@@ -119,6 +121,7 @@ void add_generate(CLI::App& program) {
                        "0 is greedy; by default as in generation_config.json or the GGUF file");
     command.add_option("--top-p", request->top_p, "Samples from the likeliest tokens that make up this probability");
     command.add_option("--seed", request->seed, "For sampling; by default a new one");
+    add_weight_flags(command, request->weights);
     add_threads_flag(command, request->threads);
     command.add_flag("--json", request->json, "Print text, ids and tokens_per_second as a line of JSON");
     command.callback([request] { generate(*request); });

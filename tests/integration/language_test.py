@@ -215,6 +215,29 @@ class LanguageModels(Commands):
         (self.folder / "start").rename(self.folder / "moved")
         self.assertEqual(len(self.train("--checkpoint run --epochs 3 --adapter moved")), 1)
 
+    def test_quantised_weights_resume_as_they_began_and_merge_into_the_originals(self):
+        self.enter("llama")
+        frozen = "--adapter start --learning-rate 0"
+        choices = "", "--weights int8", "--weights int4"
+        plain, int8, int4 = (self.train(f"{frozen} {each}")[0]["loss"] for each in choices)
+        self.assertTrue(0 < abs(int8 - plain) < abs(int4 - plain) < 0.05 * plain, (plain, int8, int4))
+        self.assertEqual(self.generate("--weights int8")["ids"][:4], self.expected["greedy"][:4])
+
+        flags = "--adapter start --schedule constant --learning-rate 0.01"
+        self.train(f"{flags} --weights int4 --epochs 2 --export whole")
+        self.train(f"{flags} --weights int4 --checkpoint run")
+        self.train(f"{flags} --checkpoint plain")
+        again = "train model --input examples.jsonl --epochs 2 --weights int8 --checkpoint"
+        self.assertIn("its run has --weights int4", self.refusal(f"{again} run"))
+        self.assertIn("its run has no --weights", self.refusal(f"{again} plain"))
+        self.train("--checkpoint run --epochs 2 --export resumed")
+        self.assertEqual(self.adapter("whole"), self.adapter("resumed"))
+
+        self.train(f"{frozen} --merge --export merged")
+        self.train(f"{frozen} --weights int4 --merge --export from_int4")
+        for shard in (self.folder / "model").glob("*.safetensors"):
+            self.assertEqual(*(tensors_of(self.folder / each / shard.name) for each in ("merged", "from_int4")))
+
     def test_an_adapter_with_a_template_of_its_own_is_pointed_out(self):
         shutil.copytree(DATA / "tokenizers/qwen", self.folder / "start", dirs_exist_ok=True)
         (self.folder / "start/chat_template.jinja").write_text(TEMPLATE.replace("bos_token", "eos_token"))

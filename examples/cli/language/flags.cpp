@@ -1,6 +1,7 @@
 #include "adapter_flag.hpp"
 #include "data.hpp"
 #include "train.hpp"
+#include "weight_flags.hpp"
 
 namespace ingrain::cli {
 
@@ -31,6 +32,7 @@ void add_language_flags(CLI::App& command, language_request& request) {
     add_max_length_flag(command, request.max_length);
     add_adapter_flag(command, request.adapter,
                      "A peft adapter's folder or a GGUF adapter to start from, with its own settings");
+    add_weight_flags(command, request.weights);
     command.add_flag("--merge", request.merge, "Export a whole model, and not only the adapter");
 }
 

@@ -5,6 +5,7 @@
 #include "../trainer/job.hpp"
 #include "../trainer/safeguards.hpp"
 #include "data.hpp"
+#include "weight_flags.hpp"
 
 #include <ingrain/language.hpp>
 
@@ -12,7 +13,8 @@ namespace ingrain::cli {
 
 struct language_job {
     explicit language_job(train_request asked)
-        : request(std::move(asked)), earlier(resumed(request)), model(language_model::read(request.model)),
+        : request(std::move(asked)), earlier(resumed(request)),
+          model(language_model::read(request.model, weight_options_of(request.language.weights))),
           start(first_adapter()), optimizer(chosen_optimizer()) {
         if (request.data.inputs.size() != 1) refuse("give one --input: a JSONL or a text file");
         if (!request.loss.empty() && request.loss != "cross-entropy")
@@ -38,7 +40,13 @@ private:
     static std::optional<earlier_run> resumed(train_request& asked) {
         std::string& folder = asked.language.adapter;
         const std::string given = std::exchange(folder, {});
+        std::string& precision = asked.language.weights.precision;
+        const std::string wanted = std::exchange(precision, {});
         std::optional<earlier_run> found = take_up_checkpoint(asked);
+        if (found && !found->notes.models.empty() && !wanted.empty() && wanted != precision)
+            refuse(asked.checkpoint, ": its run has ", precision.empty() ? "no --weights" : "--weights " + precision,
+                   ", which cannot change; leave the flag out to go on with it, or name another checkpoint");
+        if (!wanted.empty()) precision = wanted;
         if (given.empty()) return found;
         std::error_code unread;
         if (found && !found->notes.models.empty() && (folder.empty() || std::filesystem::exists(folder, unread)) &&

@@ -44,10 +44,15 @@ struct onert_request {
 };
 
 /// The flags that only a language model takes.
+struct weight_request {
+    std::string precision;
+};
+
 struct language_request {
     std::optional<int> max_length;
     std::string adapter;
     bool merge = false;
+    weight_request weights;
 };
 
 /// The flags for photos and texts, and what a run on named data keeps in its checkpoint.

@@ -7,6 +7,7 @@
 #include <ingrain/language/folder/generation_file.hpp>
 #include <ingrain/language/folder/weight_files.hpp>
 #include <ingrain/language/gguf/model_parts.hpp>
+#include <ingrain/language/quantize.hpp>
 #include <ingrain/train/fingerprint.hpp>
 
 namespace ingrain {
@@ -23,9 +24,11 @@ class language_model {
 public:
     /// A GGUF file or the first of its parts; or a Hugging Face folder: config.json, and safetensors in one file or in
     /// shards.
-    static language_model read(const std::string& folder) { return try_read(folder).value(); }
-    static result<language_model> try_read(const std::string& folder) {
-        if (is_gguf(folder)) return from_gguf(folder);
+    static language_model read(const std::string& folder, const weight_options& chosen = {}) {
+        return try_read(folder, chosen).value();
+    }
+    static result<language_model> try_read(const std::string& folder, const weight_options& chosen = {}) {
+        if (is_gguf(folder)) return from_gguf(folder, chosen);
         if (std::error_code unknown; !std::filesystem::is_directory(folder, unknown))
             return detail::file_complaint(folder, "it is no folder with config.json in it, and no GGUF file");
         const std::string path = detail::inside(folder, "config.json");
@@ -45,12 +48,13 @@ public:
             if (!mapped) return status(mapped);
             made.files.push_back(std::move(mapped).value());
         }
-        return checked(std::move(made));
+        return checked(std::move(made), chosen);
     }
 
     /// On weights in the caller's memory, by their names in transformers. Their bytes must outlive it.
-    static result<language_model> try_create(const decoder_config& config, stored_tensors tensors) {
-        return checked({"", config, std::move(tensors)});
+    static result<language_model> try_create(const decoder_config& config, stored_tensors tensors,
+                                             const weight_options& chosen = {}) {
+        return checked({"", config, std::move(tensors)}, chosen);
     }
 
     /// Empty unless it was read from one.
@@ -61,6 +65,7 @@ public:
     /// All but the head.
     const std::vector<linear_layer>& linear_layers() const { return state_->linear; }
     /// Null if there is none of this name. A file may leave out the first part of all its names, as GPT-2's does.
+    /// It is the weight as the file has it, whatever the weight_options.
     const stored_tensor* find(std::string_view label) const { return find_in(state_->tensors, label); }
 
     /// For a decoder_source. The model must outlive the trainer.
@@ -83,7 +88,7 @@ public:
         return detail::parse_generation_config(source.value(), path);
     }
 
-    /// Of a sample of each weight. It does not depend on the stored type or on the shards.
+    /// Of a sample of each weight. It does not depend on the type of floats or on the shards.
     std::uint64_t weights_fingerprint() const { return state_->sample; }
 
     /// Fails if a file has been written to since it was mapped, after which reading it might end the process.
@@ -114,6 +119,7 @@ private:
         std::vector<linear_layer> linear{};
         std::uint64_t sample = 0;
         std::vector<detail::gguf::file> parts{};
+        std::map<const stored_tensor*, detail::held_weight> held{};
 
         const std::string& path() const { return parts.empty() ? folder : parts.front().path(); }
         void release_pages() const {
@@ -149,14 +155,14 @@ private:
 
     explicit language_model(state made) : state_(std::make_shared<const state>(std::move(made))) {}
 
-    static result<language_model> from_gguf(const std::string& path) {
+    static result<language_model> from_gguf(const std::string& path, const weight_options& chosen) {
         result<detail::gguf::model_parts> read = detail::gguf::read_model(path);
         if (!read) return status(read);
         state made{"", read.value().config, std::move(read.value().tensors)};
         made.parts = std::move(read.value().files);
         for (const detail::gguf::file& each : made.parts) made.files.push_back({each.path(), each.content()});
         made.release_pages(); // Those of the tokenizer.
-        return checked(std::move(made));
+        return checked(std::move(made), chosen);
     }
 
     static const stored_tensor* find_in(const stored_tensors& tensors, std::string_view label) {
@@ -177,6 +183,8 @@ private:
                                         [](std::size_t a, int b) { return std::cmp_equal(a, b); }),
                              "'", made.name_in_file(label), "' is ", detail::describe_list(found->shape),
                              made.parts.empty() ? "; its config makes it " : "; its metadata makes it ", extents)) {
+            if (const auto held = made.held.find(found); held != made.held.end())
+                return stored_weight(g, extents, held->second.type, held->second.bytes);
             return stored_weight(g, extents, *found->type, found->bytes);
         }
         return g.nothing();
@@ -198,7 +206,27 @@ private:
         return !alike;
     }
 
-    static result<language_model> checked(state made) {
+    static status quantize(state& made, const std::set<const stored_tensor*>& used, weight_precision chosen) {
+        const auto complaint = [&](const std::string& label, const auto&... cause) {
+            return detail::file_complaint(made.path().empty() ? "the model" : made.path(), "'",
+                                          made.name_in_file(label), "'", cause...);
+        };
+        for (const auto& [label, each] : made.tensors)
+            if (used.contains(&each) && block_size_of(*each.type) > 1)
+                return complaint(label, " is quantised already, and only floats can become int8 or int4");
+        const std::set tables{find_in(made.tensors, embedding_of(made.config)), find_in(made.tensors, "lm_head.weight"),
+                              find_in(made.tensors, "transformer.wpe.weight")};
+        for (const auto& [label, each] : made.tensors) {
+            if (!used.contains(&each)) continue;
+            result<detail::held_weight> held =
+                detail::hold(each, type_under(chosen, each, tables.contains(&each)), [&] { made.release_pages(); });
+            if (!held) return complaint(label, ": ", held.message());
+            made.held.emplace(&each, std::move(held).value());
+        }
+        return {};
+    }
+
+    static result<language_model> checked(state made, const weight_options& chosen) {
         made.config.tied = made.config.tied && !has_own_head(made);
         // safetensors keeps one name of a shared weight, which may be the head's.
         if (const stored_tensor* const head = find_in(made.tensors, "lm_head.weight");
@@ -217,6 +245,10 @@ private:
                 return detail::file_complaint(made.path(), "it has the tensor '",
                                               detail::printable_name(made.name_in_file(label)),
                                               "', for which this model has no place");
+        if (chosen.weights != weight_precision::as_stored) {
+            if (status held = quantize(made, source.used, chosen.weights); !held) return held;
+            source.sample.add_bits(static_cast<std::uint64_t>(chosen.weights));
+        }
         made.sample = source.sample.value();
         return language_model(std::move(made));
     }

@@ -1,0 +1,22 @@
+/// How the frozen weights are held, as `train` and `generate` take it.
+#pragma once
+
+#include "../trainer/request.hpp"
+
+#include <ingrain/language/quantize.hpp>
+
+#include <CLI/CLI.hpp>
+
+namespace ingrain::cli {
+
+inline void add_weight_flags(CLI::App& command, weight_request& request) {
+    command.add_option("--weights", request.precision, "Quantise the frozen matrices as they load")
+        ->check(CLI::IsMember({"int8", "int4"}));
+}
+
+inline weight_options weight_options_of(const weight_request& request) {
+    using enum weight_precision;
+    return {.weights = request.precision == "int8" ? int8 : request.precision == "int4" ? int4 : as_stored};
+}
+
+} // namespace ingrain::cli
