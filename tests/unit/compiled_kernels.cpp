@@ -19,6 +19,9 @@ struct every_driver {
         x = ig::avg_pool2d(ig::resize_bilinear(x, {.size = {5, 7}}), {.size = 2, .stride = 1});
         all.check(ig::to_layout(x, ig::layout::nchw{}));
 
+        const ig::tensor normalised = ig::relu6(ig::batch_norm(all.source({3, 4, 9}), "prologue"));
+        all.check(ig::depthwise_conv2d(normalised, "ring", {.kernel = 2, .bias = false}));
+
         const ig::tensor rows = ig::reshape(x, {ig::batch, 6, 20});
         const ig::tensor_list parts =
             ig::split(ig::dense(ig::layer_norm(rows, "rows"), "dense", {.units = 21}), {17, 4});
@@ -36,9 +39,9 @@ TEST_CASE("each cpu driver matches the reference under the compiled executor") {
     std::set<std::string_view> used;
     for (const ig::plan::step& step : trainer::plan().steps()) used.insert({step.operation, step.kernel});
     for (const std::string_view each :
-         {"conv2d",    "winograd", "conv_transpose2d", "dense",       "matmul", "max_pool2d", "avg_pool2d",
-          "resize",    "permute",  "softmax",          "standardize", "pad",    "concat",     "split",
-          "transpose", "slice",    "gather",           "pick",        "arange", "random_mask"})
+         {"conv2d",    "winograd", "conv_transpose2d", "dense",       "matmul", "max_pool2d",  "avg_pool2d",
+          "resize",    "permute",  "softmax",          "standardize", "pad",    "concat",      "split",
+          "transpose", "slice",    "gather",           "pick",        "arange", "random_mask", "rectified_moments"})
         CHECK_MESSAGE(used.contains(each), each);
     support::check_kernels_of<trainer>();
 }

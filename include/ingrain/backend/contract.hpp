@@ -26,6 +26,8 @@ struct kernel_plan {
     /// same bits for any number of them.
     isize cycles = 0;
     ingrain::fusion fusion = fusion::none;
+    /// Whether this forward kernel, and each backward one that reads its input 0, would take `prologue_input`s.
+    bool prologue = false;
 };
 
 /// An operation on one backend in one layout. A specialisation has these static members:

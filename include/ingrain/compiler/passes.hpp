@@ -7,6 +7,7 @@
 #include <ingrain/compiler/derive_backward.hpp>
 #include <ingrain/compiler/fuse.hpp>
 #include <ingrain/compiler/fuse_attention.hpp>
+#include <ingrain/compiler/fuse_norms.hpp>
 #include <ingrain/compiler/insert_permutes.hpp>
 #include <ingrain/compiler/keep_masks.hpp>
 #include <ingrain/compiler/keep_trips.hpp>
@@ -49,6 +50,7 @@ constexpr void run_pass_group(int group, program& p, const job& task, const targ
         break;
     case 3:
         remove_views(p);
+        if (trains) fuse_norms(p, all);
         if (trains) update_scheduler(p, task).run();
         remove_dead_nodes(p, true);
         if (trains) keep_masks(p);

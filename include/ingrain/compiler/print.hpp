@@ -10,9 +10,10 @@
 namespace ingrain {
 namespace detail {
 
-/// "conv2d + relu", or "conv2d d1 + update" for the gradient of input 1.
+/// "conv2d + relu", "conv2d d1 + update" for the gradient of input 1, or "norm > conv2d" with a prologue.
 inline std::string work_of(const plan::step& step) {
-    std::string work(step.operation);
+    std::string work(step.prologue ? "norm > " : "");
+    work += step.operation;
     for (unsigned input = 0; (step.gradients >> input) != 0; ++input)
         if ((step.gradients >> input & 1U) != 0) work += " d" + std::to_string(input);
     for (const std::string_view fused : step.fused) (work += " + ") += fused;

@@ -29,6 +29,12 @@ inline constexpr int max_operands = 24;
 inline constexpr int max_instructions = 12;
 inline constexpr int max_arguments = 8;
 
+/// The inputs of a step with a prologue, after its own. It takes input 0 to be ops::standardize of that and the first
+/// four, which have a number for each index of its last axis, held between the two scalars.
+struct prologue_input {
+    static constexpr int centre = 3, scale = 4, weight = 5, bias = 6, lowest = 7, highest = 8;
+};
+
 constexpr bool reads(access use) { return use == access::read || use == access::update; }
 constexpr bool writes(access use) { return use == access::write || use == access::update; }
 

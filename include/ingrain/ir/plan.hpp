@@ -30,6 +30,7 @@ public:
         isize flops = 0;            ///< Two for each multiply-add of a product or convolution, at the largest batch.
         isize bytes = 0;            ///< Of all that it reads and writes.
         std::vector<int> sources{}; ///< The ranks of the steps whose results it reads.
+        bool prologue = false; ///< Whether it applies a batch norm, and any rectifier, to its input as it reads it.
     };
 
     struct buffer {
@@ -151,6 +152,8 @@ private:
                   node.parallel,
                   node.repeats,
                   tables_.tensors[node.operands[node.result()].tensor].shape};
+        made.prologue =
+            node.op->family == op_family::image && node.find(role::input, detail::prologue_input::highest) >= 0;
         made.flops = 2 * node.op->multiply_adds(detail::signature_of(tables_, node), node.layout);
         for (const detail::operand& use : node.operands)
             if (const detail::tensor_record& record = tables_.tensors[use.tensor]; use.access != access::none)

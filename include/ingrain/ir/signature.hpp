@@ -62,6 +62,8 @@ struct signature {
 
 namespace detail {
 
+constexpr bool has_prologue(const signature& s) { return s.has_input(prologue_input::highest); }
+
 template <class Tables>
 concept tensor_tables = requires(const Tables& tables) { tables.tensors[0].shape; };
 

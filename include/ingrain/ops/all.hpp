@@ -52,10 +52,11 @@ using library_operations =
               ops::max_pool2d, ops::avg_pool2d, ops::relu, ops::relu6, ops::prelu, ops::hard_sigmoid, ops::hard_swish,
               ops::sum, ops::mean, ops::max, ops::min, ops::reshape, ops::resize, ops::softmax, ops::log_softmax,
               ops::moments, ops::inverse_rms, ops::gradient_moments, ops::rescale, ops::standardize,
-              ops::standardize_gradient, ops::transpose, ops::slice, ops::conv_transpose2d, ops::update, ops::store,
-              ops::load, ops::put_step, ops::take_step, ops::if_else, ops::while_loop, ops::repeat, ops::accumulate,
-              ops::track, ops::floor, ops::fmod, ops::round_to_float16, ops::round_to_bfloat16, ops::sin, ops::cos,
-              ops::rotary, ops::attention, ops::write_cache, ops::widen, ops::stored_product, ops::stored_gather,
-              ops::head_cross_entropy, ops::swiglu, ops::geglu_tanh, ops::fake_quantize, ops::recovering_quantize>;
+              ops::standardize_gradient, ops::rectified_moments, ops::relu_norm_gradient, ops::relu6_norm_gradient,
+              ops::transpose, ops::slice, ops::conv_transpose2d, ops::update, ops::store, ops::load, ops::put_step,
+              ops::take_step, ops::if_else, ops::while_loop, ops::repeat, ops::accumulate, ops::track, ops::floor,
+              ops::fmod, ops::round_to_float16, ops::round_to_bfloat16, ops::sin, ops::cos, ops::rotary, ops::attention,
+              ops::write_cache, ops::widen, ops::stored_product, ops::stored_gather, ops::head_cross_entropy,
+              ops::swiglu, ops::geglu_tanh, ops::fake_quantize, ops::recovering_quantize>;
 
 } // namespace ingrain::detail

@@ -1,6 +1,7 @@
 /// The operations that every normalisation layer is made of.
 #pragma once
 
+#include <ingrain/ops/rectifiers.hpp>
 #include <ingrain/ops/reduce.hpp>
 
 #include <array>
@@ -71,6 +72,32 @@ struct standardize_gradient : elementwise {
     }
 };
 
+/// gradient_moments for a batch norm whose result is rectified, from the gradient after the rectifier. Its slope is 1
+/// between 0 and `highest`.
+struct rectified_moments : gradient_moments {
+    static constexpr std::string_view name = "rectified_moments";
+    static constexpr int inputs = 7;
+    static auto terms(auto dy, auto x, auto centre, auto scale, auto weight, auto bias, auto highest) {
+        const auto y = rescale::forward(x, centre, scale, weight, bias);
+        const auto g = simd::select(y < highest, relu::backward(y, dy), simd::zero_like(dy));
+        return std::array{g * ((x - centre) * scale), g};
+    }
+};
+
+/// standardize_gradient for the same.
+template <elementwise_operation Rectifier> struct rectified_norm_gradient : elementwise {
+    static auto forward(auto dy, auto x, auto centre, auto scale, auto weight, auto bias, auto mean_gz, auto mean_g) {
+        const auto g = Rectifier::backward(rescale::forward(x, centre, scale, weight, bias), dy);
+        return scale * weight * simd::fma(centre - x, scale * mean_gz, g - mean_g);
+    }
+};
+struct relu_norm_gradient : rectified_norm_gradient<relu> {
+    static constexpr std::string_view name = "relu_norm_gradient";
+};
+struct relu6_norm_gradient : rectified_norm_gradient<relu6> {
+    static constexpr std::string_view name = "relu6_norm_gradient";
+};
+
 } // namespace ops
 
 template <> struct registry<id_of<ops::moments>> : registered<ops::moments> {};
@@ -79,6 +106,9 @@ template <> struct registry<id_of<ops::gradient_moments>> : registered<ops::grad
 template <> struct registry<id_of<ops::rescale>> : registered<ops::rescale> {};
 template <> struct registry<id_of<ops::standardize>> : registered<ops::standardize> {};
 template <> struct registry<id_of<ops::standardize_gradient>> : registered<ops::standardize_gradient> {};
+template <> struct registry<id_of<ops::rectified_moments>> : registered<ops::rectified_moments> {};
+template <> struct registry<id_of<ops::relu_norm_gradient>> : registered<ops::relu_norm_gradient> {};
+template <> struct registry<id_of<ops::relu6_norm_gradient>> : registered<ops::relu6_norm_gradient> {};
 
 namespace detail {
 

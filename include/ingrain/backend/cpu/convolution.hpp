@@ -21,7 +21,12 @@ template <operation Op> constexpr convolution_shape convolution_shape_of(const s
         return {{samples, rows, 1, x[-1]}, {samples, rows, 1, y[-1]}, {}, 1, x.batched};
     } else {
         const auto options = s.options.as<convolution>();
-        return {as_image(x, layout_id::nhwc), as_image(y, layout_id::nhwc), options.window, options.groups, x.batched};
+        return {as_image(x, layout_id::nhwc),
+                as_image(y, layout_id::nhwc),
+                options.window,
+                options.groups,
+                x.batched,
+                has_prologue(s)};
     }
 }
 
@@ -43,8 +48,16 @@ constexpr method choose_method(const signature& s, const convolution_shape& exte
     const bool of_weight = s.gradients.has(1);
     if (s.gradients.has(2)) return method::bias_sum;
     if (is_depthwise(extents)) return of_weight ? method::weight_depthwise : method::depthwise;
+    if (extents.normalised) return of_weight ? method::weight_tiles : method::tiles; // No other has a prologue.
     if (winograd::pays(extents, m)) return of_weight ? method::weight_winograd : method::winograd;
     return of_weight ? method::weight_tiles : method::tiles;
+}
+
+/// Tiles stage their input once for each slab of the weight, so a prologue pays only if those are few.
+constexpr bool prologue_pays(const convolution_shape& s, const machine& m) {
+    const isize weights = isize{s.window.taps()} * s.in.channels * s.out.channels;
+    return is_depthwise(s) || (s.groups == 1 && !winograd::pays(s, m) && !is_distant(weights) &&
+                               weights <= s.in.samples * s.in.sample_size());
 }
 
 /// Only the plan of its method is filled in.
@@ -114,8 +127,11 @@ INGRAIN_INLINE void sum_over(const Call& c, Plan plan, const float* in, const fl
 
 template <operation Op, simd::value Value> struct convolution_kernels {
     static constexpr kernel_plan plan(const signature& s) {
-        return plan_method(s, convolution_shape_of<Op>(s), s.backward() != reversed<Op>, m,
-                           [](auto /*member*/, const auto& made) { return made.summary(); });
+        const convolution_shape extents = convolution_shape_of<Op>(s);
+        kernel_plan planned = plan_method(s, extents, s.backward() != reversed<Op>, m,
+                                          [](auto /*member*/, const auto& made) { return made.summary(); });
+        planned.prologue = std::same_as<Op, ops::conv2d> && !s.backward() && prologue_pays(extents, m);
+        return planned;
     }
     static constexpr convolution_plan prepare(const signature& s) {
         const convolution_shape extents = convolution_shape_of<Op>(s);

@@ -113,6 +113,7 @@ template <simd::value Value> struct correlate {
         const auto s = member<&correlation::sweep>(plan);
         const auto panels = member<&correlation::panels>(plan);
         auto* const staging = static_cast<float*>(c.thread_scratch);
+        const prologue before = prologue_of(c, s->normalised);
         float* const turned = staging + plan->staging;
         const isize rows = s->rows_now(c.samples), bands = divide_up(rows, plan->band),
                     per_slab = s->images_now(c.samples) * bands;
@@ -135,7 +136,7 @@ template <simd::value Value> struct correlate {
             const isize staged_row = lesser(top, s->y.cells - plan->tile.height),
                         bottom = lesser(top + plan->band, rows);
             const float* const band =
-                stage_band<Value>(s, source + image * s->source_size, {staged_row, bottom}, staging);
+                stage_band<Value>(s, before, source + image * s->source_size, {staged_row, bottom}, staging);
             INGRAIN_ROLLED
             for (isize phase = 0, phases = s->y.phases * s->x.phases; phase < phases; ++phase) {
                 const isize y = phase / s->x.phases, x = phase % s->x.phases;

@@ -1,6 +1,7 @@
 /// Convolutions with one filter for each channel. Vectors run along the channels; the weight is [taps, channels].
 ///
 /// for each row of the result             threads share these; a weight gradient sums each chunk of them apart
+///   put the source's new rows through any prologue, into a ring
 ///   for each run of pixels
 ///     for each vector of channels
 ///       for each row of taps: micro-kernel
@@ -33,13 +34,18 @@ struct depthwise_plan {
     isize cycles = 0;
 
     constexpr kernel_plan summary() const {
-        return {"depthwise", chunks * weights * float_bytes, 0, cycles, chunks > 0 ? fusion::flat : fusion::rows};
+        const isize ring = (sweep.row_mask + 1) * sweep.x.source * sweep.channels;
+        return {"depthwise", chunks * weights * float_bytes, ring * float_bytes, cycles,
+                chunks > 0 ? fusion::flat : fusion::rows};
     }
 };
 
 constexpr depthwise_plan plan_depthwise(const convolution_shape& s, bool transposed, bool of_weight, const machine& m) {
     depthwise_plan plan{s.swept(transposed)};
     const sweep& over = plan.sweep;
+    if (s.normalised)
+        for (plan.sweep.row_mask = 0; over.row_mask + 1 < lesser(over.y.reach(1), over.y.source);)
+            plan.sweep.row_mask = 2 * over.row_mask + 1;
     const axis_sweep& x = over.x;
     const auto runs_of = [&](isize pixels) {
         const isize count = divide_up(x.result, pixels);
@@ -66,15 +72,26 @@ constexpr depthwise_plan plan_depthwise(const convolution_shape& s, bool transpo
 }
 
 /// Calls body(depthwise_run, where to prefetch a run's worth of the result) over these rows, and prefetches the source.
-template <simd::value Value, run_form Form, handle_of<sweep> Sweep, handle_of<row_runs> Runs, generic_lambda Body>
-INGRAIN_INLINE void for_each_run(Sweep s, Runs runs, const float* source, interval rows, const Body& body) {
+template <simd::value Value, run_form Form, kernel_call Call, handle_of<sweep> Sweep, handle_of<row_runs> Runs,
+          generic_lambda Body>
+INGRAIN_INLINE void for_each_run(const Call& c, Sweep s, Runs runs, const float* source, interval rows,
+                                 const Body& body) {
     constexpr isize size = Form.pixels, lead = 512;
     const isize channels = s->channels, source_row = s->x.source * channels, result_row = s->x.result * channels;
+    const prologue before = prologue_of(c, s->normalised);
+    auto* const ring = static_cast<float*>(c.thread_scratch);
+    isize staged = 0; // The ring has what is needed of the rows before this.
     INGRAIN_ROLLED
     for (isize row = rows.begin; row < rows.end; ++row) {
         const isize y = row % s->y.result, cell = y / s->y.phases, phase = y % s->y.phases;
         const float* const image = source + row / s->y.result * s->source_size;
         const phase_taps down = s->y.taps(phase);
+        if (s->normalised) {
+            const isize end = lesser(y * s->y.stride + s->y.highest + 1, s->y.source);
+            for (staged = greater(y == 0 ? 0 : staged, y * s->y.stride + s->y.lowest); staged < end; ++staged)
+                normalise<Value>(before, image + staged * source_row, ring + (staged & s->row_mask) * source_row,
+                                 {s->x.source, 0, channels, channels, channels});
+        }
         prefetcher ahead{
             image, (cell * s->y.stride + s->y.highest + 1) * source_row + phase * (s->row_step / s->y.phases) + lead,
             member<&row_runs::source_step>(runs)};
@@ -83,8 +100,9 @@ INGRAIN_INLINE void for_each_run(Sweep s, Runs runs, const float* source, interv
                         next = result + (is_distant(result_row) ? 0 : result_row) + lead;
             simd::for_each_vector<Value>(channels, [&](isize channel, isize count) INGRAIN_INLINE_LAMBDA {
                 ahead();
-                body(depthwise_run<Value, Form, Tested, Sweep>{s, image, result, cell * s->y.stride + down.offset, down,
-                                                               index * size, channel, count},
+                body(depthwise_run<Value, Form, Tested, Sweep>{s, s->normalised ? ring : image, result,
+                                                               cell * s->y.stride + down.offset, down, index * size,
+                                                               channel, count},
                      next + channel * size);
             });
         };
@@ -154,7 +172,7 @@ template <simd::value Value, run_form Form> struct depthwise {
             for (int pixel = 0; pixel < Run::size; ++pixel)
                 if (run.has(pixel)) out(sums[pixel], run.result_at(pixel), run.channel, run.count);
         };
-        for_each_run<Value, Form>(member<&depthwise_plan::sweep>(plan), runs, source,
+        for_each_run<Value, Form>(c, member<&depthwise_plan::sweep>(plan), runs, source,
                                   c.worker.share(plan->rows(c.samples)), compute);
     }
 };
@@ -183,7 +201,7 @@ template <simd::value Value, run_form Form> struct depthwise_weight_gradient {
                 run.for_each_group([&](const float* line, isize tap, isize position)
                                        INGRAIN_INLINE_LAMBDA { add_products(run, line, tap, dy, partial + position); });
             };
-            for_each_run<Value, Form>(member<&depthwise_plan::sweep>(plan), runs, input,
+            for_each_run<Value, Form>(c, member<&depthwise_plan::sweep>(plan), runs, input,
                                       piece_of(plan->rows(c.samples), chunk, plan->chunks), add);
         }
         add_partials<Value>(c, out, plan->weights, plan->chunks);

@@ -79,7 +79,7 @@ template <simd::value Value, run_form Form, bool Tested, handle_of<sweep> Sweep>
             const isize y = top + i * s->y.source_step;
             if (y < 0 || y >= s->y.source) continue;
             for (isize tap = 0; tap < taps; tap += group)
-                body(image + y * s->x.source * s->channels + channel, tap,
+                body(image + (y & s->row_mask) * s->x.source * s->channels + channel, tap,
                      ((down.first + i * s->y.tap_step) * taps + tap) * tap_size() + channel);
         }
     }

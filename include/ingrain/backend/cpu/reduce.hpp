@@ -23,8 +23,9 @@ struct reduction_plan {
     batched_count terms;
     nest result_starts;
     nest term_starts;
-    positions varies;  ///< The inputs that do along a run.
-    positions streams; ///< Those that are distant, and whose terms follow each other.
+    positions varies;    ///< The inputs that do along a run.
+    positions streams;   ///< Those that are distant, and whose terms follow each other.
+    bool hoists = false; ///< Whether input 1 lies as input 0 does, and all later ones are the same for a run of terms.
     isize rows = 1; ///< The terms that are taken at a time if the last axis is kept, so that memory is read in order.
     isize chunks = 1;
     isize plane = 0;  ///< Floats, for one partial total of all results.
@@ -71,6 +72,8 @@ constexpr reduction_plan plan_reduction(const shape& from, const shape& to, cons
     plan.terms = {terms, last > 0 && !keeps_first ? axes.batch : 0};
     plan.varies = axes.follows[last];
     if (last > 0 && is_distant(from.size())) plan.streams.bits = plan.varies.bits & axes.follows[last - 1].bits;
+    plan.hoists = !Op::anchored && other_count > 1 && last > 0 && plan.varies.has(1) &&
+                  axes.follows[last - 1].bits == positions{0, 1}.bits;
     plan.rows = bounded(2048 / width, 16, 128);
     plan.cycles = from.size() * (1 + Op::totals) / m.lanes;
     if (results < machine::jobs) plan.chunks = bounded(terms / 64, 1, machine::jobs_for(plan.cycles));
@@ -108,6 +111,32 @@ struct reduction_job {
                                                      : element<Input>(runs, further, column, count)...)};
     }
 
+    /// The terms of so many rows, for one vector of columns.
+    template <bool Hoists>
+    INGRAIN_INLINE sums fold_rows(const pointers& runs, isize rows, isize column, isize count, Value anchor) const {
+        const isize ahead = (width + column) * plan->rows;
+        if constexpr (Hoists) {
+            const Value same[] = {element<Input>(runs, 0, column, count)...};
+            const isize step = plan->term_starts.strides[0][0];
+            const bool streams = plan->streams.has(0);
+            return sums::fold(rows, [&](isize at) INGRAIN_INLINE_LAMBDA {
+                if (streams) {
+                    prefetch(runs[0], ahead + at * simd::lanes<Value>, fixed<1>);
+                    prefetch(runs[1], ahead + at * simd::lanes<Value>, fixed<1>);
+                }
+                return sums{Op::terms(Input < 2 ? simd::load<Value>(std::get<Input>(runs) + at * step + column, count)
+                                                : same[Input]...)};
+            });
+        } else {
+            return sums::fold(rows, [&](isize at) INGRAIN_INLINE_LAMBDA {
+                ((plan->streams.has(Input) ? prefetch(std::get<Input>(runs), ahead + at * simd::lanes<Value>, fixed<1>)
+                                           : void()),
+                 ...);
+                return terms_at(runs, at, column, count, anchor);
+            });
+        }
+    }
+
     INGRAIN_INLINE void keep(const sums& all, isize column, isize count) const {
         INGRAIN_UNROLL
         for (std::size_t kind = 0; kind < Op::totals; ++kind)
@@ -141,15 +170,13 @@ struct reduction_job {
             const pointers runs = runs_of(first);
             simd::for_each_vector<Value>(width, [&](isize column, isize count) INGRAIN_INLINE_LAMBDA {
                 const Value anchor = Op::anchored ? simd::load<Value>(anchors + column, count) : simd::splat<Value>(0);
-                const isize ahead = (width + column) * plan->rows;
-                const sums more = sums::fold(rows, [&](isize at) INGRAIN_INLINE_LAMBDA {
-                    ((plan->streams.has(Input)
-                          ? prefetch(std::get<Input>(runs), ahead + at * simd::lanes<Value>, fixed<1>)
-                          : void()),
-                     ...);
-                    return terms_at(runs, at, column, count, anchor);
-                });
-                keep(kept(partial + column, plan->plane, count).with(more), column, count);
+                with_constant<false, true>(
+                    member<&reduction_plan::hoists>(plan), [&]<bool Hoists>() INGRAIN_INLINE_LAMBDA {
+                        if constexpr (!Hoists || sizeof...(Input) > 2) {
+                            const sums more = fold_rows<Hoists>(runs, rows, column, count, anchor);
+                            keep(kept(partial + column, plan->plane, count).with(more), column, count);
+                        }
+                    });
             });
         }
     }

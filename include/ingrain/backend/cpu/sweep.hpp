@@ -4,6 +4,7 @@
 
 #include <ingrain/backend/cpu/cpu.hpp>
 #include <ingrain/backend/cpu/merged_axes.hpp>
+#include <ingrain/backend/cpu/prologue.hpp>
 #include <ingrain/ops/window.hpp>
 
 #include <numeric>
@@ -84,18 +85,20 @@ struct sweep {
     axis_sweep x;
     isize channels = 1; ///< Of the source.
     isize images = 1;
-    isize batch = 0;   ///< The largest batch, or 0 if the tensors have none.
-    bool flat = false; ///< All pixels of all samples are the rows of one image, one pixel wide.
+    isize batch = 0;         ///< The largest batch, or 0 if the tensors have none.
+    bool flat = false;       ///< All pixels of all samples are the rows of one image, one pixel wide.
+    bool normalised = false; ///< Whether the source passes through a prologue.
 
-    bool staged = y.leaves_source() || x.leaves_source(); ///< Whether bands are copied, and not read in place.
+    bool staged = y.leaves_source() || x.leaves_source();            ///< Whether bands need padding, and so a copy.
     isize pitch = (staged ? x.reach(x.cells) : x.source) * channels; ///< From row to row of a band.
     isize source_size = y.source * x.source * channels;
     isize row_step = y.stride * x.source * channels; ///< How far one row of cells moves through the source.
     batched_count images_now{images, flat ? 0 : batch};
     batched_count rows_now{y.cells, flat ? batch : 0};
+    isize row_mask = -1; ///< For a kernel that stages single rows in a ring: row y lies at y & row_mask.
 
     constexpr isize staging_floats(isize band) const {
-        return staged ? round_up(y.reach(band) * pitch, memory_alignment) : 0;
+        return staged || normalised ? round_up(y.reach(band) * pitch, memory_alignment) : 0;
     }
     /// From the start of a band to what its first cell reads at these offsets.
     INGRAIN_INLINE constexpr isize offset(isize down, isize across) const {
@@ -116,6 +119,7 @@ struct convolution_shape {
     ingrain::window window;
     int groups = 1;
     bool batched = false;
+    bool normalised = false; ///< Whether the input passes through a prologue.
 
     constexpr bool pointwise() const {
         return window.taps() == 1 && window.y.stride * window.x.stride == 1 && in.pixels() == out.pixels();
@@ -128,18 +132,38 @@ struct convolution_shape {
         const isize channels = transposed ? out.channels : in.channels, most = batched ? in.samples : 0,
                     rows = in.samples * in.pixels();
         if (pointwise())
-            return {sweep_axis({}, rows, rows, transposed), sweep_axis({}, 1, 1, transposed), channels, 1, most, true};
+            return {sweep_axis({}, rows, rows, transposed),
+                    sweep_axis({}, 1, 1, transposed),
+                    channels,
+                    1,
+                    most,
+                    true,
+                    normalised};
         return {sweep_axis(window.y, in.height, out.height, transposed),
-                sweep_axis(window.x, in.width, out.width, transposed), channels, in.samples, most};
+                sweep_axis(window.x, in.width, out.width, transposed),
+                channels,
+                in.samples,
+                most,
+                false,
+                normalised};
     }
 };
 
 /// The source of these rows of cells, from its lowest offsets on: in `image` itself, or copied to `staging`.
 template <simd::value Value, handle_of<sweep> Sweep>
-INGRAIN_INLINE const float* stage_band(Sweep s, const float* image, interval rows, float* staging) {
+INGRAIN_INLINE const float* stage_band(Sweep s, const prologue& first, const float* image, interval rows,
+                                       float* staging) {
     const isize pitch = s->pitch, source_pitch = s->x.source * s->channels,
                 top = rows.begin * s->y.stride + s->y.lowest;
-    if (!s->staged) return image + top * pitch;
+    const auto copy = [&](const float* source, float* target, isize floats) INGRAIN_INLINE_LAMBDA {
+        if (!s->normalised) return simd::copy<Value>(source, target, floats);
+        normalise<Value>(first, source, target, {floats / s->channels, 0, s->channels, s->channels, s->channels});
+    };
+    if (!s->staged) {
+        if (!s->normalised) return image + top * pitch;
+        copy(image + top * pitch, staging, s->y.reach(rows.size()) * pitch);
+        return staging;
+    }
     const isize before = lesser(-s->x.lowest * s->channels, pitch), inside = lesser(source_pitch, pitch - before);
     for (isize row = 0, end = s->y.reach(rows.size()); row < end; ++row) {
         float* const line = staging + row * pitch;
@@ -148,25 +172,38 @@ INGRAIN_INLINE const float* stage_band(Sweep s, const float* image, interval row
             continue;
         }
         simd::fill<Value>(line, before);
-        simd::copy<Value>(image + (top + row) * source_pitch, line + before, inside);
+        copy(image + (top + row) * source_pitch, line + before, inside);
         simd::fill<Value>(line + before + inside, pitch - before - inside);
     }
     return staging;
 }
 
-/// Like stage_band, but always copies, takes only `count` channels from `image` on, and staggers the pixels.
+/// Like stage_band, but always copies, takes only these `channels`, and staggers the pixels.
 template <simd::value Value, handle_of<sweep> Sweep>
-INGRAIN_INLINE const float* stage_channels(Sweep s, isize count, const float* image, interval rows, float* staging) {
-    const isize columns = s->x.reach(s->x.cells), pixel = staggered(count),
+INGRAIN_INLINE const float* stage_channels(Sweep s, const prologue& first, interval channels, const float* image,
+                                           interval rows, float* staging) {
+    const isize count = channels.size(), columns = s->x.reach(s->x.cells), pixel = staggered(count),
                 top = rows.begin * s->y.stride + s->y.lowest;
+    const auto source = [&](isize y, isize x) INGRAIN_INLINE_LAMBDA {
+        return image + (y * s->x.source + x) * s->channels + channels.begin;
+    };
+    const auto normalise_run = [&](isize y, isize x, isize pixels, float* target) INGRAIN_INLINE_LAMBDA {
+        normalise<Value>(first, source(y, x), target, {pixels, channels.begin, count, s->channels, pixel});
+    };
+    if (s->normalised && s->flat) {
+        normalise_run(top, 0, rows.size(), staging);
+        return staging;
+    }
     for (isize row = 0, end = s->y.reach(rows.size()); row < end; ++row)
         for (isize column = 0; column < columns; ++column) {
             const isize y = top + row, x = s->x.lowest + column;
             float* const target = staging + (row * columns + column) * pixel;
             if (s->staged && (y < 0 || y >= s->y.source || x < 0 || x >= s->x.source))
                 simd::fill<Value>(target, count);
-            else
-                simd::copy<Value>(image + (y * s->x.source + x) * s->channels, target, count);
+            else if (!s->normalised)
+                simd::copy<Value>(source(y, x), target, count);
+            else if (x == 0)
+                normalise_run(y, 0, lesser(s->x.source, columns - column), target);
         }
     return staging;
 }

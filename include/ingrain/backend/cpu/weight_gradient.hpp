@@ -74,6 +74,8 @@ constexpr weight_gradient plan_weight_gradient(const convolution_shape& s, const
     plan.compacts =
         s.groups == 1 && s.in.channels >= least_channels && panels.count > 2 &&
         pixels * std::gcd(isize{s.in.channels} * s.window.x.stride, machine::cache_way) > 4 * machine::cache_way;
+    // Or each section would put all channels through the prologue.
+    if (s.normalised && s.groups == 1 && s.in.channels > most_rows) plan.compacts = true;
     plan.runs = s.window.x.dilation == 1 && s.groups == 1 && !plan.compacts ? 1 : s.window.x.taps;
     plan.run = isize{s.window.x.taps} * panels.inputs / plan.runs;
     plan.tile = choose_tile(s.window.y.taps, plan.run, static_cast<int>(panels.width / m.lanes), m);
@@ -134,6 +136,7 @@ template <simd::value Value> struct sum_weight_gradient {
                     chunks = lesser(plan->chunks, bands);
         const isize output_row = s->x.cells * panels->outputs;
         auto* const staging = static_cast<float*>(c.thread_scratch);
+        const prologue before = prologue_of(c, s->normalised);
 
         const interval jobs = c.worker.share(chunks * plan->sections * plan->slabs);
         INGRAIN_ROLLED
@@ -148,17 +151,18 @@ template <simd::value Value> struct sum_weight_gradient {
             for (isize band = mine.begin; band < mine.end; ++band) {
                 const isize image = band / per_image, top = band % per_image * plan->band;
                 const interval rows{top, lesser(top + plan->band, rows_now)};
-                const float* const pixels = input + image * s->source_size + origin;
-                const section_work work{plan->compacts ? stage_channels<Value>(s, plan->section, pixels, rows, staging)
-                                                       : stage_band<Value>(s, pixels, rows, staging),
-                                        origin,
-                                        {start - origin, lesser(start + plan->section, plan->run) - origin},
-                                        output_gradient + (image * s->y.cells + top) * output_row,
-                                        rows.size(),
-                                        static_cast<float*>(c.shared_scratch) +
-                                            (plan->direct ? 0 : chunk * panels->size),
-                                        band == mine.begin,
-                                        staging + plan->staging};
+                const float* const pixels = input + image * s->source_size;
+                const section_work work{
+                    plan->compacts
+                        ? stage_channels<Value>(s, before, {origin, origin + plan->section}, pixels, rows, staging)
+                        : stage_band<Value>(s, before, pixels, rows, staging),
+                    origin,
+                    {start - origin, lesser(start + plan->section, plan->run) - origin},
+                    output_gradient + (image * s->y.cells + top) * output_row,
+                    rows.size(),
+                    static_cast<float*>(c.shared_scratch) + (plan->direct ? 0 : chunk * panels->size),
+                    band == mine.begin,
+                    staging + plan->staging};
                 prefetch_both ahead{prefetcher{input, image * s->source_size + rows.end * s->row_step,
                                                member<&weight_gradient::input_step>(plan)},
                                     prefetcher{work.output_gradient, rows.size() * output_row,
