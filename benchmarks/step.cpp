@@ -79,17 +79,18 @@ int main(int argc, char** argv) {
     CLI::App app("Prints the median, the 99.9th percentile and the worst time of a training step on random data.");
     app.add_flag_callback("--list", print_names, "Name the workloads and exit");
     app.add_option("--workload", name, "The model to train")->required()->check(CLI::IsMember(&benchmarks::registry()));
-    app.add_option("--executor", executor, "Which one runs it; by default compiled, where the workload has that")
+    app.add_option("--executor", executor,
+                   "Which one runs it; by default compiled, where that has the workload and budget")
         ->check(CLI::IsMember({"compiled", "runtime"}));
     app.add_option("--threads", threads, "Threads to offer it")->check(CLI::Range(1, 1024))->capture_default_str();
     app.add_option("--seconds", seconds, "Least time to measure")->check(CLI::Range(0.0, 1e5))->capture_default_str();
     app.add_option("--steps", steps, "Fewest steps to measure")->check(CLI::Range(1, 1 << 30))->capture_default_str();
-    app.add_option("--memory-budget-mib", budget_mib, "Any with runtime; compiled has only 180 for mobilenetv2");
+    app.add_option("--memory-budget-mib", budget_mib, "Any with runtime; compiled has only 130 for mobilenetv2");
     app.add_option("--weights", weights, "Quantises those of smollm2")->check(CLI::IsMember({"int8", "int4"}));
     app.add_flag("--profile", profile, "Print each kernel's time; compiled needs a build with -Dprofile=true");
     app.add_flag("--json", json, "Print one line of JSON")->excludes("--profile");
     CLI11_PARSE(app, argc, argv);
-    if (executor.empty()) executor = benchmarks::registry().at(name).empty() ? "runtime" : "compiled";
+    if (executor.empty()) executor = benchmarks::registry().at(name).contains(budget_mib) ? "compiled" : "runtime";
 
     try {
         const bool language = name == "smollm2" && executor == "runtime";

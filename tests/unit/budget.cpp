@@ -1,5 +1,6 @@
 /// What a plan keeps for the backward pass, and how a budget makes it keep less without changing a bit.
 #include "support/aligned_bytes.hpp"
+#include "support/plan_simulator.hpp"
 #include "support/runtime_trainers.hpp"
 #include "support/trainers.hpp"
 
@@ -51,10 +52,13 @@ TEST_CASE_TEMPLATE("the arena is within 5% of the bytes that are live at once", 
     }
 }
 
-TEST_CASE("without a budget, large normalised images are made again and convolutions are not") {
+TEST_CASE("without a budget, only large normalised images and large results of short sums are made again") {
     const ig::plan compiled = planned<ig::cross_entropy>(workloads::mobilenetv2::build, {.batch = 8});
-    CHECK(compiled.memory_bytes() < 280 * mebibyte);
+    CHECK(compiled.memory_bytes() < 164 * mebibyte);
     for (const ig::plan::step& step : compiled.steps())
+        if (step.repeats && step.operation != "standardize")
+            CHECK((step.operation == "conv2d" && step.flops <= step.result.size() * 2 * 32));
+    for (const ig::plan::step& step : planned<ig::cross_entropy>(workloads::resnet18::build, {.batch = 8}).steps())
         if (step.repeats) CHECK(step.operation == "standardize");
     CHECK(repeats(planned<ig::mse>(tower::build, roomy)) == 0);
 }
@@ -71,19 +75,25 @@ TEST_CASE("a ReLU before a max pool runs after it, unless something else reads i
     CHECK(planned<ig::mse>(shared, {.batch = 2}).steps()[0].fused.at(0) == "relu");
 }
 
-TEST_CASE("MobileNetV2 fits 180 MiB for less than a tenth more arithmetic") {
-    const auto flops = [](const ig::plan& compiled) {
-        ig::isize total = 0;
-        for (const ig::plan::step& step : compiled.steps()) total += step.flops;
-        return total;
-    };
-    const ig::plan free = planned<ig::cross_entropy>(workloads::mobilenetv2::build, {.batch = 8});
-    const ig::plan bounded =
-        planned<ig::cross_entropy>(workloads::mobilenetv2::build, {.batch = 8, .memory_budget = 180 * mebibyte});
-    CHECK(flops(free) / 1'000'000 == 14'202);
-    CHECK(bounded.error() == "");
-    CHECK(bounded.memory_bytes() <= 180 * mebibyte);
-    CHECK(flops(bounded) * 10 < flops(free) * 11);
+TEST_CASE("MobileNetV2 fits 160 MiB for less than a tenth more arithmetic, and 125 MiB for less than a quarter") {
+    for (const auto& [budget, share] : {std::pair{160 * mebibyte, 10}, std::pair{125 * mebibyte, 4}}) {
+        const ig::plan bounded =
+            planned<ig::cross_entropy>(workloads::mobilenetv2::build, {.batch = 8, .memory_budget = budget});
+        ig::isize once = 0, again = 0;
+        for (const ig::plan::step& step : bounded.steps()) (step.repeats ? again : once) += step.flops;
+        CHECK(bounded.error() == "");
+        CHECK(bounded.memory_bytes() <= budget);
+        CHECK(once / 1'000'000 == 14'202);
+        CHECK(again * share < once);
+    }
+}
+
+TEST_CASE("a long plan whose largest buffers are placed first overwrites nothing that is needed") {
+    const auto traced = support::trace<ig::cross_entropy, ig::backend::cpu<>>(
+        workloads::mobilenetv2::build, {{.batch = 8}, ig::purpose::train, 2, 90 * mebibyte}, ig::layout_id::nhwc);
+    const ig::plan compiled(traced.tables);
+    CHECK(support::plan_simulator::first_fault(traced) == "");
+    CHECK(compiled.bytes(ig::region::workspace) * 100 <= compiled.fullest().bytes * 105);
 }
 
 TEST_CASE("a budget that cannot be met names one that can") {

@@ -57,6 +57,21 @@ public:
         if (gaps_[best].size() == 0) gaps_.erase(best);
         return offset;
     }
+    /// From the lowest place that is clear of these parts, which are sorted by where they begin.
+    constexpr isize take_beside(isize bytes, const list<interval>& reserved) {
+        for (int at = 0;; ++at) {
+            const interval gap = gaps_[at];
+            if (gap.size() < bytes) continue;
+            isize offset = gap.begin;
+            for (const interval& part : reserved)
+                if (part.begin < offset + bytes) offset = greater(offset, part.end);
+            if (offset + bytes > gap.end) continue;
+            gaps_[at].begin = offset + bytes;
+            if (gaps_[at].size() == 0) gaps_.erase(at);
+            if (offset > gap.begin) gaps_.insert(at, {gap.begin, offset});
+            return offset;
+        }
+    }
     constexpr void give_back(interval part) {
         int next = 0;
         while (gaps_[next].begin < part.begin) ++next;
@@ -73,17 +88,23 @@ private:
     list<interval> gaps_{1, {0, std::numeric_limits<isize>::max()}};
 };
 
-/// In order of time, each into the smallest gap that holds it. Cheap at any size.
-constexpr void place_by_best_fit(list<placed_buffer>& buffers, int steps) {
+/// In order of time, each into the smallest gap that holds it. Cheap at any size. They keep clear of a few
+/// `fixed` ones, which are sorted by offset.
+constexpr void place_by_best_fit(list<placed_buffer>& buffers, int steps, const list<placed_buffer>& fixed = {}) {
     // The buffers that die at each step, as linked lists.
     list<int> dying(steps + 1, -1), next(buffers.size(), -1);
     free_space space;
+    list<interval> reserved;
     for (int at = 0, now = 0; at < buffers.size(); ++at) {
         placed_buffer& buffer = buffers[at];
         for (; now < buffer.life.first; ++now)
             for (int dead = dying[now]; dead >= 0; dead = next[dead])
                 space.give_back({buffers[dead].offset, buffers[dead].offset + buffers[dead].bytes});
-        buffer.offset = space.take(buffer.bytes);
+        if (reserved.size() > 0) reserved = {};
+        for (const placed_buffer& other : fixed)
+            if (other.life.last >= buffer.life.first && buffer.life.last >= other.life.first)
+                reserved.add({other.offset, other.offset + other.bytes});
+        buffer.offset = reserved.size() == 0 ? space.take(buffer.bytes) : space.take_beside(buffer.bytes, reserved);
         next[at] = std::exchange(dying[buffer.life.last], at);
     }
 }
@@ -104,6 +125,12 @@ constexpr void place_by_first_fit(list<placed_buffer>& buffers) {
     }
 }
 
+constexpr void sort_from_largest(list<placed_buffer>& buffers) {
+    std::sort(buffers.begin(), buffers.end(), [](const placed_buffer& a, const placed_buffer& b) {
+        return a.bytes != b.bytes ? a.bytes > b.bytes : a.tensor < b.tensor;
+    });
+}
+
 constexpr isize extent_of(const list<placed_buffer>& buffers) {
     isize end = 0;
     for (const placed_buffer& buffer : buffers) end = greater(end, buffer.offset + buffer.bytes);
@@ -121,19 +148,34 @@ constexpr void place_buffers(program& p) {
     adopt(p, buffers);
 }
 
+/// For too many buffers to place by first fit: the few that are a large part of the peak go first, so that no small
+/// one splits the room that they need.
+constexpr void place_largest_first(program& p, const list<placed_buffer>& buffers, isize peak) {
+    constexpr int share = 8, most = 32;
+    list<placed_buffer> large, others;
+    for (const placed_buffer& buffer : buffers) (buffer.bytes * share >= peak ? large : others).add(buffer);
+    if (large.size() == 0 || large.size() > most) return;
+    sort_from_largest(large);
+    place_by_first_fit(large);
+    std::sort(large.begin(), large.end(),
+              [](const placed_buffer& a, const placed_buffer& b) { return a.offset < b.offset; });
+    place_by_best_fit(others, p.nodes.size(), large);
+    for (const placed_buffer& buffer : large) others.add(buffer);
+    if (extent_of(others) < p.region_bytes[static_cast<int>(region::workspace)]) adopt(p, others);
+}
+
 /// Where the first placement is over 2% off the peak, tries the tighter one: from the largest buffer down, and then
 /// with the buffer that ended highest going first, for as many rounds as constant evaluation can afford.
 constexpr void tighten_buffers(program& p) {
     constexpr int affordable = 250 * 250, most_rounds = 24;
     const isize& current = p.region_bytes[static_cast<int>(region::workspace)];
     list<placed_buffer> buffers = workspace_buffers(p);
-    const isize enough = peak_bytes(buffers, p.nodes.size()) * 51 / 50;
+    const isize peak = peak_bytes(buffers, p.nodes.size()), enough = peak * 51 / 50;
     const isize rounds = lesser(most_rounds, affordable / (isize{buffers.size()} * buffers.size() + 1));
+    if (rounds == 0 && current > enough) place_largest_first(p, buffers, peak);
     for (isize round = 0; round < rounds && current > enough; ++round) {
         if (round == 0) {
-            std::sort(buffers.begin(), buffers.end(), [](const placed_buffer& a, const placed_buffer& b) {
-                return a.bytes != b.bytes ? a.bytes > b.bytes : a.tensor < b.tensor;
-            });
+            sort_from_largest(buffers);
         } else {
             placed_buffer* const highest =
                 std::max_element(buffers.begin(), buffers.end(), [](const placed_buffer& a, const placed_buffer& b) {

@@ -39,8 +39,9 @@ private:
     struct value {
         int holder = 0; ///< The tensor that has it, or last had it.
         bool held = false;
-        int pins = 0;      ///< Steps that are waiting to read it.
-        double cycles = 0; ///< To make it again, with the dropped values that it came from.
+        bool cheap = false; ///< Whether it was dropped for being nearly free.
+        int pins = 0;       ///< Steps that are waiting to read it.
+        double cycles = 0;  ///< To make it again, with the dropped values that it came from.
     };
 
     /// Adds a step, after those that bring back what it reads.
@@ -112,20 +113,29 @@ private:
     /// Notes that the present step has used a value.
     constexpr void pass(int id) {
         if (uses_[id].bytes == 0 || !uses_.advance(id, now_)) return;
-        if (uses_[id].last == now_ || is_nearly_free(id)) drop(id);
+        if (uses_[id].last != now_ && !is_nearly_free(id)) return;
+        values_[id].cheap = uses_[id].last != now_;
+        drop(id);
     }
 
-    /// A large elementwise result, such as a normalised and rectified image, whose inputs the backward pass keeps
-    /// anyway.
+    /// A large result that takes about as long to make as to fetch, and whose inputs the backward pass needs anyway.
     constexpr bool is_nearly_free(int id) const {
         const value_use& known = uses_[id];
-        if (!known.repeatable || known.bytes <= beyond_cache ||
-            old_[known.maker].op->family != op_family::elementwise || old_[now_].stage != stage::forward ||
+        if (!known.repeatable || known.bytes <= beyond_cache || old_[now_].stage != stage::forward ||
             old_[known.next].stage == stage::forward)
             return false;
         for (const int source : known.sources)
-            if (!values_[source].held || uses_[source].last < known.next) return false;
-        return true;
+            if (!(values_[source].held || values_[source].cheap) || uses_[source].last < known.next) return false;
+        return old_[known.maker].op->family == op_family::elementwise || widens_by_short_sums(old_[known.maker]);
+    }
+
+    /// As a convolution of few channels to many does.
+    constexpr bool widens_by_short_sums(const node& step) const {
+        constexpr isize most_terms = 32;
+        if (step.op->family != op_family::image) return false;
+        const signature s = signature_of(p_, step);
+        const isize products = step.op->multiply_adds(s, step.layout), size = s.output().size();
+        return products > 0 && products <= most_terms * size && 2 * s.input().size() <= size;
     }
 
     constexpr double cycles_to_remake(int id, int when) const {
