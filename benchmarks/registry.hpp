@@ -29,6 +29,6 @@ inline auto& registry() {
 training start_at_run_time(const std::string& workload, int budget_mib, int threads, bool profiled);
 
 /// Too large for the compiled executor, so its entry has no builds. `precision` is int8, int4 or empty.
-training start_smollm2(int budget_mib, int threads, bool profiled, const std::string& precision);
+training start_smollm2(int budget_mib, int threads, bool profiled, const std::string& precision, bool integer);
 
 } // namespace benchmarks

@@ -58,15 +58,19 @@ struct random_weights {
 
 } // namespace
 
-benchmarks::training benchmarks::start_smollm2(int budget_mib, int threads, bool profiled,
-                                               const std::string& precision) {
+benchmarks::training benchmarks::start_smollm2(int budget_mib, int threads, bool profiled, const std::string& precision,
+                                               bool integer) {
     using enum ig::weight_precision;
     const auto weights = std::make_shared<random_weights>(random_weights{precision == "int8"   ? int8
                                                                          : precision == "int4" ? int4
                                                                                                : as_stored});
     const auto draw = [&](ig::graph& g) { ig::build_next_token_model(g, config, *weights); };
     static_cast<void>(ig::runtime::plan_of<ig::backend::prebuilt>(draw, ig::prebuilt::trainer::settings_type{}));
-    const ig::language_model model = ig::language_model::try_create(config, weights->tensors).value();
+    const ig::language_model model =
+        ig::language_model::try_create(
+            config, weights->tensors,
+            {.arithmetic = integer ? ig::product_arithmetic::integer : ig::product_arithmetic::float32})
+            .value();
     const auto trainer = std::make_shared<ig::lora_trainer<ig::prebuilt::trainer>>(
         model, ig::adapter(model, {.targets = "q_proj,v_proj"}),
         ig::lora_trainer_settings{.batch_size = 1,

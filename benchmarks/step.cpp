@@ -71,7 +71,7 @@ void print_names() {
 } // namespace
 
 int main(int argc, char** argv) {
-    std::string name, executor, weights;
+    std::string name, executor, weights, arithmetic;
     int threads = 1, steps = 5, budget_mib = 0;
     double seconds = 2;
     bool json = false, profile = false;
@@ -87,6 +87,7 @@ int main(int argc, char** argv) {
     app.add_option("--steps", steps, "Fewest steps to measure")->check(CLI::Range(1, 1 << 30))->capture_default_str();
     app.add_option("--memory-budget-mib", budget_mib, "Any with runtime; compiled has only 130 for mobilenetv2");
     app.add_option("--weights", weights, "Quantises those of smollm2")->check(CLI::IsMember({"int8", "int4"}));
+    app.add_option("--arithmetic", arithmetic, "For products with those")->check(CLI::IsMember({"float32", "integer"}));
     app.add_flag("--profile", profile, "Print each kernel's time; compiled needs a build with -Dprofile=true");
     app.add_flag("--json", json, "Print one line of JSON")->excludes("--profile");
     CLI11_PARSE(app, argc, argv);
@@ -94,9 +95,10 @@ int main(int argc, char** argv) {
 
     try {
         const bool language = name == "smollm2" && executor == "runtime";
-        if (!language && !weights.empty()) throw std::invalid_argument("--weights is only for smollm2");
+        if (!language && !(weights + arithmetic).empty())
+            throw std::invalid_argument("--weights and --arithmetic are only for smollm2");
         const benchmarks::training training =
-            language                ? benchmarks::start_smollm2(budget_mib, threads, profile, weights)
+            language ? benchmarks::start_smollm2(budget_mib, threads, profile, weights, arithmetic == "integer")
             : executor == "runtime" ? benchmarks::start_at_run_time(name, budget_mib, threads, profile)
                                     : start_training(benchmarks::registry().at(name), budget_mib, threads);
         if (profile && !training.profile) throw std::invalid_argument("--profile needs a build with -Dprofile=true");

@@ -238,6 +238,19 @@ class LanguageModels(Commands):
         for shard in (self.folder / "model").glob("*.safetensors"):
             self.assertEqual(*(tensors_of(self.folder / each / shard.name) for each in ("merged", "from_int4")))
 
+    def test_integer_arithmetic_trains_as_floats_do_and_a_checkpoint_keeps_it(self):
+        self.enter("llama")
+        flags = "--weights int8 --adapter start --schedule constant --learning-rate 0.01"
+        expected = self.train(f"{flags} --epochs 3 --export floats")
+        found = self.train(f"{flags} --epochs 3 --arithmetic integer --threads 2 --export whole")
+        for ours, theirs in zip(found, expected, strict=True):
+            self.assertAlmostEqual(ours["loss"], theirs["loss"], delta=1e-3)
+        self.assertNotEqual(self.adapter("whole"), self.adapter("floats"))
+        self.train(f"{flags} --arithmetic integer --threads 1 --checkpoint run")
+        self.train("--checkpoint run --epochs 3 --export resumed")
+        self.assertEqual(self.adapter("whole"), self.adapter("resumed"))
+        self.assertEqual(self.generate("--arithmetic integer")["ids"][:4], self.expected["greedy"][:4])
+
     def test_an_adapter_with_a_template_of_its_own_is_pointed_out(self):
         shutil.copytree(DATA / "tokenizers/qwen", self.folder / "start", dirs_exist_ok=True)
         (self.folder / "start/chat_template.jinja").write_text(TEMPLATE.replace("bos_token", "eos_token"))

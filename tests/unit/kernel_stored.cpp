@@ -117,6 +117,47 @@ TEST_CASE("cpu products with stored weights match the reference") { support::che
 TEST_CASE("cpu products with blocks match the reference") { support::check_kernels<block_products, 7>(); }
 TEST_CASE("the cpu's fused head matches the reference") { support::check_kernels<heads, 3>(); }
 
+TEST_CASE("integer arithmetic stays near floats, and no thread count changes a bit") {
+    const auto results = [](ig::product_arithmetic arithmetic, int threads) {
+        const auto build = [=](ig::graph& g) {
+            cases all(g);
+            const auto weight = [&](const ig::shape& extents, ig::weight_type type) {
+                return ig::stored_weight(g, extents, type, random_bytes(type, extents.size()), arithmetic);
+            };
+            all.check(ig::dense(all.source({101, 32}), weight({70, 32}, q8_0)));
+            all.check(ig::dense(all.source({1024}), weight({19, 1024}, q4_k)));
+            all.check(ig::matmul(all.source({2, 33}), weight({33, 790}, bfloat16)));
+            all.check(ig::dense(all.source({1}) * 1e-12, weight({5, 1}, float16)) * 1e12);
+            // Parallel rows of equal elements make the largest sums, and one of zeros has no length.
+            static const std::vector<float> ones(std::size_t{2} * 768, 1);
+            const ig::tensor equal = ig::broadcast_to(all.source({1, 1}), {ig::batch, 2, 768});
+            all.check(ig::dense(equal * ig::reshape(ig::arange(g, 2, ig::dtype::real), {2, 1}),
+                                ig::stored_weight(g, {2, 768}, float32, std::as_bytes(std::span(ones)), arithmetic)));
+            const ig::tensor x = all.source({150, 32});
+            all.check(ig::head_cross_entropy(x, weight({259, 32}, q5_0), labels_like(x, 259)));
+        };
+        const ig::options chosen = support::swept<3>;
+        support::aligned_bytes workspace(support::cpu_trainer(build, {.options = chosen}).bytes(ig::region::workspace));
+        support::cpu_trainer trainer(
+            build, {.options = chosen, .threads = threads, .buffers = {.workspace = workspace.span()}});
+        workspace.poison();
+        trainer.accumulate(cases::input(3));
+        CHECK(workspace.guard_intact());
+        return support::results_of(trainer);
+    };
+    const support::named_numbers floats = results(ig::product_arithmetic::float32, 1),
+                                 alone = results(ig::product_arithmetic::integer, 1),
+                                 shared = results(ig::product_arithmetic::integer, 3);
+    for (std::size_t at = 0; at < floats.size(); ++at) {
+        INFO(floats[at].first);
+        // An operand's rounding is at most sqrt(768) / 2 in a length of 32,700, and a gradient has four of them.
+        support::check_close(floats[at].first, alone[at].second, floats[at].second, 1.7e-3);
+        CHECK(support::same_bits(alone[at].second, shared[at].second));
+    }
+    CHECK(alone[0].second != floats[0].second);
+    CHECK(alone.back().second != floats.back().second);
+}
+
 TEST_CASE("a stored weight and a fused head give what parameters and whole logits give") {
     const auto losses_and_gradients = [](bool fused) {
         const auto build = [&](ig::graph& g) {

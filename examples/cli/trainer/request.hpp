@@ -45,7 +45,7 @@ struct onert_request {
 
 /// The flags that only a language model takes.
 struct weight_request {
-    std::string precision;
+    std::string precision, arithmetic;
 };
 
 struct language_request {

@@ -33,6 +33,7 @@ void each_kept_flag(Request& request, bool with_layers, const Visit& visit) {
     visit("max_length", request.language.max_length);
     visit("adapter", request.language.adapter);
     visit("weights", request.language.weights.precision);
+    visit("arithmetic", request.language.weights.arithmetic);
     visit("pixels", request.named.pixels);
     visit("mean", request.named.mean);
     visit("std", request.named.deviation);

@@ -16,6 +16,10 @@ namespace ingrain {
 // NOLINTNEXTLINE(performance-enum-size): attributes are made of ints
 enum class weight_type : int { float32, bfloat16, float16, q8_0, q4_0, q4_1, q5_0, q5_1, q4_k, q5_k, q6_k };
 
+/// How a product with a stored weight is made. `integer` lets a backend round both operands to 16 bits with scales.
+// NOLINTNEXTLINE(performance-enum-size): likewise
+enum class product_arithmetic : int { float32, integer };
+
 /// The elements of one block, which is 1 for a type of floats.
 constexpr isize block_size_of(weight_type type) {
     return type < weight_type::q8_0 ? 1 : type < weight_type::q4_k ? 32 : 256;

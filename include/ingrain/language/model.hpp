@@ -120,6 +120,7 @@ private:
         std::uint64_t sample = 0;
         std::vector<detail::gguf::file> parts{};
         std::map<const stored_tensor*, detail::held_weight> held{};
+        product_arithmetic arithmetic = product_arithmetic::float32;
 
         const std::string& path() const { return parts.empty() ? folder : parts.front().path(); }
         void release_pages() const {
@@ -184,8 +185,8 @@ private:
                              "'", made.name_in_file(label), "' is ", detail::describe_list(found->shape),
                              made.parts.empty() ? "; its config makes it " : "; its metadata makes it ", extents)) {
             if (const auto held = made.held.find(found); held != made.held.end())
-                return stored_weight(g, extents, held->second.type, held->second.bytes);
-            return stored_weight(g, extents, *found->type, found->bytes);
+                return stored_weight(g, extents, held->second.type, held->second.bytes, made.arithmetic);
+            return stored_weight(g, extents, *found->type, found->bytes, made.arithmetic);
         }
         return g.nothing();
     }
@@ -227,6 +228,7 @@ private:
     }
 
     static result<language_model> checked(state made, const weight_options& chosen) {
+        made.arithmetic = chosen.arithmetic;
         made.config.tied = made.config.tied && !has_own_head(made);
         // safetensors keeps one name of a shared weight, which may be the head's.
         if (const stored_tensor* const head = find_in(made.tensors, "lm_head.weight");

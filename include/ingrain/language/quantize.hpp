@@ -15,9 +15,10 @@ enum class weight_precision : std::uint8_t {
     int4, ///< q4_0, but q8_0 for the embedding and the head.
 };
 
-/// How a language model holds its frozen weights.
+/// How a language model holds its frozen weights, and multiplies by them.
 struct weight_options {
     weight_precision weights = weight_precision::as_stored;
+    product_arithmetic arithmetic = product_arithmetic::float32;
 };
 
 /// The type that a weight gets. It keeps its own unless it is a matrix of floats whose rows are whole blocks.

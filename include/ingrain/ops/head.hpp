@@ -10,6 +10,7 @@ namespace ingrain {
 struct head_form {
     weight_type type = weight_type::float32; ///< Of a weight that is stored.
     int ignored = padding_label;
+    product_arithmetic arithmetic = product_arithmetic::float32;
 };
 
 namespace ops {
@@ -46,9 +47,9 @@ constexpr tensor head_cross_entropy(tensor x, tensor weight, tensor labels, int 
                    labels.shape(), "; ", x.shape(), " needs integer ", rows))
         return g.nothing();
     const detail::stored_source stored(weight);
-    const tensor losses =
-        g.apply_many<ops::head_cross_entropy>({x, stored.bytes ? stored.bytes : weight, labels},
-                                              {{rows}, x.type(), {rows}}, head_form{stored.type, ignored})[0];
+    const tensor losses = g.apply_many<ops::head_cross_entropy>({x, stored.bytes ? stored.bytes : weight, labels},
+                                                                {{rows}, x.type(), {rows}},
+                                                                head_form{stored.type, ignored, stored.arithmetic})[0];
     return prediction{losses, {}}.reduce(losses, map<ops::counted>({labels, g.scalar(ignored, dtype::integer)}));
 }
 

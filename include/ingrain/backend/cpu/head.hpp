@@ -20,6 +20,10 @@ template <simd::value Value> class head_kernels {
     using panels = stored_panels<Value>;
     static constexpr isize width = panels::width, chunk = 128, most_rows = 48 * panels::tile_rows;
 
+    using rounded_rows = typename panels::rounded_rows;
+
+    static constexpr isize panel_floats(isize features) { return panels::panel_floats(greater(features, most_rows)); }
+
     /// What does not depend on the executor.
     struct operands {
         const float* x;
@@ -39,17 +43,24 @@ template <simd::value Value> class head_kernels {
     struct block {
         block(const operands& in, void* scratch)
             : logits(static_cast<float*>(scratch)), sums(logits + in.capacity * chunk),
-              means(sums + in.capacity * width), panel(means + in.capacity * round_up(in.features, width)) {}
+              means(sums + in.capacity * width), panel(means + in.capacity * round_up(in.features, width)) {
+            if (in.form.arithmetic != product_arithmetic::integer) return;
+            rounded_x = {panel + panel_floats(in.features), in.capacity};
+            rounded_powers = {rounded_x.data + rounded_rows::floats(in.capacity, in.features), in.capacity};
+        }
 
         /// Takes up to `most` rows from `next` on, and moves that past them.
         void take(const operands& in, isize& next, isize most) {
             for (size = 0; size < most && next < in.rows; ++next)
                 if (in.counts(next)) rows[size++] = next;
+            for (isize row = 0; row < size && rounded_x.data != nullptr; ++row)
+                rounded_x.set(row, in.x + rows[row] * in.features, in.matrix(true), in.features);
         }
 
         float *logits, *sums;
         float* means; ///< [panels, capacity, width].
         float* panel;
+        rounded_rows rounded_x{}, rounded_powers{};
         isize size = 0;
         isize rows[most_rows]{};
     };
@@ -57,9 +68,11 @@ template <simd::value Value> class head_kernels {
 public:
     static constexpr kernel_plan plan(const signature& s) {
         const isize features = s.input()[-1], capacity = capacity_for(s);
-        return {"chunks of classes", 0,
-                (capacity * (chunk + width + round_up(features, width)) +
-                 panels::panel_floats(greater(features, most_rows))) *
+        const bool integer = s.options.as<head_form>().arithmetic == product_arithmetic::integer;
+        const isize rounded =
+            integer ? rounded_rows::floats(capacity, features) + rounded_rows::floats(capacity, chunk) : 0;
+        return {integer ? "integer chunks of classes" : "chunks of classes", 0,
+                (capacity * (chunk + width + round_up(features, width)) + panel_floats(features) + rounded) *
                     float_bytes,
                 ops::head_cross_entropy::multiply_adds(s, layout_id::none) / (2 * panels::lanes)};
     }
@@ -98,7 +111,8 @@ private:
                     for (isize row = done.begin; row < done.end; ++row)
                         simd::copy<Value>(own.sums + row * width, own.logits + row * chunk + first - classes.begin,
                                           width);
-                });
+                },
+                own.rounded_x);
     }
 
     /// Turns logits into exp(logit - largest), and returns their sum.
@@ -179,6 +193,8 @@ private:
                     for (isize first = 0; first < wanted; first += width) scale(mean_of(row, first), width, fade);
                 }
                 state.total += double{exponentiate(logits, classes.size(), state.largest)};
+                if (wanted > 0 && own.rounded_powers.data != nullptr)
+                    own.rounded_powers.set(row, logits, in.matrix(false), classes.size());
             }
             // A chunk is summed apart, or its many small terms would vanish beside the sum so far.
             for (isize first = 0; first < wanted; first += width)
@@ -188,7 +204,8 @@ private:
                     [&](interval done) {
                         simd::add_to<Value>(own.sums + done.begin * width, mean_of(done.begin, first),
                                             done.size() * width);
-                    });
+                    },
+                    own.rounded_powers);
         }
 
         for (isize row = 0; row < own.size; ++row) {

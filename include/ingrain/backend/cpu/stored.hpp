@@ -1,6 +1,6 @@
 /// The operations on weights that stay in their stored type.
 ///
-/// for each block of rows                  stays in L2
+/// for each block of rows                  stays in L2; each thread rounds it once for integer arithmetic
 ///   for each panel of the result          threads share out the tiles of all panels
 ///     stored_panels::multiply, then the epilogue on each tile
 #pragma once
@@ -35,7 +35,10 @@ template <simd::value Value> struct stored_product_kernels {
     static constexpr kernel_plan plan(const signature& s) {
         // Widening a weight costs as much as multiplying it by a few rows.
         const isize rows = s.input().size() / s.input()[-1];
-        return {"widened panels", 0, (sum_floats + panels::panel_floats(s.input()[-1])) * float_bytes,
+        const bool integer = s.options.as<stored_form>().arithmetic == product_arithmetic::integer;
+        const isize rounded = integer ? panels::rounded_rows::floats(lesser(rows, most_rows), s.input()[-1]) : 0;
+        return {integer ? "integer panels" : "widened panels", 0,
+                (sum_floats + panels::panel_floats(s.input()[-1]) + rounded) * float_bytes,
                 (rows + 2 * least_rows) * s.input(1).size() / (2 * panels::lanes), fusion::rows};
     }
 
@@ -74,11 +77,19 @@ template <simd::value Value> struct stored_product_kernels {
 
         const isize blocks = divide_up(rows, most_rows), tiles = divide_up(divide_up(rows, blocks), panels::tile_rows);
         const interval jobs = c.worker.share(blocks * count * tiles);
+        const isize block_rows = tiles * panels::tile_rows;
+        typename panels::rounded_rows rounded{nullptr, lesser(rows, block_rows)};
+        if (plan->form.arithmetic == product_arithmetic::integer)
+            rounded.data = sums + sum_floats + panels::panel_floats(depth);
         INGRAIN_ROLLED
-        for (isize job = jobs.begin, end = 0; job < jobs.end; job = end) {
+        for (isize job = jobs.begin, end = 0, rounded_from = -1; job < jobs.end; job = end) {
             const isize panel = job / tiles, top = (panel / count * tiles + job % tiles) * panels::tile_rows;
             end = lesser((panel + 1) * tiles, jobs.end);
             if (top >= rows) continue;
+            const isize start = panel / count * block_rows;
+            if (rounded.data != nullptr && std::exchange(rounded_from, start) != start)
+                for (isize row = start; row < lesser(start + block_rows, rows); ++row)
+                    rounded.set(row - start, x + row * depth, b, depth);
             const interval part = columns_from(panel % count * panels::width, panels::width);
             panels::multiply(
                 x + top * depth, [=](isize row) { return row * depth; }, 1,
@@ -90,14 +101,15 @@ template <simd::value Value> struct stored_product_kernels {
                         out.prefetch((top + row + panels::tile_rows) * columns + part.begin, fixed<panels::width>);
                         emit(top + row, part, sums + row * panels::width);
                     }
-                });
+                },
+                rounded.from(top - start));
         }
     }
 
 private:
     using panels = stored_panels<Value>;
 
-    /// Fewer are multiplied one at a time.
+    /// Fewer are multiplied one at a time, and as floats.
     static constexpr isize least_rows = 3;
     static constexpr isize most_rows = 48 * panels::tile_rows, sum_floats = most_rows * panels::width;
 };

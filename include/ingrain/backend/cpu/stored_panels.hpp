@@ -2,12 +2,13 @@
 ///
 /// for each block of the depth
 ///   widen the block of the panel, transposing it if need be     stays in L2
+///   under integer arithmetic, round it
 ///   for each tile of rows
 ///     micro-kernel, which prefetches its share of the next block
 #pragma once
 
+#include <ingrain/backend/cpu/integer_tile.hpp>
 #include <ingrain/backend/cpu/stored_matrix.hpp>
-#include <ingrain/backend/cpu/tile.hpp>
 
 namespace ingrain::detail::cpu {
 
@@ -46,20 +47,40 @@ template <simd::value Value> struct stored_panels {
     static constexpr isize lanes = simd::lanes<Value>;
     static constexpr int tile_rows = 6, vectors = machine_of<Value>.registers == 32 ? 4 : 2;
     static constexpr isize width = vectors * lanes;
-    static constexpr isize most_depth = 768;
+    using integers = integer_tile<Value, vectors>;
+    static constexpr isize most_depth = integers::most_depth;
+
+    /// A left operand as integers: [blocks of the depth, capacity, integers::row_floats]. Null stands for floats.
+    struct rounded_rows {
+        float* data = nullptr;
+        isize capacity = 0;
+
+        static constexpr isize floats(isize rows, isize depth) {
+            return divide_up(depth, most_depth) * rows * integers::row_floats;
+        }
+        INGRAIN_INLINE rounded_rows from(isize row) const { return {data == nullptr ? nullptr : at(0, row), capacity}; }
+        INGRAIN_INLINE float* at(isize block, isize row) const {
+            return data + (block * capacity + row) * integers::row_floats;
+        }
+
+        /// Rounds one row, for a product with `b`.
+        void set(isize row, const float* x, const stored_matrix& b, isize depth) const {
+            for (isize first = 0, block = block_of(b, depth); first < depth; first += block)
+                integers::round_row(x + first, lesser(block, depth - first), at(first / block, row));
+        }
+    };
 
     /// The room that `multiply` needs for a block of the panel.
     static constexpr isize panel_floats(isize depth) { return round_up(lesser(depth, most_depth), lanes) * width; }
 
     /// sums[row, width] = a[row] * b over `part`, whose columns are at most `width`; the sums beyond them are 0.
     /// Element k of a row of `a` is at offset_of(row) + (k - part.depth.begin) * step. done(rows) follows each tile of
-    /// whole sums. `next` is prefetched.
+    /// whole sums. `next` is prefetched. If there are `rounded` rows, they take the place of `a`.
     template <callable<isize> Offset, callable<interval> Done>
     INGRAIN_INLINE static void multiply(const float* a, const Offset& offset_of, isize step, isize rows,
                                         const stored_matrix& b, const stored_block& part, stored_block next,
-                                        float* panel, float* sums, const Done& done) {
-        const isize block = round_up(divide_up(part.depth.size(), divide_up(part.depth.size(), most_depth)),
-                                     greater(lanes, block_size_of(b.type)));
+                                        float* panel, float* sums, const Done& done, rounded_rows rounded = {}) {
+        const isize block = block_of(b, part.depth.size());
         next.depth.end = lesser(next.depth.end, next.depth.begin + block);
         INGRAIN_ROLLED
         for (isize first = part.depth.begin; first < part.depth.end; first += block) {
@@ -69,18 +90,28 @@ template <simd::value Value> struct stored_panels {
             block_lines ahead(b, last ? next : stored_block{{end, lesser(end + block, part.depth.end)}, part.columns},
                               divide_up(rows, tile_rows));
             tile_call tile{a + (first - part.depth.begin) * step, step, panel, end - first, first > part.depth.begin};
+            if (rounded.data != nullptr) integers::round_panel(panel, end - first, tile.scales);
+            const isize index = (first - part.depth.begin) / block;
             INGRAIN_ROLLED
             for (isize top = 0; top < rows; top += tile_rows) {
                 const isize count = lesser(tile_rows, rows - top);
                 for (isize row = 0; row < count; ++row) tile.offsets[row] = offset_of(top + row);
                 tile.line_count = ahead.take(tile.lines);
-                multiply_rows(tile, count, sums + top * width);
+                if (rounded.data != nullptr)
+                    multiply_integers(tile, rounded.at(index, top), count, sums + top * width);
+                else
+                    multiply_rows(tile, count, sums + top * width);
                 if (last) done(interval{top, top + count});
             }
         }
     }
 
 private:
+    /// The depth is cut evenly, between the blocks of b's type.
+    INGRAIN_INLINE static isize block_of(const stored_matrix& b, isize depth) {
+        return round_up(divide_up(depth, divide_up(depth, most_depth)), greater(lanes, block_size_of(b.type)));
+    }
+
     struct tile_call {
         INGRAIN_INLINE tile_call(const float* left, isize left_step, const float* right, isize steps, bool adds)
             : a(left), step(left_step), panel(right), depth(steps), continues(adds) {}
@@ -93,6 +124,7 @@ private:
         isize line_count = 0;
         isize offsets[tile_rows];
         std::uintptr_t lines[block_lines::most];
+        float scales[static_cast<std::size_t>(width)]; ///< Of a panel of integers.
     };
 
     /// Spreads some lines evenly over the steps of a sum.
@@ -114,6 +146,13 @@ private:
             const auto offset_of = [&](int row) INGRAIN_INLINE_LAMBDA { return tile.offsets[row]; };
             multiply_tile<Value, Rows, vectors>(tile.a, tile.panel, {0, 0, {}, {}, {tile.depth, tile.step, width}},
                                                 offset_of, sums, tile.continues, ahead);
+        });
+    }
+
+    INGRAIN_NOINLINE static void multiply_integers(const tile_call& tile, const float* left, isize rows, float* sums) {
+        with_constant<tile_rows, 5, 4, 3, 2, 1>(rows, [&]<int Rows>() INGRAIN_INLINE_LAMBDA {
+            line_prefetcher ahead{tile.lines, (tile.line_count << 16U) / integers::turns_for(tile.depth)};
+            integers::template multiply<Rows>(left, tile.panel, tile.scales, tile.depth, sums, tile.continues, ahead);
         });
     }
 

@@ -1,4 +1,4 @@
-/// The operations on weights that stay in their stored type.
+/// The operations on weights that stay in their stored type. No product is rounded to integers.
 #pragma once
 
 #include <ingrain/backend/reference/reference.hpp>
@@ -26,7 +26,7 @@ template <layout_tag Layout> struct trainable_op<ops::widen, backend::reference,
 
 template <layout_tag Layout> struct trainable_op<ops::stored_product, backend::reference, Layout> {
     static void forward(const kernel_call auto& c) {
-        const auto [type, transposed] = detail::reference::options_of<stored_form>(c);
+        const stored_form form = detail::reference::options_of<stored_form>(c);
         const auto x = input<0>(c);
         const auto y = output<0>(c);
         const isize depth = x.shape[-1], columns = y.shape[-1];
@@ -35,7 +35,7 @@ template <layout_tag Layout> struct trainable_op<ops::stored_product, backend::r
             for (isize k = 0, column = at % columns; k < depth; ++k)
                 y.data[at] += x.data[at / columns * depth + k] *
                               detail::reference::weight_at<1>(
-                                  c, type, transposed != 0 ? column * depth + k : k * columns + column);
+                                  c, form.type, form.transposed != 0 ? column * depth + k : k * columns + column);
     }
 };
 
