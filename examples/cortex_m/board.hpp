@@ -7,7 +7,7 @@ namespace board {
 
 // As in mps2.ld.
 inline constexpr std::size_t ram_bytes = 256 << 10;
-inline constexpr std::size_t stack_bytes = 24 << 10;
+inline constexpr std::size_t stack_bytes = 16 << 10;
 
 void print(const char* letters);
 

@@ -1,4 +1,5 @@
-/// Fine-tunes the last block and the head of a keyword spotter, with its other weights in flash and no heap.
+/// Fine-tunes a keyword spotter with no heap: all of it by SGD if WHOLE_MODEL is defined, and otherwise its last block
+/// and its head by Adam, with the other weights in flash.
 #include "board.hpp"
 #include "pretrained.hpp"
 
@@ -8,16 +9,22 @@ namespace {
 
 namespace ig = ingrain;
 
+#ifdef WHOLE_MODEL
+constexpr bool whole = true;
+#else
+constexpr bool whole = false;
+#endif
+
 /// The budget counts frozen weights too, and here they are in flash.
-constexpr std::size_t frames = 49, bands = 10, frozen_bytes = 73'472;
+constexpr std::size_t frames = 49, bands = 10, frozen_bytes = whole ? 0 : 73'472;
 constexpr ig::options on_device{.batch = 1,
-                                .train_only = "depthwise3, pointwise3, fc",
+                                .train_only = whole ? "*" : "depthwise3, pointwise3, fc",
                                 .memory_budget = frozen_bytes + board::ram_bytes - board::stack_bytes -
                                                  frames * bands * sizeof(float),
                                 .max_threads = 1};
 /// One lane is the default on the microcontroller. It is named so that the host adds in the same order.
-using trainer =
-    ig::trainer<workloads::dscnn, ig::cross_entropy, ig::adam, on_device, ig::backend::cpu<ig::arch::scalar>>;
+using trainer = ig::trainer<workloads::dscnn, ig::cross_entropy, std::conditional_t<whole, ig::sgd, ig::adam>,
+                            on_device, ig::backend::cpu<ig::arch::scalar>>;
 using flash = ig::embedded<trainer, pretrained::weights<trainer>>;
 
 constexpr ig::isize trained_parameters() {
@@ -26,14 +33,14 @@ constexpr ig::isize trained_parameters() {
         if (each.kind == ig::parameter_kind::weight && !each.frozen) count += each.shape.size();
     return count;
 }
-static_assert(trained_parameters() == 5'708);
+static_assert(trained_parameters() == (whole ? 23'180 : 5'708));
 
 constexpr int words = 4, rounds = 8;
 
 struct {
     alignas(ig::memory_alignment) std::byte weights[trainer::bytes(ig::region::trainable_weights)];
-    alignas(ig::memory_alignment) std::byte moments[trainer::bytes(ig::region::optimizer_state)];
     alignas(ig::memory_alignment) std::byte workspace[trainer::bytes(ig::region::workspace)];
+    alignas(ig::memory_alignment) std::array<std::byte, trainer::bytes(ig::region::optimizer_state)> moments;
     float spectrogram[frames * bands];
 } ram;
 static_assert(sizeof ram + board::stack_bytes <= board::ram_bytes, "training does not fit the device");
@@ -47,7 +54,7 @@ void listen(int word, std::uint32_t& state) {
 } // namespace
 
 bool fine_tune() {
-    trainer learner({.optimizer = {.learning_rate = 3e-3F},
+    trainer learner({.optimizer = {.learning_rate = whole ? 3e-2F : 3e-3F},
                      .buffers = {.trainable_weights = ram.weights,
                                  .optimizer_state = ram.moments,
                                  .workspace = ram.workspace,

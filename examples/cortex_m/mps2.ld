@@ -12,7 +12,7 @@ SECTIONS {
     .ARM.exidx : { *(.ARM.exidx*) } > flash
 
     /* First, so that an overflow leaves RAM and faults. */
-    .stack (NOLOAD) : { stack_start = .; . += 24K; stack_end = .; } > ram
+    .stack (NOLOAD) : { stack_start = .; . += 16K; stack_end = .; } > ram
     .data : { data_start = .; *(.data*) data_end = .; } > ram AT > flash
     data_in_flash = LOADADDR(.data);
     .bss (NOLOAD) : { bss_start = .; *(.bss* COMMON) bss_end = .; } > ram

@@ -35,6 +35,7 @@ class Firmware(unittest.TestCase):
         symbols = output_of("arm-none-eabi-nm", FIRMWARE)
         self.assertEqual(re.findall(r"\w*(?:malloc|sbrk|cxa_throw|Unwind_|pthread)\w*", symbols), [])
 
+    @unittest.skipIf(FIRMWARE.stem == "whole_model", "it freezes nothing")
     def test_frozen_weights_are_in_flash_once(self):
         symbols = output_of("arm-none-eabi-nm", "--demangle", "--print-size", "--size-sort", FIRMWARE).splitlines()
         (image,) = [line.split() for line in symbols if line.endswith("::frozen")]
