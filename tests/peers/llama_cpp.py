@@ -124,12 +124,13 @@ def write_as_scored(program: str, model: Path, text: Path, context: int, target:
     return len(chunks)
 
 
-def gain(program: str, text: str, base: Path, model: Path, flags: list[str], scratch: Path, context: int = 256) -> bool:
+def gain(program: str, text: str, base: Path, model: Path, flags: list[str], scratch: Path, context: int = 128) -> bool:
     words = re.sub(r"[^!-~]+", " ", text).split()
     kept, held, scored, tuned = (scratch / each for each in ("kept.txt", "held.txt", "held.jsonl", "adapter.gguf"))
     kept.write_text(" ".join(words[: -len(words) // 5]))
     held.write_text(" ".join(words[-len(words) // 5 :]))
     chunks = write_as_scored(program, model, held, context, scored)
+    assert chunks > 1, "llama-perplexity needs a longer text"
     output(program, "train", base, "--input", kept, "--max-length", context, "--export", tuned, *flags)
     ours, theirs = [], []
     for adapter in [], [tuned]:
@@ -145,7 +146,7 @@ def gain(program: str, text: str, base: Path, model: Path, flags: list[str], scr
         theirs.append(float(re.findall(r"PPL = (\S+)", report)[0]))
     print(
         f"{base.name}: ingrain {ours[0]:.3f} to {ours[1]:.3f};",
-        f"llama.cpp on {model.name} {theirs[0]:.3f} to {theirs[1]:.3f}"
+        f"llama.cpp on {model.name} {theirs[0]:.3f} to {theirs[1]:.3f}",
     )
     # llama.cpp rounds its activations, and its weights may be coarser than those that were trained on.
     return ours[1] < ours[0] and math.isclose(math.log(theirs[1] / theirs[0]), math.log(ours[1] / ours[0]), rel_tol=0.2)

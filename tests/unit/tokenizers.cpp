@@ -255,4 +255,17 @@ TEST_CASE("what is unsupported or broken is refused by name") {
     check_failure(ig::tokenizer::try_read(fixture("")), {"tokenizer.json: cannot open it"});
 }
 
+TEST_CASE("a GGUF file's tokenizer has the roles, spans and text of its folder's") {
+    for (const auto& [file, style] : {std::pair{"llama2", "llama2"}, {"gemma3_text", "gemma"}, {"qwen3", "qwen"}}) {
+        const std::string path = fixture(std::string("../gguf/") + file + ".gguf"), letters = "The user, é 中\n\n12";
+        const ig::tokenizer ours = ig::tokenizer::read(path), theirs = of_style(style);
+        CHECK(ours.size() == theirs.size());
+        CHECK(ours.special("eos_token") == theirs.special("eos_token"));
+        CHECK(ours.encode(letters) == theirs.encode(letters));
+        CHECK(parts(ours, letters) == parts(theirs, letters));
+        CHECK(ours.decode(ours.encode(letters), {.special_tokens = false}) == letters);
+        check_failure(ig::tokenizer::try_bundle(path), {"cannot be put into another model"});
+    }
+}
+
 } // namespace tokenizers_test
