@@ -187,7 +187,7 @@ private:
         std::ranges::sort(tensors_, {}, &tensor_entry::name);
         if (const auto twin = std::ranges::adjacent_find(tensors_, {}, &tensor_entry::name); twin != tensors_.end())
             return complaint("it has the tensor '", printable_name(twin->name), "' twice");
-        std::ranges::stable_sort(tensors_, {}, &tensor_entry::offset);
+        std::ranges::sort(tensors_, {}, [](const tensor_entry& each) { return std::pair(each.offset, each.name); });
         std::uint64_t end = 0;
         for (tensor_entry& each : tensors_) {
             const auto corrupt = [&](const auto&... cause) {
