@@ -93,6 +93,7 @@ def ids(program: str, model: Path, scratch: Path) -> bool:
 
 
 def greedy(program: str, model: Path, _: Path) -> bool:
+    """For files of floats. On quantised weights llama.cpp rounds its activations too, so close choices differ."""
     same = 0
     for prompt in PROMPTS:
         ours = output(program, "generate", model, "--raw", "--prompt", prompt, "--max-tokens", 24, "--temperature", 0)
@@ -124,6 +125,16 @@ def write_as_scored(program: str, model: Path, text: Path, context: int, target:
     return len(chunks)
 
 
+def their_perplexity(model: Path, text: Path, context: int, flags: list) -> float:
+    """A short run may end before its log has been written, and is then repeated."""
+    sizes = ["-c", context, "-b", context, "-t", 1, "--no-warmup"]
+    for _ in range(10):
+        report = output("llama-perplexity", "-m", model, "-f", text, *sizes, *flags, errors=True)
+        if found := re.search(r"PPL = (\S+)", report):
+            return float(found[1])
+    sys.exit(report[-2000:])
+
+
 def gain(program: str, text: str, base: Path, model: Path, flags: list[str], scratch: Path, context: int = 128) -> bool:
     words = re.sub(r"[^!-~]+", " ", text).split()
     kept, held, scored, tuned = (scratch / each for each in ("kept.txt", "held.txt", "held.jsonl", "adapter.gguf"))
@@ -139,11 +150,7 @@ def gain(program: str, text: str, base: Path, model: Path, flags: list[str], scr
             program, "train", base, "--input", scored, *still, *(["--adapter", *adapter] if adapter else [])
         )
         ours.append(math.exp(json.loads(report)["loss"]))
-        sizes = ["-c", context, "-b", context, "-t", 1, "--no-warmup"]
-        report = output(
-            "llama-perplexity", "-m", model, "-f", held, *sizes, *(["--lora", *adapter] if adapter else []), errors=True
-        )
-        theirs.append(float(re.findall(r"PPL = (\S+)", report)[0]))
+        theirs.append(their_perplexity(model, held, context, ["--lora", *adapter] if adapter else []))
     print(
         f"{base.name}: ingrain {ours[0]:.3f} to {ours[1]:.3f};",
         f"llama.cpp on {model.name} {theirs[0]:.3f} to {theirs[1]:.3f}",
