@@ -15,6 +15,8 @@ namespace detail::importing {
 inline void read_any(importer& in, const std::string& path, const file_content& bytes) {
     require(!bytes.bytes().empty(), "it is empty");
     if (lite::is_lite(bytes.bytes())) return lite::read_lite(in, bytes);
+    require(!as_text(bytes.bytes()).starts_with("GGUF"),
+            "it is a GGUF file; `train`, `generate`, `tokenize` and language_model::read take a language model");
     try {
         from_onnx::read_onnx(in, path, bytes);
     } catch (refusal& problem) {
