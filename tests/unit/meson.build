@@ -88,6 +88,7 @@ model_file_sources = files(
   'onnx_models.cpp',
   'places.cpp',
   'quantized_lite.cpp',
+  'quantized_onnx.cpp',
   'quantized_weights.cpp',
   'table_models.cpp',
   'what_trains.cpp',

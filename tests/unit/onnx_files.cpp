@@ -130,7 +130,7 @@ TEST_CASE("equal constants that were stored once train apart, and a weight used 
     }
 }
 
-TEST_CASE("float16 and int8 weights are widened, and saved as float32") {
+TEST_CASE("float16 weights, and integers that are also read otherwise, are widened and saved as float32") {
     const scratch_folder folder;
     onnx::model_proto whole =
         model_of({{"DequantizeLinear", {"q", "scale", "zero"}, {"w"}},
@@ -140,14 +140,16 @@ TEST_CASE("float16 and int8 weights are widened, and saved as float32") {
                   onnx::make_tensor("zero", int8, {2}, std::array{1, 0}),
                   onnx::make_tensor("b", float16, {2}, std::array{0x3c00, 0xc100})});
     whole.graph.hints = {port("b", {2}, float16)};
+    whole.graph.nodes.push_back({"ReduceSum", {"q"}, {"total"}});
+    whole.graph.outputs.push_back(port("total", {1, 1}, int8));
     const ig::model_file file = opened(folder, encode(whole));
     CHECK(file.values("dense1.weight") == floats{-1, 1, 4, 8});
     CHECK(file.values("dense1.bias") == floats{1, -2.5});
     file.save(folder / "out.onnx");
     const onnx::model_proto saved = decoded(folder / "out.onnx");
-    REQUIRE(saved.graph.initializers.size() == 2);
+    REQUIRE(saved.graph.initializers.size() == 3);
     CHECK(encode(saved.graph.initializers[0]) == encode(reals("w", {2, 2}, {-1, 4, 1, 8})));
-    CHECK(encode(saved.graph.initializers[1]) == encode(reals("b", {2}, {1, -2.5})));
+    CHECK(encode(saved.graph.initializers[2]) == encode(reals("b", {2}, {1, -2.5})));
     CHECK(saved.graph.hints[0].type == float32);
 }
 
@@ -201,10 +203,11 @@ TEST_CASE("a damaged or unsuitable ONNX file is refused with its cause") {
     check(model_of({{"Relu", {"y"}, {"h"}}, {"Relu", {"h"}, {"y"}}}), "cycle");
     check(model_of({{"Relu", {"lost\n"}, {"y"}}}), "'lost\\x0a', which nothing defines");
     check(model_of({{"Relu", {"x"}, {"y"}}, {"Relu", {"x"}, {"y"}}}), "defines 'y' twice");
-    check(model_of({{"QuantizeLinear", {"x"}, {"y"}}}), "quantised");
+    check(model_of({{"QuantizeLinear", {"x"}, {"y"}}}), "not constant");
     check(model_of(
               {{"Det", {"x"}, {"h"}}, {"Relu", {"h"}, {"i"}}, {"TopK", {"i"}, {"y"}}, {"Unique", {"x"}, {"unused"}}}),
           "Det, TopK");
+    check(model_of({{"Det", {"b"}, {"h"}}, {"Add", {"h", "lost"}, {"y"}}}, {reals("b", {1, 1}, {1})}), "Det");
     check(model_of({{"Add", {"x", "b"}, {"y"}}}, {reals("b", {3}, {1, 2})}), "has 8 bytes; its shape needs 12");
     check(model_of({{"Add", {"x", "b"}, {"y"}, {}, "sum"}}, {reals("b", {3}, {1, 2, 3})}), "Add 'sum': shapes");
 

@@ -53,6 +53,22 @@ private:
     std::size_t size_ = 0;
 };
 
+/// The field for a tensor's new data. It has the old kind and length where it can, so that the file keeps its size.
+inline pieces data_field(const tensor_proto& old, const tensor_proto& now) {
+    using tag = tags::tensor;
+    std::optional<std::string> varints;
+    if (old.data_tag == tag::int32_data && !is_real(now.type))
+        for_each_field(old.origin, [&](const field& whole) {
+            for_each_field(whole.bytes(), [&](const field& each) {
+                if (each.tag == tag::int32_data && !each.payload.empty())
+                    varints = varints_of_length(now.values<std::int64_t>(), each.payload.size());
+            });
+        });
+    if (varints) return pieces().add_field(tag::int32_data, std::move(*varints));
+    const bool listed = old.data_tag == tag::float_data && now.type == data_type::float32;
+    return pieces().add_field(listed ? tag::float_data : tag::raw_data, pieces().add(now.data));
+}
+
 /// Puts other fields, or none, in the place of one field of a file.
 struct edit {
     std::string_view replaced; ///< A field::whole.

@@ -65,6 +65,24 @@ inline void append_bits(std::string& bytes, std::uint64_t value, std::size_t wid
     for (; width > 0; --width, value >>= 8U) bytes.push_back(static_cast<char>(value & 0xffU));
 }
 
+/// A packed list of exactly this length, if the numbers fit. A varint may go on with zeros for up to ten bytes.
+inline std::optional<std::string> varints_of_length(const integers& numbers, std::size_t length) {
+    std::size_t needed = 0;
+    for (const std::int64_t each : numbers)
+        needed += static_cast<std::size_t>(protozero::length_of_varint(static_cast<std::uint64_t>(each)));
+    if (needed > length) return {};
+    std::string bytes;
+    for (const std::int64_t each : numbers) {
+        const std::size_t limit = bytes.size() + protozero::max_varint_length;
+        protozero::add_varint_to_buffer(&bytes, static_cast<std::uint64_t>(each));
+        for (; needed < length && bytes.size() < limit; ++needed) {
+            bytes.back() |= '\x80';
+            bytes.push_back('\0');
+        }
+    }
+    return bytes;
+}
+
 template <std::invocable<const field&> Visit> void for_each_field(std::string_view encoded, const Visit& visit) {
     protozero::pbf_reader reader(encoded.data(), encoded.size());
     try {

@@ -1,8 +1,8 @@
 /// The file's tensors as values, and the place that write-back must give to each real one.
 #pragma once
 
-#include <ingrain/io/models/onnx/import/node_call.hpp>
 #include <ingrain/io/models/onnx/import/torch_records.hpp>
+#include <ingrain/io/models/onnx/quantized/plan.hpp>
 
 namespace ingrain::detail::importing::from_onnx {
 
@@ -25,6 +25,7 @@ struct place {
 /// What write-back needs to know of a file that was imported.
 struct source {
     std::shared_ptr<const onnx::model_proto> decoded;
+    std::shared_ptr<const quantized_plan> quantized;
     std::vector<place> places{};
     /// Of each tensor that may be several parameters: the readers that get the tensor itself.
     std::map<const tensor_proto*, std::set<place>> keepers{};
@@ -58,6 +59,7 @@ public:
     /// Unknown if its element type is not supported.
     value of(const tensor_proto& tensor) {
         return once({&tensor}, [&] {
+            if (is_coded(tensor)) return add_coded(tensor, from_.quantized->tensors.at(&tensor));
             if (onnx::is_real(tensor.type)) return add({&tensor}, tensor.name, numbers_in(tensor), records_.of(tensor));
             if (onnx::width_of(tensor.type) > 0) return fixed(tensor);
             in_.lacks("tensors of element type " + std::to_string(static_cast<int>(tensor.type)));
@@ -71,7 +73,7 @@ public:
     /// as a new bias does, is taken apart.
     value read_by(const tensor_proto& tensor, const node_proto& node, std::size_t input) {
         value whole = of(tensor);
-        if (!onnx::is_real(tensor.type) || whole.size() == 0) return whole;
+        if (!onnx::is_real(tensor.type) || is_coded(tensor) || whole.size() == 0) return whole;
         provenance& own = in_.model.stored[stored_.at({&tensor})].record;
         const bool copies = node.type == "Identity" && node.outputs.size() == 1;
         const place copy{&tensor, copies ? place::kind::identity : place::kind::operand, &node, input};
@@ -90,7 +92,10 @@ public:
         return own.pruned && own.role == tensor_role::parameter ? pruned(whole, node.type == "MatMul") : whole;
     }
 
-    /// The result of a DequantizeLinear whose input is this tensor.
+    /// Whether it is read as the reals that its integers stand for, and written as integers again.
+    bool is_coded(const tensor_proto& tensor) const { return from_.quantized->tensors.contains(&tensor); }
+
+    /// The result of a DequantizeLinear whose input is this tensor, which is not coded.
     value widened(const node_call& n, const tensor_proto& tensor) {
         const place result{&tensor, place::kind::widened, &n.node};
         return once(result, [&] {
@@ -105,6 +110,20 @@ public:
     }
 
 private:
+    value add_coded(const tensor_proto& tensor, const coded_tensor& coded) {
+        coding how = coded.coding;
+        if (coded.weight != nullptr) {
+            of(*coded.weight);
+            how.weight = static_cast<int>(stored_.at({coded.weight}));
+        }
+        // PyTorch keeps quantised weights in buffers.
+        provenance record = records_.of({coded.label, tensor.type, tensor.dims, tensor.data});
+        if (record.role == tensor_role::buffer && !onnx::is_real(tensor.type)) record.role = tensor_role::unknown;
+        value made = add({&tensor}, coded.label, real_block::of(coded.reals_in(tensor)), std::move(record));
+        set_coding(in_, std::move(how));
+        return made;
+    }
+
     /// Whether a tensor that may be several parameters belongs to another reader: the one that the file names, or else
     /// the first.
     bool is_taken(const tensor_proto& tensor, const provenance& own, const place& reader) {

@@ -4,6 +4,7 @@
 
 #include <ingrain/io/models/import/added_head.hpp>
 #include <ingrain/io/models/onnx/import/rewriter.hpp>
+#include <ingrain/io/models/onnx/quantized/planner.hpp>
 
 namespace ingrain::detail::importing::from_onnx {
 
@@ -13,9 +14,10 @@ public:
 
     void run() {
         const onnx::value_info old = graph_.outputs[head_.output];
-        const std::string features = head_.replaces_convolution ? input_of_last_convolution() : old.name;
+        const std::string read = head_.replaces_convolution ? input_of_last_convolution() : old.name;
         const std::string mask = head_.mask ? input_at(*head_.mask) : "";
         if (old.type == data_type::float64) real_ = old.type;
+        const std::vector<std::string> features = with_settings(read);
         remove_all_but(features);
         for_each_graph(graph_, [this](const graph_proto& part) { note_names(part); });
         layer_ = unused_name("classifier", [this](const std::string& label) {
@@ -23,7 +25,7 @@ public:
             return next != taken_.end() && next->starts_with(label + ".");
         });
 
-        std::string x = pooled(features, mask);
+        std::string x = pooled(features.size() > 1 ? node("DequantizeLinear", features) : read, mask);
         if (head_.batch_axis < 0) x = along("Unsqueeze", x, {0});
         const dims extents{head_.classes, head_.width};
         const std::string weight = constant(onnx::make_tensor(layer_ + ".weight", real_, extents, head_.weight()));
@@ -42,10 +44,23 @@ public:
 private:
     std::string input_of_last_convolution() const {
         const schedule plan(graph_);
-        const auto last = std::find_if(plan.nodes.rbegin(), plan.nodes.rend(),
-                                       [](const node_proto* each) { return each->type == "Conv"; });
+        const auto last = std::find_if(plan.nodes.rbegin(), plan.nodes.rend(), [](const node_proto* each) {
+            return is_among(each->type, {"Conv", "ConvInteger", "QLinearConv"});
+        });
         require(last != plan.nodes.rend(), "its last convolution lies in a function");
         return (*last)->inputs.front();
+    }
+
+    /// The value, and its scale and zero point if it is integers. The head reads reals.
+    std::vector<std::string> with_settings(const std::string& label) const {
+        if (!has_quantized(graph_)) return {label};
+        family_finder found(graph_);
+        const family* const own = found.of(label);
+        if (own == nullptr || own->scalings.empty()) return {label};
+        const scaling& any = own->scalings.front();
+        std::vector<std::string> all{label, std::string(any.scale.name())};
+        if (!any.zero.name().empty()) all.emplace_back(any.zero.name());
+        return all;
     }
 
     /// Old files list their initializers among the inputs.
@@ -57,10 +72,11 @@ private:
         return names[index];
     }
 
-    /// Leaves the inputs, and what this value needs.
-    void remove_all_but(const std::string& features) {
+    /// Leaves the inputs, and what these values need.
+    void remove_all_but(const std::vector<std::string>& needed) {
         for (const onnx::value_info& output : graph_.outputs) file_.removed.push_back(output.origin);
-        graph_.outputs = {{features}};
+        graph_.outputs.clear();
+        for (const std::string& label : needed) graph_.outputs.push_back({label});
         const schedule plan(graph_);
         std::set<std::string> gone;
         std::set<const char*> dead;

@@ -27,13 +27,10 @@ inline outcome read_constant(const node_call& n) {
     unsupported("text or a sparse tensor");
 }
 
-[[noreturn]] inline void refuse_quantised() {
-    refuse("it is a quantised model, which computes in integers; train the float model, and quantise that again");
-}
-
+/// For one that the plan has no step for.
 inline outcome read_dequantize(const node_call& n) {
     const tensor_proto* const stored = n[0].is_constant() ? n.names.tensor_named(n.node.inputs.front()) : nullptr;
-    if (stored == nullptr) refuse_quantised();
+    if (stored == nullptr) refuse_nested_quantization();
     return n.names.shared.constants.widened(n, *stored);
 }
 
@@ -49,6 +46,7 @@ inline rules all_rules() {
 
 /// Old files list their initializers among the inputs.
 inline void read_inputs(importer& in, const graph_proto& graph, scope& names) {
+    const auto& quantized = names.shared.from.quantized->ports;
     std::vector<input_declaration> declared;
     std::vector<const onnx::value_info*> ports;
     for (const onnx::value_info& input : graph.inputs) {
@@ -57,6 +55,7 @@ inline void read_inputs(importer& in, const graph_proto& graph, scope& names) {
         if (onnx::width_of(input.type) == 0) unsupported("inputs of element type ", static_cast<int>(input.type));
         require(input.has_shape, "input ", in_quotes(input.name), " has no shape");
         input_declaration& each = declared.emplace_back(input_declaration{input.name, {}, element_of(input.type)});
+        if (quantized.contains(input.name)) each.element = dtype::real;
         for (const onnx::dimension& axis : input.dims) {
             each.shape.push_back(axis.extent == 0 && each.shape.empty() ? -1 : axis.extent);
             each.axis_names.push_back(axis.symbol);
@@ -64,7 +63,10 @@ inline void read_inputs(importer& in, const graph_proto& graph, scope& names) {
         ports.push_back(&input);
     }
     for (std::size_t index = 0; value x : declare_inputs(in, declared)) {
-        x.narrow_type = narrow_type_of(ports[index]->type);
+        if (const auto found = quantized.find(ports[index]->name); found != quantized.end())
+            x = rounded_input(x, index, found->second);
+        else
+            x.narrow_type = narrow_type_of(ports[index]->type);
         names.define(ports[index++]->name, x);
     }
 }
@@ -77,9 +79,16 @@ inline std::shared_ptr<source> read_once(importer& in, const source& start) {
     reading all{in, *from, all_rules()};
     for (const onnx::function_proto& each : from->file.functions)
         all.functions[{each.signature.domain, each.signature.type, each.signature.overload}] = &each;
+    for (const auto& [on, of_input] : from->quantized->grids) add_activation_grid(in, on, of_input);
     scope names(all);
     read_inputs(in, graph, names);
-    for (std::size_t index = 0; const value& y : names.run()) declare_output(graph.outputs[index++].name, as_output(y));
+    for (std::size_t index = 0; value y : names.run()) {
+        const std::string& label = graph.outputs[index++].name;
+        const auto integers = from->quantized->ports.find(label);
+        if (integers != from->quantized->ports.end() && y.is_known() && !in.roundings.contains(y.source))
+            y = rounded(y, integers->second);
+        declare_output(label, as_output(y));
+    }
     return from;
 }
 
@@ -87,15 +96,14 @@ inline void read_onnx(importer& in, const std::string& path, const file_content&
     onnx::decoder decoding(path, onnx::share(bytes));
     const auto file = std::make_shared<onnx::model_proto>(decoding.model());
     if (in.plan.added) graft(*file, *in.plan.added).run();
-    const source unread{file};
-    for (const node_proto& node : unread.file.graph.nodes)
-        if (node.type.ends_with("QuantizeLinear") || node.type.starts_with("QLinear") || node.type.ends_with("Integer"))
-            refuse_quantised();
+    const source unread{file, std::make_shared<const quantized_plan>(plan_quantized(file->graph))};
     std::shared_ptr<const source> from;
     read_at_any_batch(in, [&] { from = read_once(in, unread); });
 
-    for (stored_tensor& each : in.model.stored)
-        each.fresh |= from->places[at(each.place)].tensor->origin.empty() && !each.shape.empty();
+    // A file that lacks something may not have been read to its end.
+    if (in.model.lacking.empty())
+        for (stored_tensor& each : in.model.stored)
+            each.fresh |= from->places[at(each.place)].tensor->origin.empty() && !each.shape.empty();
     in.model.metadata = in.model.metadata_in_file = read_metadata(*file, in.model);
     in.model.require_writable = [](const description& model, const auto&) { require_sound(model.metadata); };
     for (const auto& each : decoding.folder().files()) in.model.files.data.push_back(each);
@@ -105,7 +113,8 @@ inline void read_onnx(importer& in, const std::string& path, const file_content&
         return write_back(*from, model, target);
     };
     in.model.read_again = [from](importer& other) {
-        read_at_any_batch(other, [&] { read_once(other, {from->decoded, from->places, from->keepers}); });
+        read_at_any_batch(other,
+                          [&] { read_once(other, {from->decoded, from->quantized, from->places, from->keepers}); });
     };
 }
 

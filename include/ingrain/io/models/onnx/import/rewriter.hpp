@@ -6,6 +6,7 @@
 #include <ingrain/io/models/onnx/import/schedule.hpp>
 #include <ingrain/io/models/onnx/import/unread_nodes.hpp>
 #include <ingrain/io/models/onnx/pieces.hpp>
+#include <ingrain/io/models/onnx/quantized/requantized_file.hpp>
 
 #include <set>
 
@@ -28,13 +29,16 @@ public:
         for_each_part([this](const graph_proto& graph) { take_stock(graph); });
         for (const stored_tensor& each : model.stored) {
             const place& where = from.places[at(each.place)];
-            present_[where] = with_values(*where.tensor, each, model);
+            if (!from.quantized->tensors.contains(where.tensor))
+                present_[where] = with_values(*where.tensor, each, model);
             resized_ = resized_ || each.resized;
         }
+        take_on(requantized_file(from, model, readers_));
         for (const stored_tensor& each : model.stored) give_place(from.places[at(each.place)]);
         revise_unread();
         for_each_part([this](const graph_proto& graph) { revise(graph); });
         add_head();
+        if (!additions_.empty()) edits_.push_back({from.file.graph_origin, std::move(additions_), true});
         metadata_changes changes(from.file, model);
         for (const onnx::model_entry* const each : changes.removed) edits_.push_back({each->origin, {}});
         new_entries_ = std::move(changes.added);
@@ -70,18 +74,47 @@ private:
         return {old.name, data_type::float32, now.shape, {raw, as_text(*raw)}};
     }
 
+    void take_on(requantized_file now) {
+        for (auto& [tensor, content] : now.tensors) present_[{tensor}] = std::move(content);
+        setting_shapes_ = std::move(now.shapes);
+        for (const auto& [tensor, readers] : now.copies) {
+            const std::string label = name_for_copy(tensor.name);
+            additions_ += initializer(tensor, label);
+            for (const slot& each : readers) redirect(each, label);
+        }
+    }
+
+    std::string name_for_copy(const std::string& original) {
+        std::string label = original;
+        for (int copy = 1; !taken_.insert(label).second; ++copy) label = original + "_" + std::to_string(copy);
+        return label;
+    }
+
+    void redirect(const slot& reader, const std::string& label) {
+        if (reader.node->origin.empty())
+            head_inputs_[reader] = label;
+        else
+            edits_.push_back({reader.node->input_origins[reader.input],
+                              onnx::encoder().bytes(onnx::tags::node::input, label).take()});
+    }
+
     /// What the graph has gained and lost since it was decoded.
     void add_head() {
         const onnx::model_proto& file = from_.file;
         if (file.removed.empty()) return;
         for (const std::string_view origin : file.removed) edits_.push_back({origin, {}});
         onnx::encoder added;
-        for (const node_proto& node : file.graph.nodes)
-            if (node.origin.empty()) added.bytes(onnx::tags::graph::node, onnx::encode(node));
+        for (const node_proto& node : file.graph.nodes) {
+            if (!node.origin.empty()) continue;
+            node_proto now = node;
+            for (const auto& [reader, label] : head_inputs_)
+                if (reader.node == &node) now.inputs[reader.input] = label;
+            added.bytes(onnx::tags::graph::node, onnx::encode(now));
+        }
         for (const tensor_proto& tensor : file.graph.initializers)
             if (tensor.origin.empty()) added.fields(initializer(present(tensor), tensor.name));
         added.bytes(onnx::tags::graph::output, onnx::encode(file.graph.outputs.front()));
-        edits_.push_back({file.graph_origin, added.take(), true});
+        additions_ += added.take();
     }
 
     void for_each_part(const std::function<void(const graph_proto&)>& visit) const {
@@ -106,18 +139,16 @@ private:
 
     /// A widened weight, or a copy that has come to differ from its original, becomes an initializer.
     void give_place(const place& where) {
-        const tensor_proto& now = present_.at(where);
         if (where.sort == place::kind::own) return;
+        const tensor_proto& now = present_.at(where);
         if (where.sort != place::kind::widened) {
             const tensor_proto& original = present_.at({where.tensor});
             if (now.dims == original.dims && now.data.view == original.data.view) return;
         }
         if (where.sort == place::kind::operand) {
-            std::string label = now.name;
-            for (int copy = 1; !taken_.insert(label).second; ++copy) label = now.name + "_" + std::to_string(copy);
+            const std::string label = name_for_copy(now.name);
             copies_[where.tensor] += initializer(now, label);
-            edits_.push_back(
-                {where.node->input_origins[where.input], onnx::encoder().bytes(onnx::tags::node::input, label).take()});
+            redirect({where.node, where.input}, label);
             return;
         }
         edits_.push_back({where.node->origin, initializer(now, where.node->outputs.front())});
@@ -182,12 +213,15 @@ private:
         if (is_narrow(info.type))
             edits_.push_back({info.type_origin, onnx::encoder().integer(onnx::tags::tensor_type::elem_type, 1).take()});
         const auto found = from_.shapes.find(&info);
-        if (found == from_.shapes.end() && after_head_.contains(info.name))
+        const dims* const now = setting_shapes_.contains(info.name) ? &setting_shapes_[info.name]
+                                : found == from_.shapes.end()       ? nullptr
+                                                                    : &found->second;
+        if (now == nullptr && after_head_.contains(info.name))
             for (const onnx::dimension& axis : info.dims)
                 edits_.push_back({axis.origin, onnx::encoder().bytes(onnx::tags::shape::dim, "").take()});
-        if (!resized_ || found == from_.shapes.end() || found->second.size() != info.dims.size()) return;
+        if (!resized_ || now == nullptr || now->size() != info.dims.size()) return;
         for (std::size_t axis = 0; axis < info.dims.size(); ++axis)
-            if (const std::int64_t extent = found->second[axis];
+            if (const std::int64_t extent = (*now)[axis];
                 info.dims[axis].extent > 0 && info.dims[axis].extent != extent)
                 edits_.push_back(
                     {info.dims[axis].origin,
@@ -209,11 +243,7 @@ private:
             data_.add(now.data);
         } else if (now.data.view != tensor.data.view || now.dims != tensor.dims || now.type != tensor.type ||
                    copies_.contains(&tensor) || !tensor.location.empty()) {
-            using tag = onnx::tags::tensor;
-            const bool listed = tensor.data_tag == tag::float_data && now.type == data_type::float32;
-            onnx::pieces contents;
-            contents.add_field(listed ? tag::float_data : tag::raw_data, onnx::pieces().add(now.data));
-            edits_.push_back(rewritten(tensor, std::move(contents)));
+            edits_.push_back(rewritten(tensor, onnx::data_field(tensor, now)));
         }
     }
 
@@ -267,6 +297,9 @@ private:
     std::set<std::string_view> dropped_; ///< Names that only replaced nodes read.
     std::set<const node_proto*> replaced_;
     std::map<const tensor_proto*, std::string> copies_; ///< Initializers to put after a tensor.
+    std::map<std::string_view, dims> setting_shapes_;   ///< Of the scales and zero points that a new head has changed.
+    std::map<slot, std::string> head_inputs_;           ///< Copies that the nodes of an added head read.
+    std::string additions_;                             ///< To the end of the main graph.
     std::vector<onnx::edit> edits_;
     onnx::pieces new_entries_;
     onnx::pieces data_;

@@ -3,7 +3,6 @@
 
 #include <ingrain/io/models/onnx/decode.hpp>
 #include <ingrain/io/models/onnx/import/constants.hpp>
-#include <ingrain/io/models/onnx/import/schedule.hpp>
 
 namespace ingrain::detail::importing::from_onnx {
 
@@ -22,7 +21,9 @@ struct reading {
         const auto found = functions.find({node.domain, node.type, node.overload});
         return found == functions.end() ? nullptr : found->second;
     }
-    bool has_rule(const node_proto& node) const { return node.domain.empty() && operators.contains(node.type); }
+    bool has_rule(const node_proto& node) const {
+        return (node.domain.empty() && operators.contains(node.type)) || quantized_operator_of(node);
+    }
 
     /// Notes the operators that ingrain lacks in a node that cannot be read, or inside it.
     void survey(const node_proto& node, int depth) {
@@ -52,7 +53,9 @@ public:
     values run() {
         require(depth_ <= onnx::deepest_nesting, "its graphs and functions are nested over ", onnx::deepest_nesting,
                 " deep");
-        for (const node_proto* const node : plan_.nodes) read(*node);
+        const auto& steps = shared.from.quantized->steps;
+        for (const node_proto* const node : plan_.nodes)
+            steps.contains(node) ? read(*node, steps.at(node)) : read(*node);
         values results;
         for (const onnx::value_info& output : graph_.outputs) results.push_back(find(output.name));
         for (const auto* const listed : {&graph_.inputs, &graph_.outputs, &graph_.hints})
@@ -117,6 +120,22 @@ private:
         return inner.run_on(n.inputs);
     }
 
+    void read(const node_proto& node, const quantized_step& step) {
+        importer& in = shared.in;
+        if (!step.problem.empty()) in.lacks(node.type + " (" + step.problem + ")");
+        if (!step.problem.empty() || step.dynamic)
+            for (const std::string& output : node.outputs) define(output, in.unknown(1).front());
+        if (!step.problem.empty() || step.real.empty()) return;
+        node_call n{in, *this, node, {}, 1, opset_};
+        in.spend(4 * std::ssize(node.inputs) + std::ssize(node.attributes));
+        for (const std::size_t input : step.operands) {
+            const std::string_view label = slot{&node, input}.name();
+            n.inputs.push_back(label.empty() ? value{} : find(label, &node, input));
+        }
+        const auto rule = [&] { return values{step.apply(n, shared.operators)}; };
+        define(node.outputs.front(), in.operation(node.type, node.name, n.inputs, 1, rule).front());
+    }
+
     void read(const node_proto& node) {
         importer& in = shared.in;
         const std::size_t wanted = plan_.results_of(node);
@@ -124,7 +143,8 @@ private:
         in.spend(4 * std::ssize(node.inputs) + std::ssize(node.outputs) + std::ssize(node.attributes));
         for (const std::string& input : node.inputs) {
             n.inputs.push_back(input.empty() ? value{} : find(input, &node, n.inputs.size()));
-            if (const tensor_proto* const stored = tensor_named(input))
+            if (const tensor_proto* const stored = tensor_named(input);
+                stored != nullptr && !shared.constants.is_coded(*stored))
                 n.inputs.back().narrow_type = narrow_type_of(stored->type);
         }
 
@@ -135,6 +155,7 @@ private:
             results = in.operation(node.type, node.name, n.inputs, wanted, [&] {
                 asked = true;
                 require(opset_ != 0 || !shared.has_rule(node), "the file imports no opset of ONNX's default domain");
+                if (shared.has_rule(node) && !shared.operators.contains(node.type)) refuse_nested_quantization();
                 values made = shared.has_rule(node) ? shared.operators[node.type](n) : call(n, *function);
                 if (made.size() < wanted) unsupported("output ", made.size());
                 if (shared.has_rule(node))
