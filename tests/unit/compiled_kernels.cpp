@@ -30,6 +30,9 @@ struct every_driver {
         y = ig::gather(ig::dropout(y, 0.25), ig::arange(g, 3), 1);
         all.check(ig::max(y, {.axes = 1}));
         all.check(ig::pick(y, ig::cast(ig::full(g, {ig::batch, 3}, 1), ig::dtype::integer)));
+
+        const ig::tensor table = ig::embedding(ig::arange(g, 43), "table", {.entries = 44, .width = 127});
+        all.check(ig::dense(all.source({43, 1}) * table, "large", {.units = 127}));
     }
 };
 
@@ -39,9 +42,10 @@ TEST_CASE("each cpu driver matches the reference under the compiled executor") {
     std::set<std::string_view> used;
     for (const ig::plan::step& step : trainer::plan().steps()) used.insert({step.operation, step.kernel});
     for (const std::string_view each :
-         {"conv2d",    "winograd", "conv_transpose2d", "dense",       "matmul", "max_pool2d",  "avg_pool2d",
-          "resize",    "permute",  "softmax",          "standardize", "pad",    "concat",      "split",
-          "transpose", "slice",    "gather",           "pick",        "arange", "random_mask", "rectified_moments"})
+         {"conv2d",     "winograd",    "conv_transpose2d",  "dense",     "matmul",      "max_pool2d",
+          "avg_pool2d", "resize",      "permute",           "softmax",   "standardize", "pad",
+          "concat",     "split",       "transpose",         "slice",     "gather",      "pick",
+          "arange",     "random_mask", "rectified_moments", "row tiles", "sum by row"})
         CHECK_MESSAGE(used.contains(each), each);
     support::check_kernels_of<trainer>();
 }

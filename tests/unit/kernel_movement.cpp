@@ -36,6 +36,11 @@ struct moves {
         const ig::tensor indices = ig::concat({ig::arange(g, 3), ig::arange(g, 2)});
         all.check(ig::gather(x, indices, 2));
         all.check(ig::gather(x, indices, 3));
+        // Tables with rows that are taken twice, once and never. Threads share the last, which has two uses.
+        for (const int width : {15, 16, 35})
+            all.check(ig::embedding(indices, all.next(), {.entries = 4, .width = width}) * all.source({5, 1}));
+        const ig::tensor table = g.parameter("table", {1100, 67}, ig::init::uniform(-1, 1));
+        all.check(ig::gather(table, ig::arange(g, 1099)) * ig::sum(ig::gather(table, indices)) * all.source({1, 1}));
     }
 };
 

@@ -1,6 +1,8 @@
 /// Dense layers and convolutions: which kernel serves each of the four things they compute.
 #pragma once
 
+#include <ingrain/backend/cpu/dense_gradient.hpp>
+#include <ingrain/backend/cpu/dense_product.hpp>
 #include <ingrain/backend/cpu/depthwise.hpp>
 #include <ingrain/backend/cpu/reduce.hpp>
 #include <ingrain/backend/cpu/winograd.hpp>
@@ -36,20 +38,25 @@ constexpr bool is_depthwise(const convolution_shape& s) {
 
 enum class method : std::uint8_t {
     tiles,
+    dense,
     winograd,
     depthwise,
     weight_tiles,
+    weight_dense,
     weight_winograd,
     weight_depthwise,
     bias_sum,
 };
 
-constexpr method choose_method(const signature& s, const convolution_shape& extents, const machine& m) {
+constexpr method choose_method(const signature& s, const convolution_shape& extents, bool transposed,
+                               const machine& m) {
     const bool of_weight = s.gradients.has(1);
     if (s.gradients.has(2)) return method::bias_sum;
     if (is_depthwise(extents)) return of_weight ? method::weight_depthwise : method::depthwise;
     if (extents.normalised) return of_weight ? method::weight_tiles : method::tiles; // No other has a prologue.
     if (winograd::pays(extents, m)) return of_weight ? method::weight_winograd : method::winograd;
+    if (is_large_product(extents, panel_layout(panels_of(extents, transposed && !of_weight, m)), m))
+        return of_weight ? method::weight_dense : method::dense;
     return of_weight ? method::weight_tiles : method::tiles;
 }
 
@@ -65,9 +72,11 @@ struct convolution_plan {
     cpu::method method = method::tiles;
     bool biased = false;
     correlation tiles{};
+    dense_product dense{};
     winograd::correlation winograd{};
     depthwise_plan depthwise{};
     weight_gradient weight_tiles{};
+    dense_gradient weight_dense{};
     winograd::weight_gradient weight_winograd{};
     reduction_plan bias_sum{};
 };
@@ -76,11 +85,13 @@ struct convolution_plan {
 template <generic_lambda Use>
 constexpr auto plan_method(const signature& s, const convolution_shape& extents, bool transposed, const machine& m,
                            const Use& use) {
-    switch (choose_method(s, extents, m)) {
+    switch (choose_method(s, extents, transposed, m)) {
     case method::tiles: return use(&convolution_plan::tiles, plan_correlation(extents, transposed, m));
+    case method::dense: return use(&convolution_plan::dense, plan_dense_product(extents, transposed, m));
     case method::winograd: return use(&convolution_plan::winograd, winograd::plan_correlation(extents, transposed, m));
     case method::depthwise: return use(&convolution_plan::depthwise, plan_depthwise(extents, transposed, false, m));
     case method::weight_tiles: return use(&convolution_plan::weight_tiles, plan_weight_gradient(extents, m));
+    case method::weight_dense: return use(&convolution_plan::weight_dense, plan_dense_gradient(extents, m));
     case method::weight_winograd:
         return use(&convolution_plan::weight_winograd, winograd::plan_weight_gradient(extents, m));
     case method::weight_depthwise: return use(&convolution_plan::depthwise, plan_depthwise(extents, false, true, m));
@@ -93,10 +104,12 @@ template <simd::value Value, kernel_call Call, handle_of<convolution_plan> Plan>
 INGRAIN_INLINE void sweep_over(const Call& c, Plan plan, const float* source) {
     const float *const weight = input<1, float>(c).data, *const bias = input<2, float>(c).data;
     const auto biased = member<&convolution_plan::biased>(plan);
-    with_constant<method::tiles, method::winograd, method::depthwise>(
+    with_constant<method::tiles, method::dense, method::winograd, method::depthwise>(
         member<&convolution_plan::method>(plan), [&]<method Chosen>() INGRAIN_INLINE_LAMBDA {
             if constexpr (Chosen == method::tiles)
                 drive<correlate<Value>>(c, member<&convolution_plan::tiles>(plan), source, weight, bias, biased);
+            else if constexpr (Chosen == method::dense)
+                drive<multiply_dense<Value>>(c, member<&convolution_plan::dense>(plan), source, weight, bias, biased);
             else if constexpr (Chosen == method::winograd)
                 drive<winograd::correlate<Value>>(c, member<&convolution_plan::winograd>(plan), source, weight, bias,
                                                   biased);
@@ -109,10 +122,13 @@ INGRAIN_INLINE void sweep_over(const Call& c, Plan plan, const float* source) {
 /// The gradient of the weight or of the bias. `in` and `out` belong to the two sides of the convolution.
 template <simd::value Value, kernel_call Call, handle_of<convolution_plan> Plan>
 INGRAIN_INLINE void sum_over(const Call& c, Plan plan, const float* in, const float* out) {
-    with_constant<method::weight_tiles, method::weight_winograd, method::weight_depthwise, method::bias_sum>(
+    with_constant<method::weight_tiles, method::weight_dense, method::weight_winograd, method::weight_depthwise,
+                  method::bias_sum>(
         member<&convolution_plan::method>(plan), [&]<method Chosen>() INGRAIN_INLINE_LAMBDA {
             if constexpr (Chosen == method::weight_tiles)
                 drive<sum_weight_gradient<Value>>(c, member<&convolution_plan::weight_tiles>(plan), in, out);
+            else if constexpr (Chosen == method::weight_dense)
+                drive<sum_dense_gradient<Value>>(c, member<&convolution_plan::weight_dense>(plan), in, out);
             else if constexpr (Chosen == method::weight_winograd)
                 drive<winograd::sum_weight_gradient<Value>>(c, member<&convolution_plan::weight_winograd>(plan), in,
                                                             out);
@@ -135,7 +151,8 @@ template <operation Op, simd::value Value> struct convolution_kernels {
     }
     static constexpr convolution_plan prepare(const signature& s) {
         const convolution_shape extents = convolution_shape_of<Op>(s);
-        convolution_plan all{choose_method(s, extents, m), !s.backward() && s.has_input(2)};
+        convolution_plan all{choose_method(s, extents, s.backward() != reversed<Op>, m),
+                             !s.backward() && s.has_input(2)};
         plan_method(s, extents, s.backward() != reversed<Op>, m,
                     [&](auto part, const auto& made) { all.*part = made; });
         return all;

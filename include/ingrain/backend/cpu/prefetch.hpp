@@ -5,21 +5,25 @@
 #include <ingrain/backend/cpu/cpu.hpp>
 
 #include <cstdint>
+#include <utility>
 
 namespace ingrain::detail::cpu {
 
 /// Whether a tensor of this many floats is unlikely to be in the second-level cache.
 constexpr bool is_distant(isize floats) { return floats > 2 * machine::cache_block; }
 
+INGRAIN_INLINE void prefetch_line(std::uintptr_t address) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2); // NOLINT(performance-no-int-to-ptr)
+    __asm__ volatile("" : :); // Or g++ takes this for a function without effect, and drops the calls to it.
+}
+
 /// Asks for `count` elements from `offset` on. They may lie beyond the tensor, for nothing is read.
 template <simd::detail::element Element, extent Count>
 INGRAIN_INLINE void prefetch(const Element* tensor, isize offset, Count count) {
     constexpr isize size = sizeof(Element);
     const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(tensor) + static_cast<std::uintptr_t>(offset * size);
-    const auto line = [first](isize at) INGRAIN_INLINE_LAMBDA { // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        __builtin_prefetch(reinterpret_cast<const void*>(first + static_cast<std::uintptr_t>(at)), 0, 2);
-        __asm__ volatile("" : :); // Or g++ takes this for a function without effect, and drops the calls to it.
-    };
+    const auto line = [first](isize at)
+                          INGRAIN_INLINE_LAMBDA { prefetch_line(first + static_cast<std::uintptr_t>(at)); };
     if constexpr (std::is_class_v<Count>) {
         INGRAIN_UNROLL
         for (isize at = 0; at < Count::value * size; at += memory_alignment) line(at);
@@ -50,6 +54,68 @@ template <extent Step> struct prefetcher {
     }
 };
 template <extent Step> prefetcher(const float*, isize, Step) -> prefetcher<Step>;
+
+/// The same for a step of at most a cache line, in bytes. It costs two instructions, though the step is no constant.
+class byte_prefetcher {
+public:
+    INGRAIN_INLINE byte_prefetcher(const float* tensor, isize offset, isize step)
+        : address_(reinterpret_cast<std::uintptr_t>(tensor) + static_cast<std::uintptr_t>(offset)),
+          step_(static_cast<std::uintptr_t>(step)) {}
+
+    INGRAIN_INLINE void operator()() { prefetch_line(std::exchange(address_, address_ + step_)); }
+
+private:
+    std::uintptr_t address_, step_;
+};
+
+/// Covers some rows of some columns of a matrix in so many calls.
+class block_prefetcher {
+public:
+    INGRAIN_INLINE block_prefetcher(const float* matrix, isize offset, isize rows, isize columns, isize pitch,
+                                    isize calls)
+        : matrix_(matrix), row_(offset), columns_(columns), pitch_(pitch),
+          lines_(divide_up(rows * divide_up(columns, line_floats), calls)), end_(offset + rows * pitch) {}
+
+    INGRAIN_INLINE void operator()() {
+        for (isize line = 0; line < lines_ && row_ < end_; ++line) {
+            prefetch(matrix_, row_ + column_, fixed<1>);
+            if ((column_ += line_floats) < columns_) continue;
+            column_ = 0;
+            row_ += pitch_;
+        }
+    }
+
+private:
+    const float* matrix_;
+    isize row_, column_ = 0, columns_, pitch_, lines_, end_;
+};
+
+/// Covers a few blocks, one after the other.
+class prefetch_queue {
+public:
+    /// Unless the matrix is null.
+    void add(const float* matrix, isize offset, isize rows, isize columns, isize pitch) {
+        if (matrix != nullptr && count_ < most)
+            blocks_[count_++] = {matrix, offset, offset + rows * pitch, columns, pitch};
+    }
+
+    /// Asks for whole rows, of about eight lines in all.
+    INGRAIN_INLINE void operator()() {
+        if (at_ == count_) return;
+        block& now = blocks_[at_];
+        for (isize asked = 0; asked < 8 * line_floats && now.row < now.end; asked += now.columns, now.row += now.pitch)
+            prefetch(now.matrix, now.row, now.columns);
+        if (now.row >= now.end) ++at_;
+    }
+
+private:
+    static constexpr int most = 8;
+    struct block {
+        const float* matrix;
+        isize row, end, columns, pitch;
+    } blocks_[most]{};
+    int at_ = 0, count_ = 0;
+};
 
 template <prefetching First, prefetching Second> struct prefetch_both {
     First first;
