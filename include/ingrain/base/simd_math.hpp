@@ -85,6 +85,24 @@ template <value Value> INGRAIN_INLINE Value exp(Value x) {
     }
 }
 
+/// exp(x) for x <= 0, in two thirds of the instructions of exp. It is 0 below -88.
+template <value Value> INGRAIN_INLINE Value exp_of_negative(Value x) {
+    if constexpr (!batch<Value>) {
+        return std::exp(x);
+    } else {
+        // 2^(n + f), where the sum with the rounder leaves n and an exponent's bias in the low bits.
+        constexpr double l = std::numbers::ln2;
+        const Value limited = simd::max(x, like(x, -88)), rounder = like(x, 0x1.8p23 + 127);
+        const Value to_binary = like(x, std::numbers::log2e);
+        const Value shifted = settled(simd::fma(limited, to_binary, rounder));
+        const Value f = simd::fma(limited, to_binary, rounder - shifted);
+        const Value near_one = detail::polynomial(f, 1.0, l, l * l / 2, l * l * l / 6, l * l * l * l / 24,
+                                                  l * l * l * l * l / 120, l * l * l * l * l * l / 720);
+        const auto exponent = detail::plain<std::uint32_t, Value>(shifted.data) << 23U;
+        return settled(near_one * Value(detail::plain<float, Value>(exponent)));
+    }
+}
+
 template <value Value> INGRAIN_INLINE Value log(Value x) {
     if constexpr (!batch<Value>) {
         return std::log(x);
@@ -140,7 +158,7 @@ template <value Value> INGRAIN_INLINE Value erfc(Value x) {
     } else {
         const Value t = one_like(x) / simd::fma(simd::abs(x), like(x, 0.3275911), one_like(x));
         const Value tail =
-            settled(t * simd::exp(settled(-x * x)) *
+            settled(t * exp_of_negative(settled(-x * x)) *
                     detail::polynomial(t, 0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429));
         return simd::select(x < zero_like(x), like(x, 2) - tail, tail);
     }

@@ -38,7 +38,7 @@ struct gelu : differentiable_elementwise<keeps::inputs> {
     static constexpr std::string_view name = "gelu";
     static auto forward(auto x) { return x * simd::like(x, 0.5) * simd::erfc(scaled(x)); }
     static auto backward(auto x, auto dy) {
-        const auto z = scaled(x), bell = simd::exp(simd::settled(-z * z));
+        const auto z = scaled(x), bell = simd::exp_of_negative(simd::settled(-z * z));
         return simd::fma(z * simd::like(x, -std::numbers::inv_sqrtpi), bell, simd::like(x, 0.5) * simd::erfc(z)) * dy;
     }
 

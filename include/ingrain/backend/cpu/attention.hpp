@@ -40,14 +40,32 @@ private:
         if (c.samples == 1 && token_attention<Value>::suits(c)) return token_attention<Value>::run(c);
         const isize units = c.stacks(c.samples) * c.key.heads, threads = c.worker.count, left = units % threads;
         const interval whole = c.worker.share(units - left);
-        for (isize unit = whole.begin; unit < whole.end; ++unit) run_key_head(c, unit, {});
+        for (isize unit = whole.begin; unit < whole.end; ++unit) {
+            prefetch_queue ahead;
+            if (unit + 1 < whole.end) queue_first_blocks(c, unit + 1, ahead);
+            run_key_head(c, unit, {}, &ahead);
+        }
         for (isize at = 0; at < left; ++at)
             if (const interval crew = piece_of(threads, at, left); crew.contains(c.worker.index))
-                run_key_head(c, units - left + at, {c.worker.index - crew.begin, crew.size()});
+                run_key_head(c, units - left + at, {c.worker.index - crew.begin, crew.size()}, nullptr);
     }
 
-    INGRAIN_NOINLINE static void run_key_head(const attention_call<float>& c, isize unit, crew_place me) {
-        query_group group{unit / c.key.heads, unit % c.key.heads, c.first_sequence()};
+    /// A head's rows lie far apart, and a short sequence does too little with them to wait for each.
+    static void queue_first_blocks(const attention_call<float>& c, isize unit, prefetch_queue& ahead) {
+        const auto add = [&](const head_rows& rows, std::initializer_list<const float*> matrices) {
+            const isize start = rows.offset(unit / c.key.heads, unit % c.key.heads * (rows.heads / c.key.heads), 0);
+            for (const float* const matrix : matrices)
+                ahead.add(matrix, start, lesser(rows.length, attention_side), rows.width, rows.pitch());
+        };
+        add(c.query, {c.queries, c.query_gradients});
+        add(c.key, {c.keys, c.key_gradients});
+        add(c.value, {c.values, c.value_gradients});
+        add(c.result, {c.results, c.kept_results, c.result_gradients});
+    }
+
+    INGRAIN_NOINLINE static void run_key_head(const attention_call<float>& c, isize unit, crew_place me,
+                                              prefetch_queue* ahead) {
+        query_group group{unit / c.key.heads, unit % c.key.heads, c.first_sequence(), ahead};
         for (isize turn = 0; group.sequence.queries > 0; group.sequence = c.sequence_after(group.sequence)) {
             if (c.result_gradients != nullptr) {
                 backward_attention<Value>::run(c, group, me, turn);

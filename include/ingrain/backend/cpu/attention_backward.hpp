@@ -101,40 +101,32 @@ private:
     }
 
     INGRAIN_NOINLINE void add(interval keys, bool to_queries, bool to_keys) {
-        const isize count = keys.size(), width = c_.key.width, value_width = c_.value.width;
-        const isize key_start = queries_.start_of(c_.key, keys.begin);
-        const isize value_start = queries_.start_of(c_.value, keys.begin);
         const bool drops = c_.options.dropout.threshold != 0;
         float *const weights = queries_.scores, *const slopes = slopes_;
         queries_.score(keys);
-        product::multiply({c_.values + value_start, c_.value.pitch(), 1}, {dy_turned_, side}, {slopes, side}, count,
-                          queries_.padded, value_width, false);
+        queries_.multiply_by_keys(c_.values, c_.value, keys, dy_turned_, slopes);
         if (drops) queries_.drop(slopes, keys);
-        for (isize lane = 0; lane < queries_.padded; lane += lanes) {
-            const Value largest = block::load(largest_ + lane), inverse = block::load(inverses_ + lane);
-            const Value mean = block::load(means_ + lane), zero = block::splat(0);
-            for (isize at = lane; at < count * side; at += side) {
-                const Value power = exp_of_negative(block::load(weights + at) - largest);
-                const Value weight = simd::select(inverse == zero, zero, power * inverse);
-                simd::store(weights + at, weight);
-                simd::store(slopes + at, weight * (block::load(slopes + at) - mean));
+        for (const auto& [own, seen] : queries_.strips)
+            for (isize lane = own.begin; lane < own.end; lane += lanes) {
+                const Value largest = block::load(largest_ + lane), inverse = block::load(inverses_ + lane);
+                const Value mean = block::load(means_ + lane), zero = block::splat(0);
+                for (isize at = lane; at < seen * side; at += side) {
+                    const Value power = simd::exp_of_negative(block::load(weights + at) - largest);
+                    const Value weight = simd::select(inverse == zero, zero, power * inverse);
+                    simd::store(weights + at, weight);
+                    simd::store(slopes + at, weight * (block::load(slopes + at) - mean));
+                }
             }
-        }
         if (drops) queries_.drop(weights, keys, true);
         // A score that was replaced by a finite one may have a weight, but passes no gradient.
         if (c_.visibles != nullptr && c_.options.fill > -std::numeric_limits<double>::infinity())
             queries_.replace_invisible(slopes, keys, 0);
 
-        if (to_queries)
-            product::multiply({c_.keys + key_start, 1, c_.key.pitch()}, {slopes, side}, {query_sums_, side}, width,
-                              queries_.padded, count, true);
+        if (to_queries) queries_.sum_over_keys(c_.keys, c_.key, keys, slopes, query_sums_, true);
         if (to_keys && c_.key_gradients != nullptr)
-            product::multiply({slopes, side, 1}, {query_rows_.data, query_rows_.pitch},
-                              {c_.key_gradients + key_start, c_.key.pitch()}, count, width, queries_.count, true);
+            queries_.sum_over_queries(c_.key_gradients, c_.key, keys, slopes, query_rows_);
         if (to_keys && c_.value_gradients != nullptr)
-            product::multiply({weights, side, 1}, {dy_rows_.data, dy_rows_.pitch},
-                              {c_.value_gradients + value_start, c_.value.pitch()}, count, value_width, queries_.count,
-                              true);
+            queries_.sum_over_queries(c_.value_gradients, c_.value, keys, weights, dy_rows_);
     }
 
     void store_queries() {

@@ -13,28 +13,17 @@ namespace ingrain::detail::cpu {
 /// The most queries, and the most keys, in a block; and the pitch of every matrix with a query in each column.
 inline constexpr isize attention_side = 64;
 
-/// exp(x) for x <= 0, in two thirds of the instructions of simd::exp. It is 0 below -88.
-template <simd::value Value> INGRAIN_INLINE Value exp_of_negative(Value x) {
-    if constexpr (!simd::batch<Value>) {
-        return std::exp(x);
-    } else {
-        // 2^(n + f), where the sum with the rounder leaves n and an exponent's bias in the low bits.
-        constexpr double l = std::numbers::ln2;
-        const Value limited = simd::max(x, simd::like(x, -88)), rounder = simd::like(x, 0x1.8p23 + 127);
-        const Value to_binary = simd::like(x, std::numbers::log2e);
-        const Value shifted = simd::settled(simd::fma(limited, to_binary, rounder));
-        const Value f = simd::fma(limited, to_binary, rounder - shifted);
-        const Value near_one = simd::detail::polynomial(f, 1.0, l, l * l / 2, l * l * l / 6, l * l * l * l / 24,
-                                                        l * l * l * l * l / 120, l * l * l * l * l * l / 720);
-        const auto exponent = simd::detail::plain<std::uint32_t, Value>(shifted.data) << 23U;
-        return simd::settled(near_one * Value(simd::detail::plain<float, Value>(exponent)));
-    }
-}
-
 /// The queries that share a key head, in one sequence. Its rows count tokens, and within a token the heads.
 struct query_group {
     isize stack = 0, key_head = 0;
     attended_sequence sequence;
+    prefetch_queue* ahead = nullptr; ///< What the next group starts with.
+};
+
+/// Some neighbouring queries of a block, whose places hide from them all but the first `keys` of a block of keys.
+struct query_strip {
+    interval lanes;
+    isize keys = 0;
 };
 
 /// Hands out a thread's scratch.
@@ -46,7 +35,7 @@ struct scratch_cursor {
 
 template <simd::value Value> class query_block {
     using product = block_product<Value>;
-    static constexpr isize side = attention_side, lanes = simd::lanes<Value>;
+    static constexpr isize side = attention_side, lanes = simd::lanes<Value>, strip_lanes = greater(16, 2 * lanes);
     static constexpr float hidden = -std::numeric_limits<float>::infinity();
 
 public:
@@ -92,10 +81,37 @@ public:
         return rows.offset(group_.stack, group_.key_head, group_.sequence.first + key);
     }
 
-    /// Fills `scores`, masks included.
+    /// block[key, query] = rows[key, :] * turned[:, query], within the strips.
+    void multiply_by_keys(const float* matrix, const head_rows& rows, interval keys, const float* turned,
+                          float* block) const {
+        for (const auto& [own, seen] : strips)
+            product::multiply({matrix + start_of(rows, keys.begin), rows.pitch(), 1}, {turned + own.begin, side},
+                              {block + own.begin, side}, seen, own.size(), rows.width, false, group_.ahead);
+    }
+
+    /// sums[:, query] = the sum over the keys of its strip of rows[key, :] * block[key, query], added if `adds`.
+    void sum_over_keys(const float* matrix, const head_rows& rows, interval keys, const float* block, float* sums,
+                       bool adds) const {
+        for (const auto& [own, seen] : strips)
+            product::multiply({matrix + start_of(rows, keys.begin), 1, rows.pitch()}, {block + own.begin, side},
+                              {sums + own.begin, side}, rows.width, own.size(), seen, adds, group_.ahead);
+    }
+
+    /// matrix[key, :] += the sum over the strips that reach the key of block[key, query] * factors[query, :].
+    void sum_over_queries(float* matrix, const head_rows& rows, interval keys, const float* block,
+                          pitched_matrix<float> factors) const {
+        for (isize key = 0; const auto& [own, seen] : strips) {
+            product::multiply({block + key * side + own.begin, side, 1}, {factors.row(own.begin), factors.pitch},
+                              {matrix + start_of(rows, keys.begin + key), rows.pitch()}, seen - key, rows.width,
+                              count - own.begin, true, group_.ahead);
+            key = seen;
+        }
+    }
+
+    /// Sets `strips`, and fills `scores` within them, masks included. Nothing may use what a block holds outside them.
     INGRAIN_NOINLINE void score(interval keys) {
-        product::multiply({c_.keys + start_of(c_.key, keys.begin), c_.key.pitch(), 1}, {queries_, side}, {scores, side},
-                          keys.size(), padded, c_.key.width, false);
+        cut_strips(keys);
+        multiply_by_keys(c_.keys, c_.key, keys, queries_, scores);
         if (c_.biases != nullptr && c_.options.bias_first != 0) add_bias(keys);
         if (c_.visibles != nullptr) replace_invisible(scores, keys, static_cast<float>(c_.options.fill));
         if (c_.biases != nullptr && c_.options.bias_first == 0) add_bias(keys);
@@ -131,9 +147,24 @@ public:
 
     isize count, padded;
     float* scores;
+    small_list<query_strip, side / strip_lanes> strips; ///< Each sees more keys than the one before.
     isize query_starts[side], result_rows[side], result_starts[side];
 
 private:
+    /// So that little is computed above the diagonal. Every strip gets a key, though that may be hidden.
+    void cut_strips(interval keys) {
+        strips = {};
+        for (isize lane = 0; lane < padded; lane += strip_lanes) {
+            const isize end = lesser(padded, lane + strip_lanes);
+            const isize token = first_token_ + static_cast<isize>(tokens_[lesser(end, count) - 1]);
+            const isize seen = bounded(c_.keys_for(group_.sequence, token).end - keys.begin, 1, keys.size());
+            if (strips.empty() || strips[strips.size() - 1].keys < seen)
+                strips.add({{lane, end}, seen});
+            else
+                strips[strips.size() - 1].lanes.end = end;
+        }
+    }
+
     /// Its leading axes are worked through once a block.
     isize mask_start(const shape& mask, isize head, isize token) {
         isize& base = &mask == &c_.bias ? bias_base_ : visible_base_;

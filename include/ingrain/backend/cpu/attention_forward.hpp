@@ -33,14 +33,14 @@ template <simd::value Value> struct forward_attention {
              keys = block::block_from(keys.end, all)) {
             const bool continues = keys.begin > all.begin;
             queries.score(keys);
-            for (isize lane = 0; lane < queries.padded; lane += lanes) {
-                const Value shrink = exponentiate(queries.scores + lane, keys.size(), largest + lane, totals + lane);
-                for (isize at = lane; continues && at < width * side; at += side)
-                    simd::store(sums + at, block::load(sums + at) * shrink);
-            }
+            for (const auto& [own, seen] : queries.strips)
+                for (isize lane = own.begin; lane < own.end; lane += lanes) {
+                    const Value shrink = exponentiate(queries.scores + lane, seen, largest + lane, totals + lane);
+                    for (isize at = lane; continues && at < width * side; at += side)
+                        simd::store(sums + at, block::load(sums + at) * shrink);
+                }
             if (c.options.dropout.threshold != 0) queries.drop(queries.scores, keys);
-            product::multiply({c.values + queries.start_of(c.value, keys.begin), 1, c.value.pitch()},
-                              {queries.scores, side}, {sums, side}, width, queries.padded, keys.size(), continues);
+            queries.sum_over_keys(c.values, c.value, keys, queries.scores, sums, continues);
         }
 
         for (isize row = 0; row < queries.count; ++row) {
@@ -61,10 +61,10 @@ private:
             even = simd::max(even, block::load(scores + key * side));
             odd = simd::max(odd, block::load(scores + (key + 1) * side));
         }
-        const Value top = simd::max(even, odd), shrink = exp_of_negative(before - top);
+        const Value top = simd::max(even, odd), shrink = simd::exp_of_negative(before - top);
         Value total = block::splat(0);
         for (isize key = 0; key < keys; ++key) {
-            const Value weight = exp_of_negative(block::load(scores + key * side) - top);
+            const Value weight = simd::exp_of_negative(block::load(scores + key * side) - top);
             simd::store(scores + key * side, weight);
             total = total + weight;
         }
@@ -139,7 +139,7 @@ private:
         }
         top = simd::across(top, [](Value a, Value b) INGRAIN_INLINE_LAMBDA { return simd::max(a, b); });
         for (isize at = 0; at < count; at += lanes) {
-            const Value weight = exp_of_negative(simd::load<Value>(row + at) - top);
+            const Value weight = simd::exp_of_negative(simd::load<Value>(row + at) - top);
             simd::store(row + at, weight);
             total = total + weight;
         }

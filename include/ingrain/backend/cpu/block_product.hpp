@@ -22,9 +22,10 @@ template <simd::detail::element Element> struct pitched_matrix {
 template <simd::value Value> class block_product {
 public:
     /// c[rows, columns] = a[rows, depth] * b[depth, columns], added to c if `adds`. Rows of b are whole vectors. The
-    /// bits of an element depend on neither `rows` nor `columns`.
+    /// bits of an element depend on neither `rows` nor `columns`. `ahead` is called for each tile.
     INGRAIN_NOINLINE static void multiply(strided_matrix a, pitched_matrix<const float> b, pitched_matrix<float> c,
-                                          isize rows, isize columns, isize depth, bool adds) {
+                                          isize rows, isize columns, isize depth, bool adds,
+                                          prefetch_queue* ahead = nullptr) {
         for (isize step = 0; step < depth; step += most_depth, adds = true) {
             const loop sum{lesser(most_depth, depth - step), a.along, b.pitch};
             for (isize column = 0; column < columns; column += panel) {
@@ -34,6 +35,7 @@ public:
                     height = rows - row <= most_rows ? rows - row : lesser(most_rows, (rows - row + 1) / 2);
                     const function tile = find(height, divide_up(width, lanes));
                     const float *left = a.data + row * a.down + step * a.along, *right = b.row(step) + column;
+                    if (ahead != nullptr) (*ahead)();
                     if (width % lanes == 0)
                         tile(left, a.down, right, sum, {c.row(row) + column, c.pitch}, adds);
                     else
