@@ -29,6 +29,7 @@ executable(
   dependencies: [workloads_dep, executor_dep, cli11_dep, json_dep],
   kwargs: off_the_path,
 )
+executable('shapes', 'shapes.cpp', dependencies: [workloads_dep, ingrain_library_dep, cli11_dep], kwargs: off_the_path)
 foreach name : ['ceiling', 'permute']
   executable(name, name + '.cpp', dependencies: [native_dep, cli11_dep, json_dep], kwargs: off_the_path)
 endforeach

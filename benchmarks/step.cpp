@@ -1,47 +1,16 @@
 /// Times one workload's training step: taking the batch, forward, loss, backward and update.
-/// comparison/timing.py times the peers by the same rule.
-#include "registry.hpp"
+#include "timing.hpp"
 
 #include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
-#include <chrono>
 #include <fstream>
 #include <iostream>
 #include <stdexcept>
-#include <vector>
 
 namespace {
 
-using std::chrono::steady_clock;
-
-struct timing {
-    std::vector<double> milliseconds;
-    double last_loss = 0;
-
-    // These need `milliseconds` sorted.
-    double median() const {
-        return (milliseconds[(milliseconds.size() - 1) / 2] + milliseconds[milliseconds.size() / 2]) / 2;
-    }
-    /// What at most one step in a thousand exceeds.
-    double tail() const { return milliseconds[milliseconds.size() - 1 - milliseconds.size() / 1000]; }
-    double worst() const { return milliseconds.back(); }
-};
-
-/// Steps until both minimums are met, and sorts the times.
-timing time_steps(const benchmarks::training& training, std::size_t steps, double seconds) {
-    timing result;
-    for (double total = 0; result.milliseconds.size() < steps || total < seconds;) {
-        const auto start = steady_clock::now();
-        result.last_loss = training.step();
-        const std::chrono::duration<double> taken = steady_clock::now() - start;
-        result.milliseconds.push_back(1e3 * taken.count());
-        total += taken.count();
-    }
-    std::ranges::sort(result.milliseconds);
-    return result;
-}
+using benchmarks::time_steps, benchmarks::timing;
 
 benchmarks::training start_training(const benchmarks::builds& builds, int budget_mib, int threads) {
     if (builds.contains(budget_mib)) return builds.at(budget_mib)(threads);

@@ -9,7 +9,7 @@ import dataclasses
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 
@@ -96,17 +96,17 @@ def install_peers(arguments: argparse.Namespace) -> dict[str, str | Path]:
     }
 
 
-def build_programs(folder: Path) -> Path:
+def build_programs(folder: Path, names: Sequence[str] = ("step", "ceiling")) -> Path:
     """Returns the folder that holds them."""
     say(f"Building the benchmarks in {folder}")
-    run(["ninja", "-C", folder, "benchmarks/step", "benchmarks/ceiling"])
+    run(["ninja", "-C", folder, *(f"benchmarks/{name}" for name in names)])
     return folder.resolve() / "benchmarks"
 
 
 def peers_for(workload: str, threads: int, pythons: Mapping[str, str | Path], caches: Path) -> Iterator[Contender]:
     for name, python in pythons.items():
         peer = PEERS[name]
-        if peer.lora != WORKLOADS[workload].lora:
+        if peer.pretrained != WORKLOADS[workload].pretrained:
             continue
         cache = caches / f"{name}-{threads}"  # Compilers divide their loops for the threads that they find.
         environment = {key: value.format(cache=cache, threads=threads) for key, value in peer.environment.items()}

@@ -17,8 +17,8 @@ class Peer:
     """Those that go in an environment of its own, where they hide the shared ones."""
     environment: dict[str, str] = field(default_factory=dict)
     """In a value, {threads} stands for their number, and {cache} for a folder in which to keep what it compiles."""
-    lora: bool = False
-    """Whether it runs the workloads that train an adapter, or the others."""
+    pretrained: bool = False
+    """Whether it runs the workloads that have a pretrained model's shape, or the others."""
 
 
 PEERS = {
@@ -34,7 +34,9 @@ PEERS = {
         variants=lambda workload: ["compiled+channels_last" if workload.images else "compiled"],
         environment={"TORCHINDUCTOR_CACHE_DIR": "{cache}"},
     ),
-    "peft": Peer("peft_peer", packages=["torch", "transformers", "peft"], variants=lambda _: ["eager"], lora=True),
+    "peft": Peer(
+        "peft_peer", packages=["torch", "transformers", "peft"], variants=lambda _: ["eager"], pretrained=True
+    ),
     "jax": Peer(
         "jax_peer",
         packages=["jax"],

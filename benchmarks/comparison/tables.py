@@ -32,7 +32,7 @@ def times(results: Results, threads: int) -> str:
             rows.append([name, f"{ours.ms:.4g}", *peers, ratio, f"{workload.mflop / ours.ms / ceiling:.0%}"])
 
     text = titled(f"Threads: {threads}. FMA ceiling: {ceiling:.1f} GFLOP/s.", rows)
-    ratios = {name: ratio for name, ratio in ratios.items() if not WORKLOADS[name].lora}
+    ratios = {name: ratio for name, ratio in ratios.items() if not WORKLOADS[name].pretrained}
     if ratios:
         text += f"\n\nGeometric mean of the speed-ups over the fastest peer: {geometric_mean(ratios.values()):.2f}x"
     if ratios.pop(TINY, None) and ratios:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .workloads import WORKLOADS, Workload
+from .workloads import SHAPES, WORKLOADS, Workload
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,16 @@ def time_steps(training: Training, steps: int, seconds: float) -> tuple[list[flo
 
 def serve(start: Callable[[Workload, int, str], Training], version: str) -> None:
     """A peer's main function. `start` takes the workload, the number of threads and the variant."""
+    workloads = WORKLOADS | SHAPES
     parser = argparse.ArgumentParser()
-    parser.add_argument("--workload", choices=WORKLOADS, required=True)
+    parser.add_argument("--workload", choices=workloads, required=True)
     parser.add_argument("--variant", required=True)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=2)
     parser.add_argument("--steps", type=int, default=5)
     arguments = parser.parse_args()
 
-    training = start(WORKLOADS[arguments.workload], arguments.threads, arguments.variant)
+    training = start(workloads[arguments.workload], arguments.threads, arguments.variant)
     first_loss = training.step()
     time_steps(training, 2, arguments.seconds / 5)
     times, last_loss = time_steps(training, arguments.steps, arguments.seconds)

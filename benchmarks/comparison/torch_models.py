@@ -155,4 +155,8 @@ MODELS: dict[str, Callable[[], nn.Module]] = {
     "mobilenetv2": mobilenetv2,
     "resnet18": resnet18,
     "transformer": transformer,
+    "odd-dense": lambda: perceptron(301, 173, 67, 10),
+    "odd-resnet8": lambda: resnet8((19, 38, 76)),
+    "odd-dscnn": lambda: dscnn(53),
+    "odd-transformer": lambda: transformer(251, 50, 116, 2),
 }

@@ -17,7 +17,7 @@ def start(workload: Workload, threads: int, variant: str) -> Training:
     torch.set_flush_denormal(True)
     torch.set_num_threads(threads)
     inputs, targets = random_batch(workload)
-    model = MODELS[workload.name]()
+    model = MODELS[workload.model]()
     if workload.images:
         memory_format = torch.channels_last if "channels_last" in choices else torch.contiguous_format
         # With one channel, `contiguous` would leave strides from which PyTorch cannot tell the format.

@@ -30,8 +30,16 @@ class Workload:
     """Otherwise the loss is cross-entropy on integer labels."""
     tokens: bool = False
     """Whether the inputs are integers below `outputs`, each with a label of its own."""
+    pretrained: bool = False
+    """Whether it has the shape of a model of transformers. Then peft is the one peer, and no mean includes it."""
     lora: bool = False
-    """Whether only an adapter trains. Then peft is the one peer, and no mean includes the workload."""
+    """Whether only an adapter trains."""
+    learning_rate: float = LEARNING_RATE
+
+    @property
+    def model(self) -> str:
+        """The name, without the batch that it has among SHAPES."""
+        return self.name.partition("/")[0]
 
     @property
     def images(self) -> bool:
@@ -56,6 +64,23 @@ WORKLOADS = {
         Workload("mobilenetv2", (8, 224, 224, 3), 10, parameters=2_236_682, mflop=14_203),
         Workload("resnet18", (8, 224, 224, 3), 10, parameters=11_181_642, mflop=85_163),
         Workload("transformer", (16, 64), 256, parameters=867_328, mflop=5_436, tokens=True),
-        Workload("smollm2", (1, 256), 49_152, parameters=134_975_808, mflop=145_000, tokens=True, lora=True),
+        Workload("minilm", (32, 64), 4, parameters=22_566_916, mflop=134_000, pretrained=True, learning_rate=2e-5),
+        Workload(
+            "smollm2", (1, 256), 49_152, parameters=134_975_808, mflop=145_000, tokens=True, pretrained=True, lora=True
+        ),
     ]
+}
+
+SWEPT_BATCHES = (1, 7)
+# What benchmarks/sweep runs. It takes their parameters and arithmetic from ingrain.
+SHAPES = {
+    f"{model}/{batch}": Workload(f"{model}/{batch}", (batch, *sample), outputs, 0, 0, tokens=model == "odd-transformer")
+    for model, sample, outputs in [
+        ("odd-dense", (301,), 10),
+        ("odd-resnet8", (32, 32, 3), 10),
+        ("odd-dscnn", (49, 10, 1), 12),
+        ("odd-transformer", (50,), 251),
+        ("resnet18", (224, 224, 3), 10),
+    ]
+    for batch in SWEPT_BATCHES
 }

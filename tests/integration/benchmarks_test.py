@@ -16,7 +16,7 @@ PROGRAMS = Path(sys.argv.pop(1))
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 
 from comparison.results import check  # noqa: E402
-from comparison.workloads import WORKLOADS  # noqa: E402
+from comparison.workloads import SHAPES, WORKLOADS  # noqa: E402
 
 BALLAST = b"x" * (64 << 20)  # A program that counted its parent's memory as its own would show this.
 
@@ -54,11 +54,22 @@ class Benchmarks(unittest.TestCase):
 
     def test_the_peak_is_the_plan_and_little_more_whatever_the_parent_holds(self):
         for name, workload in WORKLOADS.items():
-            if workload.lora:
+            if workload.pretrained:
                 continue
             with self.subTest(name):
                 line, data = step(name, 1), 4 * (math.prod(workload.input_shape) + math.prod(workload.target_shape))
                 self.assertTrue(0 < line["peak_rss_bytes"] <= line["memory_bytes"] + data + (8 << 20), line)
+
+    def test_minilm_trains_in_600_mib(self):
+        self.assertLessEqual(step("minilm", 2)["peak_rss_bytes"], 600 << 20)
+
+    def test_every_swept_shape_and_a_model_file_train(self):
+        sources = {("--model", shape.model) for shape in SHAPES.values()}
+        for source in [*sources, ("--file", Path(__file__).parents[1] / "fuzz/seeds/lite/sampler_float16.tflite")]:
+            with self.subTest(source):
+                one, seven = (json.loads(output_of("shapes", *source, "--batch", n, "--seconds", "0")) for n in "17")
+                self.assertEqual(one["params"], seven["params"])
+                self.assertAlmostEqual(seven["mflop"] / one["mflop"], 7)
 
     def test_a_language_model_trains_in_500_mib_or_360_under_a_budget_with_the_same_loss(self):
         free, bound = step("smollm2", 2), step("smollm2", 2, "--memory-budget-mib", "330")

@@ -129,5 +129,49 @@ class Compare(unittest.TestCase):
         self.assert_refused(self.compare("--workloads", "resnet18"), "resnet18; `step` has cnn, mlp-tiny")
 
 
+# It plays `shapes` and PyTorch's interpreter.
+SWEEP_STAND_IN = """#!{python}
+import json, sys
+flags = dict(word[2:].partition("=")[::2] for word in sys.argv if word.startswith("--"))
+if flags.get("file", "").endswith("broken.onnx"):
+    sys.exit("it has two inputs")
+ms = {{None: 2, "eager": 8, "eager+channels_last": 6}}[flags.get("variant")]
+print(json.dumps(dict(ms=ms, mflop=10 * int(flags.get("batch", 0)), params={params} if "variant" in flags else 5)))
+"""
+
+
+class Sweep(unittest.TestCase):
+    def sweep(self, *files, params=5):
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            (folder / "build.ninja").write_text("build benchmarks/shapes: phony\n")
+            (folder / "benchmarks").mkdir()
+            program = folder / "benchmarks/shapes"
+            program.write_text(SWEEP_STAND_IN.format(python=sys.executable, params=params))
+            program.chmod(0o755)
+            for name in files:
+                (folder / name).touch()
+            command = [sys.executable, Path(COMPARE).with_name("sweep"), *(folder / name for name in files)]
+            command += ["--build", folder, "--python", program, "--threads", "1", "--rounds", "1"]
+            run = subprocess.run([*command, "--models", "odd-dscnn"], capture_output=True, text=True)
+        return run, [" ".join(line.split()) for line in run.stdout.splitlines()]
+
+    def test_models_meet_the_faster_memory_format_and_files_have_no_peer(self):
+        run, lines = self.sweep("mine.onnx")
+        self.assertEqual(run.returncode, 0, run.stderr)
+        expected = ["| odd-dscnn | 7 | 2 | 35.0 | 6 | 3.00x |", "| mine.onnx | 1 | 2 | 5.0 | | |"]
+        self.assertEqual(lines[-3:-1], expected)
+
+    def test_a_file_that_does_not_train_fails_the_sweep_after_the_others(self):
+        run, lines = self.sweep("broken.onnx", "mine.onnx")
+        self.assertEqual((run.returncode, lines[-1]), (1, "| mine.onnx | 7 | 2 | 35.0 | | |"))
+        self.assertIn("it has two inputs", run.stderr)
+
+    def test_another_model_is_refused(self):
+        run, _ = self.sweep(params=6)
+        self.assertEqual(run.returncode, 1)
+        self.assertIn("odd-dscnn has 5 parameters, but 6 in PyTorch", run.stderr)
+
+
 if __name__ == "__main__":
     unittest.main()
