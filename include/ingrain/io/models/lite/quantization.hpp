@@ -16,37 +16,6 @@ inline std::optional<layer_operands> operands_of_layer(std::string_view type) {
     return type == "FULLY_CONNECTED" || type.ends_with("CONV_2D") ? std::optional(layer_operands{}) : std::nullopt;
 }
 
-/// Whether the operator's integers mean something else than the rule for reals computes.
-inline bool lacks_quantized_form(std::string_view type) {
-    return is_among(type, {"CAST", "FILL", "FLOOR_DIV", "FLOOR_MOD", "IF", "ONE_HOT", "POW", "RANGE", "SIGN",
-                           "UNIDIRECTIONAL_SEQUENCE_LSTM", "WHILE", "ZEROS_LIKE"});
-}
-
-/// Whether its results hold only values of its operands, and 0.
-inline bool only_moves(std::string_view type) {
-    return is_among(type, {"BATCH_TO_SPACE_ND",
-                           "CONCATENATION",
-                           "DEPTH_TO_SPACE",
-                           "EXPAND_DIMS",
-                           "GATHER",
-                           "MAX_POOL_2D",
-                           "MIRROR_PAD",
-                           "PACK",
-                           "PAD",
-                           "RESHAPE",
-                           "RESIZE_NEAREST_NEIGHBOR",
-                           "SLICE",
-                           "SPACE_TO_BATCH_ND",
-                           "SPACE_TO_DEPTH",
-                           "SPLIT",
-                           "SPLIT_V",
-                           "SQUEEZE",
-                           "STRIDED_SLICE",
-                           "TILE",
-                           "TRANSPOSE",
-                           "UNPACK"});
-}
-
 /// An operand and a result that are quantised alike stay so, unless every runtime lets the operator rescale. That keeps
 /// each constraint of the format without a list of them.
 class grid_finder {
@@ -159,27 +128,6 @@ inline coding coding_of(const source_file& file, address where) {
     coding made{coding::kind::weight, weight_grid(grid_of(tensor), integers)};
     if (type_of(tensor) == element_type::int32) made.integers = std::move(integers);
     return made;
-}
-
-/// Says that a constant of integers is the bias of a layer whose input lies on this grid.
-inline void tie_bias(const value& bias, const value& weight, int input_grid) {
-    description& model = bias.in().model;
-    const auto index_of = [&model](const value& x) {
-        const stored_tensor* const whole =
-            x.is_constant() && x.element == dtype::real && x.size() > 0 ? model.stored_at(x.origins->front()) : nullptr;
-        if (whole == nullptr) unsupported("a quantised layer whose weight or bias is computed");
-        return static_cast<int>(whole - model.stored.data());
-    };
-    coding& how = model.stored[at(index_of(bias))].coding;
-    const int partner = index_of(weight);
-    const coding& of_weight = model.stored[at(partner)].coding;
-    if (how.sort == coding::kind::bias && how.weight != partner) unsupported("a quantised bias of several weights");
-    if (how.own.highest != std::numeric_limits<std::int32_t>::max() || of_weight.sort != coding::kind::weight ||
-        &of_weight == &how)
-        unsupported("a quantised layer without integer weights and an int32 bias");
-    how.sort = coding::kind::bias;
-    how.activations = input_grid;
-    how.weight = partner;
 }
 
 } // namespace ingrain::detail::lite

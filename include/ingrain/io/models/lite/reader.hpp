@@ -5,6 +5,7 @@
 #include <ingrain/io/models/lite/graft.hpp>
 #include <ingrain/io/models/lite/lists.hpp>
 #include <ingrain/io/models/lite/operators.hpp>
+#include <ingrain/io/models/lite/quantized_operator.hpp>
 #include <ingrain/io/models/lite/writer.hpp>
 
 namespace ingrain::detail::lite {
@@ -164,30 +165,6 @@ private:
         return true;
     }
 
-    /// Refuses an operator whose integers cannot be followed, and ties a layer's bias to its other operands.
-    void prepare_integers(std::string_view type, int graph, const dims& inputs, const dims& outputs, const node& n) {
-        const auto is_computed = [&](std::int64_t index) {
-            return index >= 0 && holds_short_integers(file_.tensor({graph, narrow(index)})) &&
-                   file_.data_of(file_.tensor({graph, narrow(index)})).empty();
-        };
-        if (std::ranges::none_of(inputs, is_computed) && std::ranges::none_of(outputs, is_computed)) return;
-        if (graph != 0) unsupported("quantised, inside a branch or a loop");
-        if (lacks_quantized_form(type)) unsupported("quantised");
-        const std::optional<layer_operands> layer = operands_of_layer(type);
-        if (layer && n.optional(layer->bias) && is_computed(inputs[layer->input]))
-            tie_bias(n[layer->bias], n[1], file_.grid_at({0, narrow(inputs[layer->input])}));
-    }
-
-    /// Whether an operator's results lie on a grid without rounding.
-    bool stays_on(int grid, std::string_view type, const dims& inputs, const node& n) const {
-        for (std::size_t position = 0; position < inputs.size(); ++position)
-            if (const value& x = n.inputs[position];
-                x && x.element == dtype::real &&
-                (x.is_constant() || file_.grid_at({0, narrow(inputs[position])}) != grid))
-                return false;
-        return only_moves(type);
-    }
-
     void read_operator(address op, const table& entry, scope& known) {
         const std::string type = file_.type_of(entry);
         const dims inputs = entry.list(slot::node::inputs), outputs = entry.list(slot::node::outputs);
@@ -212,16 +189,9 @@ private:
                                                  partner_of(type, op, inputs, at(position))));
                 ++position;
             }
-            prepare_integers(type, op.first, inputs, outputs, n);
-            values made = rule->one != nullptr ? values{rule->one(n)} : rule->several(n);
-            for (std::size_t index = 0; index < std::min(made.size(), outputs.size()); ++index) {
-                if (!is_quantised(n.outputs[index]) || made[index].element != dtype::real) continue;
-                const int grid = file_.grid_at({op.first, narrow(outputs[index])});
-                if (grid < 0) unsupported("a result in ", name_of(type_of(n.outputs[index])));
-                if (!stays_on(grid, type, inputs, n))
-                    made[index] = rounded(made[index], grid, type == "AVERAGE_POOL_2D");
-            }
-            return made;
+            const quantized_operator integers{file_, op.first, type, inputs, outputs, n};
+            integers.prepare();
+            return integers.round(rule->one != nullptr ? values{rule->one(n)} : rule->several(n));
         };
         const bool supported = rule != operator_rules().end();
         if (!supported) in_.lacks(type);
