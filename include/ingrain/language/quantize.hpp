@@ -4,8 +4,8 @@
 #include <ingrain/base/plan_handle.hpp>
 #include <ingrain/base/simd_shuffle.hpp>
 #include <ingrain/base/simd_widen.hpp>
+#include <ingrain/io/bytes/stored_numbers.hpp>
 #include <ingrain/language/folder/weight_files.hpp>
-#include <ingrain/ops/rounding.hpp>
 
 namespace ingrain {
 
@@ -34,12 +34,9 @@ namespace detail {
 
 /// Writes the nearest float16, and returns whether that is finite.
 inline bool put_float16(float value, std::byte* target) {
-    const float size = std::abs(ops::round_to_float16::forward(value));
-    const std::uint32_t bits = size < 0x1p-14F ? static_cast<std::uint32_t>(size * 0x1p24F)
-                                               : (std::bit_cast<std::uint32_t>(size) >> 13U) - (112U << 10U);
-    const auto half = static_cast<std::uint16_t>(bits | (std::signbit(value) ? 0x8000U : 0U));
+    const std::uint16_t half = narrow_float16(value);
     std::memcpy(target, &half, sizeof half);
-    return size <= 65504;
+    return std::abs(value) < 65520;
 }
 
 /// One block of q8_0 or q4_0, with the bits that ggml gives it. Fails if its scale would not be finite.
