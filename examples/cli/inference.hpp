@@ -73,7 +73,8 @@ public:
     }
 
 private:
-    result<model_file> read(const import_options& chosen) const {
+    result<model_file> read(import_options chosen) const {
+        chosen.train_last = 0; // Quantised weights that cannot train need no rounding in each call.
         return prebuilt::try_read_model(request_.model, chosen);
     }
 

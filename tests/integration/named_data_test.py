@@ -284,6 +284,14 @@ class NamedData(unittest.TestCase):
         self.run_program(f"{again} --classes 4")
         self.assertEqual(len(self.scores("again.onnx --input x.npy --expected y.npy")["classes"]), 4)
 
+    def test_photos_tune_an_int8_file_unless_its_input_would_clip_them(self):
+        shutil.copy(FIXTURES.parent / "fuzz/seeds/lite/inception_int8.tflite", self.folder / "int8.tflite")
+        tuning = "train int8.tflite --input photos --learning-rate 0.01 --epochs 20 --export tuned.tflite --pixels"
+        self.assertIn("holds only -1", self.run_program(f"{tuning} raw", fails=True))
+        self.assertNotIn("holds only", self.run_program(f"{tuning} signed", remarks=True))
+        self.assertEqual(self.scores("tuned.tflite --input photos")["accuracy"], 1)
+        self.assertIn("quantised from", self.run_program("inspect tuned.tflite"))
+
     def test_mistakes_are_named_before_training(self):
         for words, cause in [
             ("train eye.onnx --input fotos --pixels unit", "fotos: cannot open"),

@@ -89,6 +89,7 @@ TEST_CASE("tokens are drawn by their probabilities within top_p and top_k") {
     support::check_close("all", shares({.temperature = 1}), {0.1, 0.4, 0.2, 0.3}, noise);
     support::check_close("cooler", shares({.temperature = 0.5}), {1 / 30.0, 16 / 30.0, 4 / 30.0, 9 / 30.0}, noise);
     support::check_close("top_p", shares({.temperature = 1, .top_p = 0.75}), {0, 4 / 9.0, 2 / 9.0, 3 / 9.0}, noise);
+    support::check_close("min_p", shares({.temperature = 1, .min_p = 0.6}), {0, 4 / 7.0, 0, 3 / 7.0}, noise);
     support::check_close("both", shares({.temperature = 1, .top_p = 0.75, .top_k = 3}), {0, 4 / 7.0, 0, 3 / 7.0},
                          noise);
 }

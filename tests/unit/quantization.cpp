@@ -86,7 +86,7 @@ TEST_CASE_TEMPLATE("an activation's range grows fast, shrinks slowly, and stays 
         return numbers{flat(trainer.parameter("x_min"))[0], flat(trainer.parameter("x_max"))[0]};
     };
     CHECK(flat(trainer.predict(numbers{-7, 0.4, 2.6, 10})) == numbers{-6, 0, 3, 6});
-    trainer.train(numbers{0, 0, 0, 0});
+    trainer.train(numbers{0, 1e-6, 0, 0});
     trainer.train(numbers{1, -std::numeric_limits<float>::max(), 0, 0});
     CHECK(range() == numbers{-6, 6});
     trainer.train(numbers{-1, 0, 0, 10});

@@ -235,6 +235,13 @@ TEST_CASE("a large bias gets room in 32 bits, and a trainer of reals can take th
     CHECK(listed(plain.parameter("dense3.bias")) == floats{1e6F, 0});
 }
 
+TEST_CASE("a range that lags far behind is widened to what XNNPACK takes") {
+    ig::model_file file = read(network(ending::reals));
+    file.assign("dense3.weight", floats{1e6F, 0, 0, 0, 0, 0, 0, 1});
+    const parsed after(saved_bytes(file));
+    CHECK(after.grid("head/b").scales[0] / after.grid("scores").scales[0] == doctest::Approx(128));
+}
+
 TEST_CASE("ranges follow at any extent of a dynamic axis") {
     integer_file made;
     const int x = made.computed("x", {1, 3, 2}, 0.0625F, 0, {-1, -1, 2});

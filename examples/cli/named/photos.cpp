@@ -2,6 +2,9 @@
 
 #include <ingrain/io/photos.hpp>
 
+#include <iostream>
+#include <sstream>
+
 namespace ingrain::cli {
 namespace {
 
@@ -42,6 +45,22 @@ std::optional<pixel_scaling> scaling_by_flags(const named_request& given) {
                                       : raw_pixels();
 }
 
+/// Refuses a choice of --pixels that a quantised input would clip most of, and warns of any other scaling that it
+/// clips.
+void check_range(const pixel_scaling& scaling, const model_port& port, bool is_named) {
+    if (!port.quantized_range || scaling.mean.empty() || scaling.deviation.empty()) return;
+    const double low = port.quantized_range->first, high = port.quantized_range->second;
+    const double black = -scaling.mean.front() / scaling.deviation.front(),
+                 white = black + 1 / scaling.deviation.front();
+    const double kept = (std::min(white, high) - std::max(black, low)) / (white - black);
+    if (!(kept < 0.9)) return;
+    std::ostringstream cause;
+    cause << "the pixels are scaled to between " << black << " and " << white << ", but the quantised "
+          << in_quotes(port.name) << " holds only " << low << " to " << high;
+    if (is_named && kept < 0.6) refuse(cause.str(), "; give the --pixels that fits, or --mean and --std");
+    std::cerr << "ingrain: " << cause.str() << '\n';
+}
+
 /// The flags come before the model's metadata, and that before a preprocessor_config.json.
 photo_options options_for(const train_request& request, const model_file& model, const image_axes& axes) {
     const model_port& port = model.inputs().front();
@@ -71,6 +90,7 @@ photo_options options_for(const train_request& request, const model_file& model,
             model.path(),
             ": it does not say how its pixels are scaled; give --pixels imagenet, unit (0 to 1), signed (-1 to 1) or ",
             "raw (0 to 255), or --mean and --std");
+    check_range(*scaling, port, !request.named.pixels.empty());
     chosen.scaling = *scaling;
     for (int* each : {&chosen.height, &chosen.width})
         if (*each == 0) *each = usual_side;

@@ -45,7 +45,9 @@ class array_source final : public input_source {
 public:
     array_source(const data_request& request, const model_file& model)
         : request_(with_noted_scale(request, model)), ports_(ports_for_data(model.inputs(), request_)),
-          files_(request_, ports_) {}
+          files_(request_, ports_) {
+        files_.warn_if_clipped();
+    }
 
     std::size_t size() const override { return files_.size(); }
     std::uint64_t check() const override { return files_.check(); }

@@ -48,25 +48,6 @@ void require_values(const array_file& file, const Sound& sound, const text<320>&
     }
 }
 
-/// The integers that a device is given would be clipped like that too, but it is more often the integers themselves, or
-/// pixels that lack their scale.
-void warn_if_clipped(const array_file& file, const model_port& port) {
-    if (!port.quantized_range) return;
-    const auto [low, high] = *port.quantized_range;
-    std::vector<std::size_t> indices(std::min(file.size(), 65536 / std::max<std::size_t>(file.sample_size(), 1) + 1));
-    std::iota(indices.begin(), indices.end(), 0);
-    array<float> values;
-    file.gather(indices, values).check();
-    const auto outside = static_cast<std::size_t>(
-        std::ranges::count_if(values, [middle = (low + high) / 2, width = high - low](float each) {
-            return std::abs(each - middle) > 0.52F * width;
-        }));
-    if (20 * outside > values.size())
-        std::cerr << "ingrain: " << file.path() << ": " << 100 * outside / values.size() << "% of its first values lie "
-                  << "outside " << low << " to " << high << ", which is all that the quantised " << in_quotes(port.name)
-                  << " can hold; give the real values, not the integers\n";
-}
-
 /// One file as a data set.
 struct target_file {
     using batch_type = std::tuple<array<double>>;
@@ -131,7 +112,6 @@ file_samples::file_samples(const data_request& request, const std::vector<model_
     for (std::size_t at = 0; at < inputs.size(); ++at) {
         const bool real = inputs[at].element == dtype::real;
         add(files[at].scaled(real ? request.input_scale.value_or(1) : 1), inputs[at], "input", false);
-        warn_if_clipped(columns_.back().file, inputs[at]);
         const auto whole = [](double value) { return std::abs(value) < 0x1p31 && value == std::trunc(value); };
         if (!real)
             require_values(files[at], whole, {"input ", in_quotes(inputs[at].name), " takes whole numbers of 32 bits"});
@@ -154,13 +134,32 @@ void file_samples::add_targets(const data_request& request, const std::vector<mo
         const std::string& path = raw ? request.raw_expected : request.expected[at];
         if (!raw && !is_raw(path)) {
             add(open_expected(request, path), port, "output", may_be_labels);
-            if (!may_be_labels) warn_if_clipped(columns_.back().file, port);
             continue;
         }
         const bool labels = may_be_labels && product_of(labels_of(port)) * size_ == open_floats(path, {}).size();
         add(open_floats(path, labels ? labels_of(port) : sample_of(port)), port, "output", labels);
     }
     count_samples();
+}
+
+void file_samples::warn_if_clipped() const {
+    for (const auto& [file, port, labels] : columns_) {
+        if (!port.quantized_range || labels) continue;
+        const auto [low, high] = *port.quantized_range;
+        std::vector<std::size_t> indices(
+            std::min(file.size(), 65536 / std::max<std::size_t>(file.sample_size(), 1) + 1));
+        std::iota(indices.begin(), indices.end(), 0);
+        array<float> values;
+        file.gather(indices, values).check();
+        const float slack = std::isinf(high) ? 0 : 0.02F * (high - low);
+        std::size_t outside = 0;
+        for (const float each : values) outside += each < low - slack || each > high + slack ? 1U : 0U;
+        if (20 * outside > values.size())
+            std::cerr << "ingrain: " << file.path() << ": " << 100 * outside / values.size()
+                      << "% of its first values lie outside " << low << " to " << high
+                      << ", which is all that the quantised " << in_quotes(port.name)
+                      << " can hold. Data is given as real values, not as the file's integers\n";
+    }
 }
 
 void file_samples::count_samples() {

@@ -30,6 +30,8 @@ public:
                      int ignored);
     /// Refuses a target that is not from 0 to 1.
     void require_probabilities() const;
+    /// Of values beyond a quantised port's range. A device would clip them too, but they are more often a mistake.
+    void warn_if_clipped() const;
     std::uint64_t check() const override;
     std::vector<double> classes() const override;
     bool has_labels() const { return std::ranges::any_of(columns_, &column::labels); }

@@ -186,13 +186,13 @@ status take_trained(model_file& model, const training_engine& trained) {
     };
     if (std::ranges::none_of(all, &model_parameter::of_rounding)) return take(false);
     // Ranges follow the data at a rate of 0 too, but a model that has learnt nothing keeps its scales.
-    result<model_file> before = model.try_as_saved();
+    const model_file before = model;
     if (status taken = take(false); !taken) return taken;
     result<model_file> after = model.try_as_saved();
     const auto is_unchanged = [&](const model_parameter& each) {
-        return before.value().values(each.name) == after.value().values(each.name);
+        return before.values(each.name) == after.value().values(each.name);
     };
-    return before && after && std::ranges::all_of(all, is_unchanged) ? status() : take(true);
+    return after && std::ranges::all_of(all, is_unchanged) ? status() : take(true);
 }
 
 std::uint64_t fingerprint_of(const model_file& model, const training_engine* trained) {

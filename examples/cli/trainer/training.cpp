@@ -27,6 +27,7 @@ file_samples open_samples(const training_job& job) {
     if (job.names_label() && !all.has_labels())
         refuse("--ignore-label would do nothing, since the targets are one-hot or soft values, not labels");
     if (job.loss != loss_kind::mse) all.require_probabilities();
+    all.warn_if_clipped();
     return all;
 }
 

@@ -90,7 +90,8 @@ struct model_port {
     /// Of an input: those that the file leaves open and import_options::shapes does not fix. `shape` has extents of
     /// the importer's choosing for them, and the outputs' shapes follow from those.
     std::vector<dynamic_axis> dynamic_axes{};
-    /// Of a port that the file holds as integers: the least and the greatest real that those stand for.
+    /// Of a port that the file holds as integers: the least and the greatest real that those stand for. For a real
+    /// output whose range starts at 0, and so may stand for a ReLU, they are 0 and infinity.
     std::optional<std::pair<float, float>> quantized_range{};
 
     /// Whether a cross-entropy, over classes or binary, can tell what to take this output for.

@@ -19,6 +19,7 @@ struct generation_options {
     double repetition_penalty = 1;
     std::uint64_t seed = 0;
     std::vector<std::int32_t> end_tokens{}; ///< Any of them ends the text, as its last token.
+    double min_p = 0; ///< After top_p, drops the tokens that are less likely than this share of the likeliest.
 };
 
 namespace detail {
@@ -27,6 +28,7 @@ inline status check_generation(const generation_options& chosen) {
     const char* const mistake = chosen.max_tokens < 0                       ? "max_tokens cannot be negative"
                                 : !(chosen.temperature >= 0)                ? "temperature must be 0 or more"
                                 : !(0 <= chosen.top_p && chosen.top_p <= 1) ? "top_p must be from 0 to 1"
+                                : !(0 <= chosen.min_p && chosen.min_p <= 1) ? "min_p must be from 0 to 1"
                                 : chosen.top_k < 0                          ? "top_k cannot be negative"
                                 : !(chosen.repetition_penalty > 0)          ? "repetition_penalty must be positive"
                                                                             : nullptr;
@@ -54,6 +56,7 @@ public:
         for (std::int32_t id = 0; const float logit : logits)
             candidates_.push_back({std::exp(double{logit - *best} / chosen_.temperature), id++});
         narrow();
+        std::erase_if(candidates_, [this](const candidate& each) { return each.weight < chosen_.min_p; });
         double left = draws_.uniform(drawn_++) * total();
         for (const candidate& each : candidates_)
             if ((left -= each.weight) < 0) return each.id;

@@ -151,8 +151,9 @@ constexpr tensor fake_quantize_activation(tensor x, tensor low, tensor high, ten
     if (!y || !g.training() || g.is_frozen(high)) return y;
     const detail::extremes seen(x, {});
     const bool rectifies = options.fixed_zero && options.lowest == 0;
-    // Zeros alone say nothing about a range, and an infinite mask must not become part of it.
-    const tensor width = rectifies ? seen.high : seen.high - seen.low, tells = logical_and(width > 0.0, width < 1e30);
+    // What is all but zero would give scales that overflow an integer kernel, and an infinite mask is no part of a
+    // range.
+    const tensor width = rectifies ? seen.high : seen.high - seen.low, tells = logical_and(width > 1e-5, width < 1e30);
     const auto follow = [&](tensor end, tensor value, tensor outside) {
         track(end, where(tells, value, end), detail::if_enabled(where(outside, range_growth, range_decay), enabled));
     };

@@ -13,7 +13,8 @@ inline result<generation_options> parse_generation_config(const nlohmann::json& 
     generation_options chosen{.temperature = all.flag("do_sample", false) ? all.amount("temperature", 1, true) : 0,
                               .top_p = all.amount("top_p", 1, true),
                               .top_k = all.count("top_k", 0, 0),
-                              .repetition_penalty = all.amount("repetition_penalty", 1)};
+                              .repetition_penalty = all.amount("repetition_penalty", 1),
+                              .min_p = all.amount("min_p", 0, true)};
     for (const nlohmann::json& each : all["eos_token_id"]) // A number is a range of itself.
         if (all.expect("eos_token_id", each.is_number_integer(), "an id or a list of them"))
             chosen.end_tokens.push_back(each.get<std::int32_t>());
@@ -26,7 +27,6 @@ inline result<generation_options> parse_generation_config(const nlohmann::json& 
                             "forced_eos_token_id",
                             "min_new_tokens",
                             "min_length",
-                            "min_p",
                             "penalty_alpha",
                             "top_h",
                             "epsilon_cutoff",

@@ -150,8 +150,9 @@ inline result<generation_options> read_generation(const file& first) {
                                     .top_p = all.amount("general.sampling.top_p", 1, true),
                                     .top_k = std::max(all.count("general.sampling.top_k", 0, -1), 0),
                                     .repetition_penalty = all.amount("general.sampling.penalty_repeat", 1),
-                                    .end_tokens = end_tokens(first)};
-    for (const char* key : {"general.sampling.min_p", "general.sampling.xtc_probability", "general.sampling.mirostat"})
+                                    .end_tokens = end_tokens(first),
+                                    .min_p = all.amount("general.sampling.min_p", 0, true)};
+    for (const char* key : {"general.sampling.xtc_probability", "general.sampling.mirostat"})
         if (chosen.temperature > 0 && is_set(all[key])) all.refuse(key, "; make it 0 with gguf-set-metadata");
     if (const char* key = "tokenizer.ggml.suppress_tokens"; first.find(key) != nullptr && first.find(key)->count > 0)
         return first.complaint("it has '", key, "', which is not supported");

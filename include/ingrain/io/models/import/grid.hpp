@@ -5,6 +5,7 @@
 #include <ingrain/ops/quantization.hpp>
 
 #include <cmath>
+#include <set>
 
 namespace ingrain::detail::importing {
 
@@ -88,8 +89,9 @@ struct activation_grid : grid {
         output, ///< It belongs to an output of integers.
     };
 
-    tie tied = tie::none; ///< Why it cannot follow the training.
-    int range = -1;       ///< If it does: the first of the two parameters that hold its range.
+    tie tied = tie::none;     ///< Why it cannot follow the training.
+    int range = -1;           ///< If it does: the first of the two parameters that hold its range.
+    bool may_rectify = false; ///< Whether its zero point is fixed only because it may stand for a ReLU.
 };
 
 /// How a stored tensor is written.
@@ -108,6 +110,8 @@ struct coding {
     int weight = -1;      ///< In description::stored.
     dims integers{};      ///< A bias's in the file, which may have more digits than a float.
     int range = -1;       ///< Of a weight that trains: the first of the two parameters that hold its ranges.
+    std::set<std::pair<int, int>>
+        layers{}; ///< Of a weight: the grids of the input and the output of each that uses it.
 };
 
 } // namespace ingrain::detail::importing

@@ -56,10 +56,12 @@ inline void declare_output(std::string_view label, value y) {
             in.emit(activation(port.activation, made, port.class_axis == port.shape.rank - 1 ? -1 : port.class_axis));
     if (port.activation == final_activation::none || !in.options.logits)
         for (const rounding_mark& each : marks) made = marked_rounding(in, {made, each.grid, each.ties_away});
-    if (!marks.empty())
-        if (const activation_grid& last = in.model.grids[at(marks.back().grid)];
-            last.tied == activation_grid::tie::output)
-            port.quantized_range = {last.low(0), last.high(0)};
+    if (const activation_grid* const last = marks.empty() ? nullptr : &in.model.grids[at(marks.back().grid)]) {
+        if (last->tied == activation_grid::tie::output)
+            port.quantized_range = {last->low(0), last->high(0)};
+        else if (last->may_rectify && port.activation == final_activation::none && !in.plan.has_new_head())
+            port.quantized_range = {0.F, std::numeric_limits<float>::infinity()};
+    }
     in.model.main.results.push_back(made);
     in.model.outputs.push_back(port);
     const int batch_axis = std::ssize(shown) < y.rank() ? std::max(y.batch.axis, 0) : -1;

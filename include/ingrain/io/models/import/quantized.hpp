@@ -31,7 +31,7 @@ inline int add_activation_grid(importer& in, activation_grid made, bool at_port)
         const float scale = made.scales.front(), width = scale * static_cast<float>(made.highest - made.lowest);
         return std::abs(width - (high - low)) < 1e-4F * width && std::abs(made.low(0) - low) < 0.75F * scale;
     };
-    if (!at_port && made.zeros.front() == made.lowest) made.fixed_zero = true;
+    if (!at_port && made.zeros.front() == made.lowest) made.may_rectify = !std::exchange(made.fixed_zero, true);
     if (!at_port && made.tied == activation_grid::tie::none &&
         (lies_between(0, 6) || lies_between(0, 1) || lies_between(-1, 1)))
         made.tied = activation_grid::tie::format;

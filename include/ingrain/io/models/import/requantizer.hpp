@@ -20,12 +20,14 @@ inline grid covering(grid own, std::span<const float> numbers, const dims& exten
         lows.push_back(own.low(lows.size()));
     }
     for (std::size_t start = 0; start < numbers.size(); start += run) {
-        const auto [least, most] = std::ranges::minmax(numbers.subspan(start, run));
-        const std::size_t channel = start / run % channels;
-        lows[channel] = std::min({lows[channel], least, 0.F});
-        highs[channel] = std::max({highs[channel], most, 0.F});
+        float &low = lows[start / run % channels], &high = highs[start / run % channels];
+        for (const float *next = &numbers[start], *end = next + run; next != end; ++next) {
+            if (*next < low) low = *next;
+            if (*next > high) high = *next;
+        }
     }
-    for (std::size_t channel = 0; channel < channels; ++channel) own.span(channel, lows[channel], highs[channel]);
+    for (std::size_t channel = 0; channel < channels; ++channel)
+        own.span(channel, std::min(lows[channel], 0.F), std::max(highs[channel], 0.F));
     return own;
 }
 
@@ -49,6 +51,8 @@ public:
                 weights_[&each] =
                     covering(how.own, model.values_of(each), each.shape, how.range < 0 ? none() : statistic(how.range),
                              how.range < 0 ? none() : statistic(how.range + 1));
+        for (const stored_tensor& each : model.stored)
+            for (const auto& [input, output] : each.coding.layers) limit_gain(each, input, output);
         for (const stored_tensor& each : model.stored)
             if (each.coding.sort == coding::kind::bias) make_room_for(each);
     }
@@ -117,6 +121,13 @@ private:
         const coding& how = bias.coding;
         return keeps_scale(bias, index) &&
                value == how.own.real_for(how.integers[index], index % how.own.scales.size());
+    }
+
+    /// XNNPACK takes no layer in which one step of the sum is 256 steps of the output, as when a range lags far behind.
+    void limit_gain(const stored_tensor& weight, int input, int output) {
+        if (model_.grids[at(output)].range < 0 || !weights_.contains(&weight)) return;
+        const float step = activations(input).scales.front() * std::ranges::max(weights_.at(&weight).scales);
+        if (float& scale = activations_[at(output)].scales.front(); step > 255 * scale) scale = step / 128;
     }
 
     /// A bias shares 32 bits with the sum of its layer's products. Where it would need more than half of them, the

@@ -133,6 +133,10 @@ private:
     }
 
     void add_activation_range(int which, int owner) {
+        // No ReLU follows a new head, whatever the old one's range was.
+        if (activation_grid& own = model_.grids[at(which)];
+            own.may_rectify && owner >= 0 && model_.parameters[at(model_.layers[at(owner)].parameters.front())].fresh)
+            own.fixed_zero = false;
         const std::string stem = owner < 0 ? "input" : model_.layers[at(owner)].label + ".output";
         model_.grids[at(which)].range = add_range(at(std::max(owner, 0)), stem, {}, model_.grids[at(which)]);
     }

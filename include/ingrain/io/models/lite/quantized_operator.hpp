@@ -37,17 +37,20 @@ inline bool only_moves(std::string_view type) {
                            "UNPACK"});
 }
 
+/// In description::stored, or -1.
+inline int stored_index(const value& x) {
+    const description& model = x.in().model;
+    if (!x.is_constant() || x.element != dtype::real || x.size() == 0) return -1;
+    const stored_tensor* const whole = model.stored_at(x.origins->front());
+    return whole == nullptr ? -1 : static_cast<int>(whole - model.stored.data());
+}
+
 /// Says that a constant of integers is the bias of a layer whose input lies on this grid.
 inline void tie_bias(const value& bias, const value& weight, int input_grid) {
     description& model = bias.in().model;
-    const auto index_of = [&model](const value& x) {
-        const stored_tensor* const whole =
-            x.is_constant() && x.element == dtype::real && x.size() > 0 ? model.stored_at(x.origins->front()) : nullptr;
-        if (whole == nullptr) unsupported("a quantised layer whose weight or bias is computed");
-        return static_cast<int>(whole - model.stored.data());
-    };
-    coding& how = model.stored[at(index_of(bias))].coding;
-    const int partner = index_of(weight);
+    const int own = stored_index(bias), partner = stored_index(weight);
+    if (own < 0 || partner < 0) unsupported("a quantised layer whose weight or bias is computed");
+    coding& how = model.stored[at(own)].coding;
     const coding& of_weight = model.stored[at(partner)].coding;
     if (how.sort == coding::kind::bias && how.weight != partner) unsupported("a quantised bias of several weights");
     if (how.own.highest != std::numeric_limits<std::int32_t>::max() || of_weight.sort != coding::kind::weight ||
@@ -75,8 +78,11 @@ struct quantized_operator {
         if (graph != 0) unsupported("quantised, inside a branch or a loop");
         if (lacks_quantized_form(type)) unsupported("quantised");
         const std::optional<layer_operands> layer = operands_of_layer(type);
-        if (layer && n.optional(layer->bias) && is_computed(inputs[layer->input]))
-            tie_bias(n[layer->bias], n[1], grid_at(inputs[layer->input]));
+        if (!layer || !n.optional(layer->input) || !is_computed(inputs[layer->input])) return;
+        const int from = grid_at(inputs[layer->input]), to = grid_at(outputs.front());
+        if (const int weight = stored_index(n[1]); weight >= 0 && to >= 0)
+            n.in.model.stored[at(weight)].coding.layers.emplace(from, to);
+        if (n.optional(layer->bias)) tie_bias(n[layer->bias], n[1], from);
     }
 
     /// The rule's results, on their grids.

@@ -35,7 +35,7 @@ public:
         for (const auto& [graph, weight] : in_integers_)
             require(!training.contains(weight) && !has_changed(*weight), signature_of(graph),
                     " computes in integers with the weight ", in_quotes(weight->name),
-                    ", and would keep its old values; tune a file without it, and quantise the result");
+                    ", and would keep its old values; freeze that weight, or tune a file without it");
     }
 
 private:

@@ -118,20 +118,20 @@ private:
         const tensor_proto& tensor = *own.stored.front();
         coded_tensor made{label_of(own), {coding::kind::weight, grid_of(own)}};
         grid& on = made.coding.own;
-        dims ends{std::ranges::min(on.zeros), std::ranges::max(on.zeros)};
         const std::vector<float> numbers = tensor.values<float>();
         const std::size_t run = on.run_in(tensor.dims);
-        for (std::size_t start = 0; start < numbers.size(); start += run) {
-            const auto [least, most] = std::ranges::minmax(std::span(numbers).subspan(start, run));
-            for (const float end : {least, most})
-                ends.push_back(onnx::is_real(tensor.type) ? on.integer_for(end, start / run % on.scales.size())
-                                                          : static_cast<std::int64_t>(end));
+        std::int64_t least = std::ranges::min(on.zeros), most = std::ranges::max(on.zeros);
+        const bool real = onnx::is_real(tensor.type);
+        for (std::size_t index = 0; const float number : numbers) {
+            const std::int64_t integer =
+                real ? on.integer_for(number, index++ / run % on.scales.size()) : static_cast<std::int64_t>(number);
+            if (integer < least) least = integer;
+            if (integer > most) most = integer;
         }
         // ONNX Runtime's reduce_range, without which its sums of two products overflow 16 bits on AVX2.
-        const auto [least, most] = std::ranges::minmax(ends);
         if (own.type == data_type::int8 && least >= -64 && most <= 64) on.lowest = -(on.highest = 64);
         if (own.type == data_type::uint8 && most <= 127) on.highest = 127;
-        on = weight_grid(on, ends);
+        on = weight_grid(on, {least, most});
         // Its kernels also want the channels to have one zero point.
         const bool shares_zero =
             on.zeros.size() > 1 && std::ranges::count(on.zeros, on.zeros[0]) == std::ssize(on.zeros);
