@@ -120,7 +120,7 @@ executable(
 )
 
 foreach name, program : self_checking_examples
-  test(name, program, suite: 'examples', timeout: 120)
+  test(name, program, suite: ['examples', 'further'], timeout: 120)
 endforeach
 
 if is_variable('c_example')
@@ -131,16 +131,16 @@ endif
 # The programs that the docs quote.
 foreach name : ['getting_started', 'guide']
   program = executable(name, 'docs' / name + '.cpp', dependencies: native_dep, override_options: ['optimization=0'])
-  test(name, program, suite: 'docs', timeout: 120)
+  test(name, program, suite: ['docs', 'further'], timeout: 120)
 endforeach
 data_docs = executable('data_docs', 'docs/data.cpp', kwargs: unoptimised)
-test('data', data_docs, suite: 'docs', timeout: 120)
+test('data', data_docs, suite: ['docs', 'further'], timeout: 120)
 test(
   'runtime',
   find_program('env'),
   args: cpp.cmd_array() + ['-std=c++20', '-fsyntax-only', '-I' + checkout / 'include', files('docs/runtime.cpp')],
   depends: nothing,
-  suite: 'docs',
+  suite: ['docs', 'further'],
   timeout: 300,
 )
 test('quotes', python, args: [files('docs/quotes.py'), checkout], depends: nothing, suite: ['docs', 'integration'])

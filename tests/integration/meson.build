@@ -26,7 +26,8 @@ test('compare', python, args: compare, depends: nothing, suite: 'integration', t
 foreach name : ['program', 'data_files', 'dynamic_axes', 'gguf', 'named_data', 'outputs', 'tokenize']
   test(name, python, args: [files(name + '_test.py'), ingrain_program], suite: 'integration', timeout: timeout)
 endforeach
-test('language', python, args: [files('language_test.py'), ingrain_program, chat_example], suite: 'integration', timeout: timeout)
+test('language', python, args: [files('language_test.py'), ingrain_program], suite: 'integration', timeout: timeout)
+test('chat_tuning', python, args: [files('language_test.py'), ingrain_program, chat_example], suite: ['examples', 'further'], timeout: timeout)
 # It compiles a trainer.
 test('standalone', python, args: [files('standalone_test.py'), ingrain_program], suite: 'further', timeout: 600, priority: 2)
 
@@ -39,7 +40,7 @@ run_state = executable(
 test('run_state', run_state, suite: 'integration')
 
 foreach name : ['copied_headers', 'subproject']
-  test(name, bash, args: [files(name + '.sh'), checkout], depends: nothing, suite: 'integration', timeout: timeout)
+  test(name, bash, args: [files(name + '.sh'), checkout], depends: nothing, suite: 'further', timeout: timeout)
 endforeach
 
 wrong_models = [
@@ -86,7 +87,7 @@ foreach compiler : ['g++', 'clang++-19']
       env,
       args: installed ? command : ['bash', '-c', 'exit 77'],
       depends: parsed,
-      suite: name == 'large_model' ? 'further' : 'integration',
+      suite: name in wrong_models and compiler == 'g++' ? 'integration' : 'further',
       timeout: timeout,
     )
   endforeach
