@@ -87,7 +87,9 @@ executable('tokenize', 'peers/tokenize.cpp', dependencies: [ingrain_dep, text_de
 sweeps = executable('sweeps', dependencies: runtime_dep, link_whole: test_support + parts['vectors'])
 foreach vectors : on_library and wider_kernels.length() > 0 ? ['sse2', 'avx2', 'avx512'] : ['native']
   environment = {'INGRAIN_VECTORS': vectors} + (on_library ? {} : {'INGRAIN_SEEDS': '20'})
-  test('sweeps on ' + vectors, sweeps, env: environment, suite: 'sweeps', timeout: 600, priority: 1)
+  # Unoptimised, the reference would take minutes for the large products.
+  skipped = on_library ? [] : ['--test-case-exclude=large products match*']
+  test('sweeps on ' + vectors, sweeps, args: skipped, env: environment, suite: 'sweeps', timeout: 600, priority: 1)
 endforeach
 
 # The same cases on the compiled executor, where each has kernels of its own. `.ci/run --full` runs it.

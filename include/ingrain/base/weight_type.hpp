@@ -9,6 +9,10 @@
 #include <cstdint>
 #include <cstring>
 
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
+
 namespace ingrain {
 
 /// Those from q8_0 on are ggml's: blocks of small integers with their scales. Blocks run along the last axis, whose
@@ -65,8 +69,7 @@ template <std::copyable Number> INGRAIN_INLINE Number number_at(const std::byte*
 /// The processors' own conversions do not flush denormals either.
 INGRAIN_INLINE float float16_at(const std::byte* place) {
 #ifdef __F16C__
-    using halves = short __attribute__((vector_size(16)));
-    return __builtin_ia32_vcvtph2ps(halves{} + number_at<short>(place))[0];
+    return _cvtsh_ss(number_at<std::uint16_t>(place));
 #elif defined(__aarch64__)
     __fp16 half;
     std::memcpy(&half, place, sizeof half);

@@ -113,7 +113,7 @@ private:
 
     /// Returns the inputs that it has taken for integers of one family.
     input_list move_integers(const node_proto& node) {
-        const input_list inputs = data_inputs(node);
+        input_list inputs = data_inputs(node);
         const auto family_at = [&](std::size_t input) { return of(slot{&node, input}.name()); };
         if (!std::ranges::all_of(inputs, family_at)) return {};
         family& own = *family_at(inputs.front());
