@@ -75,7 +75,7 @@ photo_tests = executable(
   dependencies: [unit_dep, photos_dep],
   override_options: joined + 'optimization=0',
 )
-test('photos', photo_tests, suite: 'sweeps', timeout: 300)
+test('photos', photo_tests, suite: ['sweeps', 'further'], timeout: 300)
 
 # peers/photo_pixels.py compares it with torchvision.
 executable('decode_photos', 'peers/decode_photos.cpp', dependencies: [ingrain_dep, photos_dep], build_by_default: false)

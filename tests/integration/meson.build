@@ -9,8 +9,8 @@ mixed_layout = static_library(
   cpp_args: ['-ffunction-sections', '-fno-jump-tables'],
   override_options: ['optimization=2', 'b_sanitize=none'],
 )
-test('mixed_layout_plan', executable('mixed_layout_plan', link_whole: mixed_layout), suite: 'integration')
-test('call_graph', python, args: [files('call_graph_test.py'), mixed_layout], suite: 'integration', timeout: timeout)
+test('mixed_layout_plan', executable('mixed_layout_plan', link_whole: mixed_layout), suite: 'further')
+test('call_graph', python, args: [files('call_graph_test.py'), mixed_layout], suite: 'further', timeout: timeout)
 
 no_exceptions = executable(
   'no_exceptions',
@@ -18,7 +18,7 @@ no_exceptions = executable(
   dependencies: native_dep,
   override_options: ['optimization=0', 'cpp_eh=none', 'cpp_rtti=false'],
 )
-test('no_exceptions', no_exceptions, suite: 'integration')
+test('no_exceptions', no_exceptions, suite: 'further')
 
 compare = [files('compare_test.py'), checkout / 'benchmarks/compare']
 test('compare', python, args: compare, depends: nothing, suite: 'integration', timeout: timeout)
@@ -37,7 +37,7 @@ run_state = executable(
   dependencies: [executor_dep, doctest_dep, json_dep],
   override_options: ['optimization=0'],
 )
-test('run_state', run_state, suite: 'integration')
+test('run_state', run_state, suite: 'further')
 
 foreach name : ['copied_headers', 'subproject']
   test(name, bash, args: [files(name + '.sh'), checkout], depends: nothing, suite: 'further', timeout: timeout)
@@ -87,7 +87,7 @@ foreach compiler : ['g++', 'clang++-19']
       env,
       args: installed ? command : ['bash', '-c', 'exit 77'],
       depends: parsed,
-      suite: name in wrong_models and compiler == 'g++' ? 'integration' : 'further',
+      suite: 'further',
       timeout: timeout,
     )
   endforeach

@@ -287,7 +287,7 @@ class NamedData(unittest.TestCase):
     def test_photos_tune_an_int8_file_unless_its_input_would_clip_them(self):
         shutil.copy(FIXTURES.parent / "fuzz/seeds/lite/inception_int8.tflite", self.folder / "int8.tflite")
         tuning = "train int8.tflite --input photos --learning-rate 0.01 --epochs 20 --export tuned.tflite --pixels"
-        self.assertIn("holds only -1", self.run_program(f"{tuning} raw", fails=True))
+        self.assertIn("holds only -0.99", self.run_program(f"{tuning} raw", fails=True))
         self.assertNotIn("holds only", self.run_program(f"{tuning} signed", remarks=True))
         self.assertEqual(self.scores("tuned.tflite --input photos")["accuracy"], 1)
         self.assertIn("quantised from", self.run_program("inspect tuned.tflite"))

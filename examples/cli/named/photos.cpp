@@ -50,7 +50,7 @@ std::optional<pixel_scaling> scaling_by_flags(const named_request& given) {
 void check_range(const pixel_scaling& scaling, const model_port& port, bool is_named) {
     if (!port.quantized_range || scaling.mean.empty() || scaling.deviation.empty()) return;
     const double low = port.quantized_range->first, high = port.quantized_range->second;
-    const double black = -scaling.mean.front() / scaling.deviation.front(),
+    const double black = (0 - scaling.mean.front()) / scaling.deviation.front(),
                  white = black + 1 / scaling.deviation.front();
     const double kept = (std::min(white, high) - std::max(black, low)) / (white - black);
     if (!(kept < 0.9)) return;
