@@ -20,7 +20,7 @@ struct every_driver {
         all.check(ig::to_layout(x, ig::layout::nchw{}));
 
         const ig::tensor normalised = ig::relu6(ig::batch_norm(all.source({3, 4, 9}), "prologue"));
-        all.check(ig::depthwise_conv2d(normalised, "ring", {.kernel = 2, .bias = false}));
+        all.check(ig::depthwise_conv2d(normalised, "filter", {.kernel = 2, .bias = false}));
 
         const ig::tensor rows = ig::reshape(x, {ig::batch, 6, 20});
         const ig::tensor_list parts =

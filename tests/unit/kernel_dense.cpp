@@ -46,6 +46,7 @@ template <int Lanes> struct row_tiles {
         add_dense(all, {83, ragged}, thirds, false); // several chunks
         add_dense(all, {20, thirds}, ragged);
         add_dense(all, {38, 1201}, 127); // several slabs, and several bands in one chunk
+        add_dense(all, {19, 1024}, 64);  // rows that would share cache sets
         const ig::tensor image = all.source({3, 7, 64}, ig::layout_id::nhwc);
         all.check(ig::relu(ig::conv2d(image, all.next(), {.filters = 64, .kernel = 1})) + image);
         all.check(ig::conv_transpose2d(image, all.next(), {.filters = ragged, .kernel = 1}));

@@ -102,13 +102,20 @@ template <value Value> INGRAIN_INLINE auto is_nan(Value x) {
 }
 
 /// The larger and the smaller; a NaN in `x` comes through. That is what x86 does in one instruction, which g++ misses.
+/// For AVX-512 without a mask, g++ 12 warns about its own header.
 template <value Value> INGRAIN_INLINE Value max(Value x, Value bound) {
+#ifdef __AVX512F__
+    if constexpr (lanes<Value> == 16) return _mm512_maskz_max_ps(0xffff, bound, x);
+#endif
 #ifdef __AVX__
     if constexpr (lanes<Value> == 8) return _mm256_max_ps(bound, x);
 #endif
     return simd::select(x < bound, bound, x);
 }
 template <value Value> INGRAIN_INLINE Value min(Value x, Value bound) {
+#ifdef __AVX512F__
+    if constexpr (lanes<Value> == 16) return _mm512_maskz_min_ps(0xffff, bound, x);
+#endif
 #ifdef __AVX__
     if constexpr (lanes<Value> == 8) return _mm256_min_ps(bound, x);
 #endif

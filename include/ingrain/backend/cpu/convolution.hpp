@@ -53,7 +53,6 @@ constexpr method choose_method(const signature& s, const convolution_shape& exte
     const bool of_weight = s.gradients.has(1);
     if (s.gradients.has(2)) return method::bias_sum;
     if (is_depthwise(extents)) return of_weight ? method::weight_depthwise : method::depthwise;
-    if (extents.normalised) return of_weight ? method::weight_tiles : method::tiles; // No other has a prologue.
     if (winograd::pays(extents, m)) return of_weight ? method::weight_winograd : method::winograd;
     if (is_large_product(extents, panel_layout(panels_of(extents, transposed && !of_weight, m)), m))
         return of_weight ? method::weight_dense : method::dense;

@@ -3,7 +3,7 @@
 ///
 /// for each chunk of the bands               one partial gradient each; only a small weight has several
 ///   for each section of the inputs
-///     for each band of the chunk            its section is packed, and stays in L2 while the next is prefetched
+///     for each band of the chunk            its section, staged if need be, stays in L2 while the next is prefetched
 ///       for each of this thread's panels    packed, and stays in L1 while the next is prefetched
 ///         micro-kernel over the section     the last band of a lone chunk feeds the epilogue
 #pragma once
@@ -23,12 +23,14 @@ struct dense_gradient {
     bool direct = false; ///< Whether there is one chunk.
     isize section = 1;
     isize sections = 1;
-    isize pitch = 1; ///< Of a packed section, with room for a tile that overhangs it.
+    bool normalised = false;
+    isize pitch = 1;   ///< Of a section as the tiles read it. A staged one has room for a tile that overhangs it.
+    isize staging = 0; ///< Floats.
     isize cycles = 0;
 
     constexpr kernel_plan summary() const {
         return {"row tiles", bands == 1 ? 0 : chunks * panels.size * float_bytes,
-                band * (pitch + panels.width) * float_bytes, cycles, fusion::flat};
+                (staging + band * panels.width) * float_bytes, cycles, fusion::flat};
     }
 };
 
@@ -44,8 +46,12 @@ constexpr dense_gradient plan_dense_gradient(const convolution_shape& s, const m
     plan.section =
         lesser(panels.inputs, round_up(divide_up(panels.inputs, divide_up(panels.inputs, most_section)), line_floats));
     plan.sections = divide_up(panels.inputs, plan.section);
-    plan.pitch = staggered(plan.section + plan.tall);
-    // Every thread packs the input anew, so it should have a few panels for it.
+    plan.normalised = s.normalised;
+    // Whether, as they lie, a band's rows would share too few cache sets.
+    const bool crowded = plan.band * std::gcd(panels.inputs, machine::cache_way) > 64 * machine::cache_way;
+    plan.pitch = s.normalised || crowded ? staggered(plan.section + plan.tall) : panels.inputs;
+    plan.staging = s.normalised || crowded ? plan.band * plan.pitch : 0;
+    // Every thread fetches the input anew, so it should have a few panels for it.
     const isize jobs = plan.sections * greater(1, panels.total / least_panels);
     plan.chunks = lesser(divide_up(machine::jobs_for(plan.cycles), jobs), plan.bands);
     plan.direct = plan.chunks == 1;
@@ -62,8 +68,8 @@ template <simd::value Value> struct sum_dense_gradient {
         const auto panels = member<&dense_gradient::panels>(plan);
         const isize inputs = panels->inputs, outputs = panels->outputs, rows = plan->rows(c.samples);
         const isize bands = divide_up(rows, plan->band), chunks = lesser(plan->chunks, bands);
-        auto* const section = static_cast<float*>(c.thread_scratch);
-        float* const panel = section + plan->band * plan->pitch;
+        auto* const staging = static_cast<float*>(c.thread_scratch);
+        const prologue before = prologue_of(c, plan->normalised);
 
         const interval jobs = c.worker.share(chunks * plan->sections * panels->total);
         INGRAIN_ROLLED
@@ -71,7 +77,7 @@ template <simd::value Value> struct sum_dense_gradient {
             const origin own = origin_of(plan, job, bands, chunks);
             const isize first = own.panel, start = own.channel, chunk = job / panels->total / plan->sections;
             count = lesser(panels->total - first, jobs.end - job);
-            const isize channels = lesser(plan->section, inputs - start), tiles = divide_up(channels, plan->tall);
+            const isize channels = lesser(plan->section, inputs - start);
             const interval mine = piece_of(bands, chunk, chunks);
             INGRAIN_ROLLED
             for (isize band = mine.begin; band < mine.end; ++band) {
@@ -79,35 +85,37 @@ template <simd::value Value> struct sum_dense_gradient {
                 const bool last = band + 1 == mine.end;
                 const origin next =
                     last ? origin_of(plan, job + count, bands, chunks) : origin{top + depth, start, first};
-                for (isize row = 0; row < depth; ++row)
-                    simd::copy<Value>(input + (top + row) * inputs + start, section + row * plan->pitch, channels);
-                block_prefetcher next_section(input, next.row * inputs + next.channel, plan->band, plan->section,
-                                              inputs, count * tiles);
+                const float* const section = input + top * inputs + start;
+                if (plan->normalised)
+                    normalise<Value>(before, section, staging, {depth, start, channels, inputs, plan->pitch});
+                else if (plan->staging > 0)
+                    for (isize row = 0; row < depth; ++row)
+                        simd::copy<Value>(section + row * inputs, staging + row * plan->pitch, channels);
+                column_prefetcher next_section(input, next.row * inputs + next.channel, plan->section, inputs);
                 INGRAIN_ROLLED
                 for (isize at = first; at < first + count; ++at) {
                     const isize corner = top * outputs + panels->first_column(0, at);
-                    block_prefetcher next_panel(output_gradient,
-                                                at + 1 < first + count
-                                                    ? corner + panels->width
-                                                    : next.row * outputs + panels->first_column(0, next.panel),
-                                                depth, panels->width, outputs, tiles);
-                    prefetch_both<block_prefetcher&, block_prefetcher&> ahead{next_section, next_panel};
+                    column_prefetcher next_panel(output_gradient,
+                                                 at + 1 < first + count
+                                                     ? corner + panels->width
+                                                     : next.row * outputs + panels->first_column(0, next.panel),
+                                                 panels->width, outputs);
+                    const auto ahead = [&]() INGRAIN_INLINE_LAMBDA {
+                        return next_panel.done() ? next_section.take() : next_panel.take();
+                    };
                     with_panel_vectors<Value>(panels, at, [&](auto columns) INGRAIN_INLINE_LAMBDA {
                         const auto width = padded<Value>(columns);
-                        for (isize row = 0; row < depth; ++row)
-                            for_each_panel_vector<Value>(columns, [&](isize x, isize valid) INGRAIN_INLINE_LAMBDA {
-                                simd::store(panel + row * width + x,
-                                            simd::load<Value>(output_gradient + corner + row * outputs + x, valid));
-                            });
-                        const panel_work work{section,
-                                              panel,
-                                              channels,
-                                              depth,
-                                              panels->start(0, at) + start * width,
-                                              static_cast<float*>(c.shared_scratch),
-                                              chunk * panels->size,
-                                              band > mine.begin,
-                                              plan->direct && last};
+                        const panel_work work{
+                            plan->staging > 0 ? staging : section,
+                            pack(output_gradient + corner, outputs, depth, columns, staging + plan->staging),
+                            channels,
+                            plan->staging > 0 ? plan->pitch : inputs - start,
+                            depth,
+                            panels->start(0, at) + start * width,
+                            static_cast<float*>(c.shared_scratch),
+                            chunk * panels->size,
+                            band > mine.begin,
+                            plan->direct && last};
                         sum_panel(plan, out, work, width, ahead);
                     });
                 }
@@ -133,33 +141,47 @@ private:
                 section % plan->sections * plan->section, job % plan->panels.total};
     }
 
-    /// One packed section against one packed panel.
+    /// Some columns of a matrix as contiguous rows of whole vectors: where they lie, or in `copy`.
+    template <extent Columns>
+    INGRAIN_INLINE static const float* pack(const float* matrix, isize pitch, isize rows, Columns columns,
+                                            float* copy) {
+        const auto width = padded<Value>(columns);
+        if (pitch == columns && pitch == width) return matrix;
+        for (isize row = 0; row < rows; ++row)
+            for_each_panel_vector<Value>(columns, [&](isize x, isize valid) INGRAIN_INLINE_LAMBDA {
+                simd::store(copy + row * width + x, simd::load<Value>(matrix + row * pitch + x, valid));
+            });
+        return copy;
+    }
+
+    /// One section against one packed panel.
     struct panel_work {
         const float* section;
         const float* panel;
-        isize channels, depth;
+        isize channels;
+        isize readable; ///< Channels. A tile that would cross them moves back, and repeats rows that it does not emit.
+        isize depth;
         isize start;     ///< In the gradient.
         float* partials; ///< Unused if the work both starts and ends a sum.
         isize partial;   ///< Where that of the chunk starts.
         bool continues, ends;
     };
 
-    template <handle_of<dense_gradient> Plan, result_sink Out, extent Width, prefetching Ahead>
-    INGRAIN_INLINE static void sum_panel(Plan plan, Out& out, const panel_work& work, Width width, Ahead& ahead) {
+    template <handle_of<dense_gradient> Plan, result_sink Out, extent Width, callable<> Ahead>
+    INGRAIN_INLINE static void sum_panel(Plan plan, Out& out, const panel_work& work, Width width, const Ahead& ahead) {
         alignas(memory_alignment) float sums[std::size_t{machine_of<Value>.registers} * lanes];
         INGRAIN_ROLLED
         for (isize row = 0, height = 0; row < work.channels; row += height) {
             height = next_height(work.channels - row, plan->tall);
             const isize start = work.start + row * width, size = lesser(height, work.channels - row) * width;
-            const isize partial = work.partial + start;
-            ahead();
+            const isize partial = work.partial + start, back = greater(0, row + height - work.readable);
             if (work.ends) out.prefetch(start + size, size);
             if (work.continues || !work.ends) prefetch(work.partials, partial, size);
             multiply_dense_tile<Value, true>(member<&panel_layout::width>(member<&dense_gradient::panels>(plan)), width,
-                                             height, work.section + row, plan->pitch, work.panel, work.depth, sums,
-                                             no_prefetch{});
+                                             height, work.section + row - back, plan->pitch, work.panel, work.depth,
+                                             sums, ahead());
             const auto total = [&](isize at) INGRAIN_INLINE_LAMBDA {
-                const Value sum = simd::load<Value>(sums + at);
+                const Value sum = simd::load<Value>(sums + back * width + at);
                 return work.continues ? sum + simd::load<Value>(work.partials + partial + at) : sum;
             };
             if (work.ends) {

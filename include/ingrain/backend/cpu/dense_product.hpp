@@ -2,7 +2,7 @@
 /// order in which it lies, and is asked for before it is needed. It gives the bits that correlate.hpp gives.
 ///
 /// for each slab of this thread's panels     stays in L2; transposed once, for the input gradient
-///   for each tile of this thread's rows     stays in L1, while the next is prefetched
+///   for each tile of this thread's rows     stays in L1, while the next is prefetched; a prologue stages it
 ///     for each panel of the slab
 ///       micro-kernel over the whole depth, then the epilogue
 #pragma once
@@ -18,12 +18,13 @@ struct dense_product {
     bool transposed = false;
     batched_count rows;
     isize most_rows = 1;
-    isize tall = 1; ///< Rows of a tile.
-    isize slab = 1; ///< The most panels in one.
+    isize tall = 1;    ///< Rows of a tile.
+    isize slab = 1;    ///< The most panels in one.
+    isize staging = 0; ///< Floats, if the source passes through a prologue. A transposed product has none.
     isize cycles = 0;
 
     constexpr kernel_plan summary() const {
-        return {"row tiles", 0, transposed ? slab * panels.floats * float_bytes : 0, cycles, fusion::rows};
+        return {"row tiles", 0, (transposed ? slab * panels.floats : staging) * float_bytes, cycles, fusion::rows};
     }
 };
 
@@ -35,6 +36,7 @@ constexpr dense_product plan_dense_product(const convolution_shape& s, bool tran
     // The rows only pass through the cache, so the slab may have more of it. Each slab reads them all again.
     const isize fitting = greater(1, machine::cache_block * 9 / 4 / panels.floats);
     plan.slab = divide_up(panels.total, divide_up(panels.total, fitting));
+    if (s.normalised && !transposed) plan.staging = round_up(plan.tall * panels.inputs, line_floats);
     plan.cycles = s.multiply_adds() / (isize{2} * m.lanes);
     return plan;
 }
@@ -74,7 +76,8 @@ template <simd::value Value> struct multiply_dense {
         const isize depth = panels->inputs, outputs = panels->outputs;
         const product_share mine = share_product(c.worker, plan->rows(c.samples), plan->tall, panels->total);
         if (mine.rows.size() <= 0) return;
-        auto* const turned = static_cast<float*>(c.thread_scratch);
+        auto *const turned = static_cast<float*>(c.thread_scratch), *const staging = turned;
+        const prologue before = prologue_of(c, plan->staging > 0);
         alignas(memory_alignment) float sums[std::size_t{machine_of<Value>.registers} * simd::lanes<Value>];
 
         INGRAIN_ROLLED
@@ -91,13 +94,16 @@ template <simd::value Value> struct multiply_dense {
                 height = next_height(mine.rows.end - row, plan->tall);
                 // The last tile reaches back, if it must, and repeats rows that it does not emit.
                 const isize top = lesser(row, plan->most_rows - height), end = lesser(row + height, mine.rows.end);
+                if (plan->staging > 0)
+                    normalise<Value>(before, source + top * depth, staging, {height, 0, depth, depth, depth});
+                const float* const factors = plan->staging > 0 ? staging : source + top * depth;
                 INGRAIN_ROLLED
                 for (isize at = 0; at < count; ++at)
                     with_panel_vectors<Value>(panels, first + at, [&](auto columns) INGRAIN_INLINE_LAMBDA {
                         const isize left = panels->first_column(0, first + at), width = padded<Value>(columns);
                         for (isize y = row; y < end; ++y) out.prefetch(y * outputs + left, columns);
                         multiply_dense_tile<Value, false>(
-                            member<&panel_layout::width>(panels), columns, height, source + top * depth, depth,
+                            member<&panel_layout::width>(panels), columns, height, factors, depth,
                             weights + at * panels->floats, depth, sums,
                             byte_prefetcher(source, end * depth * float_bytes + at * step * depth, step));
                         INGRAIN_ROLLED

@@ -1,7 +1,6 @@
 /// Convolutions with one filter for each channel. Vectors run along the channels; the weight is [taps, channels].
 ///
 /// for each row of the result             threads share these; a weight gradient sums each chunk of them apart
-///   put the source's new rows through any prologue, into a ring
 ///   for each run of pixels
 ///     for each vector of channels
 ///       for each row of taps: micro-kernel
@@ -34,18 +33,13 @@ struct depthwise_plan {
     isize cycles = 0;
 
     constexpr kernel_plan summary() const {
-        const isize ring = (sweep.row_mask + 1) * sweep.x.source * sweep.channels;
-        return {"depthwise", chunks * weights * float_bytes, ring * float_bytes, cycles,
-                chunks > 0 ? fusion::flat : fusion::rows};
+        return {"depthwise", chunks * weights * float_bytes, 0, cycles, chunks > 0 ? fusion::flat : fusion::rows};
     }
 };
 
 constexpr depthwise_plan plan_depthwise(const convolution_shape& s, bool transposed, bool of_weight, const machine& m) {
     depthwise_plan plan{s.swept(transposed)};
     const sweep& over = plan.sweep;
-    if (s.normalised)
-        for (plan.sweep.row_mask = 0; over.row_mask + 1 < lesser(over.y.reach(1), over.y.source);)
-            plan.sweep.row_mask = 2 * over.row_mask + 1;
     const axis_sweep& x = over.x;
     const auto runs_of = [&](isize pixels) {
         const isize count = divide_up(x.result, pixels);
@@ -72,26 +66,18 @@ constexpr depthwise_plan plan_depthwise(const convolution_shape& s, bool transpo
 }
 
 /// Calls body(depthwise_run, where to prefetch a run's worth of the result) over these rows, and prefetches the source.
-template <simd::value Value, run_form Form, kernel_call Call, handle_of<sweep> Sweep, handle_of<row_runs> Runs,
-          generic_lambda Body>
-INGRAIN_INLINE void for_each_run(const Call& c, Sweep s, Runs runs, const float* source, interval rows,
-                                 const Body& body) {
+template <simd::value Value, run_form Form, handle_of<sweep> Sweep, handle_of<row_runs> Runs,
+          callable<isize, isize> PrologueAt, generic_lambda Body>
+INGRAIN_INLINE void walk_runs(Sweep s, Runs runs, const float* source, interval rows, const PrologueAt& prologue_at,
+                              const Body& body) {
+    using prologue_type = decltype(prologue_at(0, 0));
     constexpr isize size = Form.pixels, lead = 512;
     const isize channels = s->channels, source_row = s->x.source * channels, result_row = s->x.result * channels;
-    const prologue before = prologue_of(c, s->normalised);
-    auto* const ring = static_cast<float*>(c.thread_scratch);
-    isize staged = 0; // The ring has what is needed of the rows before this.
     INGRAIN_ROLLED
     for (isize row = rows.begin; row < rows.end; ++row) {
         const isize y = row % s->y.result, cell = y / s->y.phases, phase = y % s->y.phases;
         const float* const image = source + row / s->y.result * s->source_size;
         const phase_taps down = s->y.taps(phase);
-        if (s->normalised) {
-            const isize end = lesser(y * s->y.stride + s->y.highest + 1, s->y.source);
-            for (staged = greater(y == 0 ? 0 : staged, y * s->y.stride + s->y.lowest); staged < end; ++staged)
-                normalise<Value>(before, image + staged * source_row, ring + (staged & s->row_mask) * source_row,
-                                 {s->x.source, 0, channels, channels, channels});
-        }
         prefetcher ahead{
             image, (cell * s->y.stride + s->y.highest + 1) * source_row + phase * (s->row_step / s->y.phases) + lead,
             member<&row_runs::source_step>(runs)};
@@ -100,9 +86,10 @@ INGRAIN_INLINE void for_each_run(const Call& c, Sweep s, Runs runs, const float*
                         next = result + (is_distant(result_row) ? 0 : result_row) + lead;
             simd::for_each_vector<Value>(channels, [&](isize channel, isize count) INGRAIN_INLINE_LAMBDA {
                 ahead();
-                body(depthwise_run<Value, Form, Tested, Sweep>{s, s->normalised ? ring : image, result,
-                                                               cell * s->y.stride + down.offset, down, index * size,
-                                                               channel, count},
+                body(depthwise_run<Value, Form, Tested, Sweep, prologue_type>{s, image, result,
+                                                                              cell * s->y.stride + down.offset, down,
+                                                                              index * size, channel, count,
+                                                                              prologue_at(channel, count)},
                      next + channel * size);
             });
         };
@@ -127,6 +114,24 @@ INGRAIN_INLINE void for_each_run(const Call& c, Sweep s, Runs runs, const float*
             for (isize index = 0, count = runs->count; index < count; ++index) visit.template operator()<true>(index);
         }
     }
+}
+
+/// The same, with the call's prologue if it has one.
+template <simd::value Value, run_form Form, kernel_call Call, handle_of<sweep> Sweep, handle_of<row_runs> Runs,
+          generic_lambda Body>
+INGRAIN_INLINE void for_each_run(const Call& c, Sweep s, Runs runs, const float* source, interval rows,
+                                 const Body& body) {
+    with_constant<false, true>(member<&sweep::normalised>(s), [&]<bool Normalised>() INGRAIN_INLINE_LAMBDA {
+        const prologue by = prologue_of(c, Normalised);
+        const auto prologue_at = [&]([[maybe_unused]] isize channel, [[maybe_unused]] isize count)
+                                     INGRAIN_INLINE_LAMBDA {
+                                         if constexpr (Normalised)
+                                             return normaliser<Value>(by, channel, count);
+                                         else
+                                             return [](Value x) INGRAIN_INLINE_LAMBDA { return x; };
+                                     };
+        if constexpr (!Normalised || !Form.transposed) walk_runs<Value, Form>(s, runs, source, rows, prologue_at, body);
+    });
 }
 
 /// Calls drive<Driver<Value, form>>(c, plan, runs, operands...) with the form of the plan's runs.

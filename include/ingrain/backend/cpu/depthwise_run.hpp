@@ -1,5 +1,6 @@
 /// The micro-kernel of a depthwise convolution: one vector of channels, for a run of pixels in a row of the result.
-/// The source is read where it lies, so a run near an edge tests the columns that it reads.
+/// The source is read where it lies, so a run near an edge tests the columns that it reads. A prologue works on what is
+/// loaded: though it sees each row several times, that is faster than staging them.
 #pragma once
 
 #include <ingrain/backend/cpu/sweep.hpp>
@@ -54,7 +55,8 @@ inline constexpr std::array<run_form, 11> runtime_forms{{{},
                                                          {usual_run, 5, 2, true, 0},
                                                          {usual_run, 5, 2, true, 1}}};
 
-template <simd::value Value, run_form Form, bool Tested, handle_of<sweep> Sweep> struct depthwise_run {
+template <simd::value Value, run_form Form, bool Tested, handle_of<sweep> Sweep, callable<Value> Prologue>
+struct depthwise_run {
     static constexpr int size = Form.pixels;
     static constexpr int group = Form.taps > 0 ? Form.taps : 1; ///< The taps that `for_each_product` takes at once.
 
@@ -66,6 +68,7 @@ template <simd::value Value, run_form Form, bool Tested, handle_of<sweep> Sweep>
     isize first; ///< Pixel, in its row.
     isize channel;
     isize count;
+    Prologue before;
 
     INGRAIN_INLINE bool has(isize pixel) const { return !Tested || first + pixel < s->x.result; }
     INGRAIN_INLINE isize result_at(isize pixel) const { return result + pixel * s->channels; }
@@ -79,7 +82,7 @@ template <simd::value Value, run_form Form, bool Tested, handle_of<sweep> Sweep>
             const isize y = top + i * s->y.source_step;
             if (y < 0 || y >= s->y.source) continue;
             for (isize tap = 0; tap < taps; tap += group)
-                body(image + (y & s->row_mask) * s->x.source * s->channels + channel, tap,
+                body(image + y * s->x.source * s->channels + channel, tap,
                      ((down.first + i * s->y.tap_step) * taps + tap) * tap_size() + channel);
         }
     }
@@ -99,7 +102,7 @@ template <simd::value Value, run_form Form, bool Tested, handle_of<sweep> Sweep>
             INGRAIN_UNROLL
             for (int column = lowest; column <= highest; ++column) {
                 if (!inside(origin + column)) continue;
-                const Value x = simd::load<Value>(line + (origin + column) * channels, count);
+                const Value x = before(simd::load<Value>(line + (origin + column) * channels, count));
                 INGRAIN_UNROLL
                 for (int own = 0; own < Form.taps; ++own)
                     if (const int pixel = Form.pixel_of(column, own); 0 <= pixel && pixel < size) body(pixel, own, x);
@@ -114,7 +117,7 @@ template <simd::value Value, run_form Form, bool Tested, handle_of<sweep> Sweep>
                     if (phases > 1 && shift % phases != 0) continue;
                     x = phases > 1 ? first / phases + shift / phases : first + shift;
                 }
-                if (has(pixel) && inside(x)) body(pixel, 0, simd::load<Value>(line + x * channels, count));
+                if (has(pixel) && inside(x)) body(pixel, 0, before(simd::load<Value>(line + x * channels, count)));
             }
         }
     }

@@ -55,7 +55,7 @@ template <extent Step> struct prefetcher {
 };
 template <extent Step> prefetcher(const float*, isize, Step) -> prefetcher<Step>;
 
-/// The same for a step of at most a cache line, in bytes. It costs two instructions, though the step is no constant.
+/// Asks for one cache line at each step, which is in bytes. It costs two instructions, though the step is no constant.
 class byte_prefetcher {
 public:
     INGRAIN_INLINE byte_prefetcher(const float* tensor, isize offset, isize step)
@@ -68,26 +68,23 @@ private:
     std::uintptr_t address_, step_;
 };
 
-/// Covers some rows of some columns of a matrix in so many calls.
-class block_prefetcher {
+/// Deals out some columns of a matrix, a cache line wide each, to micro-kernels that ask for one row at each step. That
+/// holds up no multiply-add, as a burst of requests between them would.
+class column_prefetcher {
 public:
-    INGRAIN_INLINE block_prefetcher(const float* matrix, isize offset, isize rows, isize columns, isize pitch,
-                                    isize calls)
-        : matrix_(matrix), row_(offset), columns_(columns), pitch_(pitch),
-          lines_(divide_up(rows * divide_up(columns, line_floats), calls)), end_(offset + rows * pitch) {}
+    INGRAIN_INLINE column_prefetcher(const float* matrix, isize offset, isize columns, isize pitch)
+        : matrix_(matrix), next_(offset), end_(offset + columns), pitch_(pitch) {}
 
-    INGRAIN_INLINE void operator()() {
-        for (isize line = 0; line < lines_ && row_ < end_; ++line) {
-            prefetch(matrix_, row_ + column_, fixed<1>);
-            if ((column_ += line_floats) < columns_) continue;
-            column_ = 0;
-            row_ += pitch_;
-        }
+    INGRAIN_INLINE bool done() const { return next_ >= end_; }
+    /// Once it is done, one that stands still.
+    INGRAIN_INLINE byte_prefetcher take() {
+        if (done()) return {matrix_, 0, 0};
+        return {matrix_, std::exchange(next_, next_ + line_floats) * float_bytes, pitch_ * float_bytes};
     }
 
 private:
     const float* matrix_;
-    isize row_, column_ = 0, columns_, pitch_, lines_, end_;
+    isize next_, end_, pitch_;
 };
 
 /// Covers a few blocks, one after the other.

@@ -1,4 +1,4 @@
-/// The prologue: a convolution normalises and rectifies its input while it stages it, so that the result of those two
+/// The prologue: a convolution normalises and rectifies its input while it reads it, so that the result of those two
 /// never lies in memory.
 #pragma once
 
@@ -27,6 +27,22 @@ template <kernel_call Call> INGRAIN_INLINE prologue prologue_of(const Call& c, b
             *input<prologue_input::lowest, float>(c).data, *input<prologue_input::highest, float>(c).data};
 }
 
+/// A prologue for one vector of channels. Gives the bits that ops::standardize and a rectifier give.
+template <simd::value Value> class normaliser {
+public:
+    INGRAIN_INLINE normaliser(const prologue& by, isize channel, isize count)
+        : centre_(simd::load<Value>(by.centre + channel, count)), scale_(simd::load<Value>(by.scale + channel, count)),
+          weight_(simd::load<Value>(by.weight + channel, count)), bias_(simd::load<Value>(by.bias + channel, count)),
+          lowest_(simd::splat<Value>(by.lowest)), highest_(simd::splat<Value>(by.highest)) {}
+
+    INGRAIN_INLINE Value operator()(Value x) const {
+        return simd::min(simd::max(ops::standardize::forward(x, centre_, scale_, weight_, bias_), lowest_), highest_);
+    }
+
+private:
+    Value centre_, scale_, weight_, bias_, lowest_, highest_;
+};
+
 /// Some channels of a run of pixels.
 struct pixel_run {
     isize pixels;
@@ -36,7 +52,7 @@ struct pixel_run {
     isize target_pitch;
 };
 
-/// Gives the bits that ops::standardize and a rectifier give. Touches nothing outside the run.
+/// Touches nothing outside the run.
 ///
 /// for each block of pixels      they share the loads of a channel's numbers, and are few, so memory is read in order
 ///   for each pair of vectors of channels
@@ -46,15 +62,9 @@ INGRAIN_NOINLINE void normalise(const prologue& given, const float* source, floa
     constexpr isize block = 8, lanes = simd::lanes<Value>;
     const prologue by = given; // A vector store may alias anything but a local.
     const isize first = run.first, channels = run.channels, from = run.source_pitch, to = run.target_pitch;
-    const Value lowest = simd::splat<Value>(by.lowest), highest = simd::splat<Value>(by.highest);
     const auto vector_at = [&](isize at, isize count) INGRAIN_INLINE_LAMBDA {
-        const auto load = [=](const float* numbers)
-                              INGRAIN_INLINE_LAMBDA { return simd::load<Value>(numbers + first + at, count); };
-        const Value centre = load(by.centre), scale = load(by.scale), weight = load(by.weight), bias = load(by.bias);
-        return [=](isize pixel) INGRAIN_INLINE_LAMBDA {
-            const Value x = simd::load<Value>(source + pixel * from + at, count);
-            const Value plain = ops::standardize::forward(x, centre, scale, weight, bias);
-            simd::store(target + pixel * to + at, simd::min(simd::max(plain, lowest), highest), count);
+        return [=, apply = normaliser<Value>(by, first + at, count)](isize pixel) INGRAIN_INLINE_LAMBDA {
+            simd::store(target + pixel * to + at, apply(simd::load<Value>(source + pixel * from + at, count)), count);
         };
     };
     for (isize begin = 0, pixels = run.pixels; begin < pixels; begin += block) {

@@ -95,7 +95,6 @@ struct sweep {
     isize row_step = y.stride * x.source * channels; ///< How far one row of cells moves through the source.
     batched_count images_now{images, flat ? 0 : batch};
     batched_count rows_now{y.cells, flat ? batch : 0};
-    isize row_mask = -1; ///< For a kernel that stages single rows in a ring: row y lies at y & row_mask.
 
     constexpr isize staging_floats(isize band) const {
         return staged || normalised ? round_up(y.reach(band) * pitch, memory_alignment) : 0;
