@@ -63,8 +63,18 @@ public:
     /// Calls of `ahead` in one `multiply`.
     static constexpr isize turns_for(isize depth) { return steps_for(depth) / unrolled; }
 
+    /// Calls body<Fused>(), which says whether AVX-512 VNNI may multiply and add in one instruction. The processor is
+    /// asked, so that a build for all of AVX-512 has it too. The sums are exact, so no bit depends on the answer.
+    template <generic_lambda Body> INGRAIN_INLINE static void with_instructions(const Body& body) {
+#ifdef __AVX512BW__
+        if constexpr (lanes == 16)
+            if (__builtin_cpu_supports("avx512vnni")) return body.template operator()<true>();
+#endif
+        body.template operator()<false>();
+    }
+
     /// result[Rows, width] = rows * panel, as floats. It may be uninitialised unless the sum `continues` it.
-    template <int Rows, prefetching Ahead>
+    template <int Rows, bool Fused, prefetching Ahead>
     INGRAIN_INLINE static void multiply(const float* rows, const float* panel, const float* scales, isize depth,
                                         float* result, bool continues, Ahead& ahead) {
         constexpr int count = Rows * Vectors;
@@ -84,7 +94,8 @@ public:
                 for_each_index<Rows>([&]<int Row>() INGRAIN_INLINE_LAMBDA {
                     const words pair = held(words{} + bits_at<std::uint32_t>(left + Row * row_floats + step));
                     for_each_index<Vectors>([&]<int At>() INGRAIN_INLINE_LAMBDA {
-                        sums[Row * Vectors + At] = held(add_products(sums[Row * Vectors + At], pair, columns[At]));
+                        sums[Row * Vectors + At] =
+                            held(add_products<Fused>(sums[Row * Vectors + At], pair, columns[At]));
                     });
                 });
             }
@@ -133,11 +144,17 @@ private:
     }
 
     /// Each lane of `sums`, plus the two products of its halves of `pair` and of `columns`.
-    INGRAIN_INLINE static words add_products(words sums, words pair, words columns) {
+    template <bool Fused> INGRAIN_INLINE static words add_products(words sums, words pair, words columns) {
 #ifdef __AVX512BW__
+        if constexpr (Fused) {
+            __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(pair), "v"(columns));
+            return sums;
+        }
         if constexpr (lanes == 16) return sums + words(_mm512_madd_epi16(__m512i(pair), __m512i(columns)));
 #endif
-#ifdef __AVX2__
+#ifdef __AVXVNNI__
+        if constexpr (lanes == 8) return words(_mm256_dpwssd_avx_epi32(__m256i(sums), __m256i(pair), __m256i(columns)));
+#elif defined(__AVX2__)
         if constexpr (lanes == 8) return sums + words(_mm256_madd_epi16(__m256i(pair), __m256i(columns)));
 #endif
 #ifdef __SSE2__

@@ -152,7 +152,10 @@ private:
     INGRAIN_NOINLINE static void multiply_integers(const tile_call& tile, const float* left, isize rows, float* sums) {
         with_constant<tile_rows, 5, 4, 3, 2, 1>(rows, [&]<int Rows>() INGRAIN_INLINE_LAMBDA {
             line_prefetcher ahead{tile.lines, (tile.line_count << 16U) / integers::turns_for(tile.depth)};
-            integers::template multiply<Rows>(left, tile.panel, tile.scales, tile.depth, sums, tile.continues, ahead);
+            integers::with_instructions([&]<bool Fused>() INGRAIN_INLINE_LAMBDA {
+                integers::template multiply<Rows, Fused>(left, tile.panel, tile.scales, tile.depth, sums,
+                                                         tile.continues, ahead);
+            });
         });
     }
 
