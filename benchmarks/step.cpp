@@ -54,7 +54,7 @@ int main(int argc, char** argv) {
     app.add_option("--threads", threads, "Threads to offer it")->check(CLI::Range(1, 1024))->capture_default_str();
     app.add_option("--seconds", seconds, "Least time to measure")->check(CLI::Range(0.0, 1e5))->capture_default_str();
     app.add_option("--steps", steps, "Fewest steps to measure")->check(CLI::Range(1, 1 << 30))->capture_default_str();
-    app.add_option("--memory-budget-mib", budget_mib, "Any with runtime; compiled has only 130 for mobilenetv2");
+    app.add_option("--memory-budget-mib", budget_mib, "Any with runtime; compiled has only 100 for mobilenetv2");
     app.add_option("--weights", weights, "Quantises those of smollm2")->check(CLI::IsMember({"int8", "int4"}));
     app.add_option("--arithmetic", arithmetic, "For products with those")->check(CLI::IsMember({"float32", "integer"}));
     app.add_flag("--profile", profile, "Print each kernel's time; compiled needs a build with -Dprofile=true");

@@ -36,7 +36,7 @@ struct mobilenetv2 : mobilenetv2_of<224, 32, 1280, bottlenecks{1, 16, 1, 1}, bot
     static constexpr std::string_view name = "mobilenetv2";
     static constexpr int batch = 8;
     static constexpr std::size_t parameters = 2'236'682;
-    static constexpr int budget_mib = 130;
+    static constexpr int budget_mib = 100;
     using loss = ig::cross_entropy;
 };
 

@@ -78,8 +78,8 @@ class Benchmarks(unittest.TestCase):
         self.assertEqual(bound["last_loss"], free["last_loss"])
 
     def test_a_memory_budget_lowers_the_peak_and_changes_no_loss(self):
-        free, bound = step("mobilenetv2", 2), step("mobilenetv2", 2, "--memory-budget-mib", "130")
-        self.assertLessEqual(bound["memory_bytes"], 130 << 20)
+        free, bound = step("mobilenetv2", 2), step("mobilenetv2", 2, "--memory-budget-mib", "100")
+        self.assertLessEqual(bound["memory_bytes"], 100 << 20)
         self.assertLess(bound["peak_rss_bytes"], free["peak_rss_bytes"])
         self.assertEqual(bound["last_loss"], free["last_loss"])
 
@@ -89,7 +89,7 @@ class Benchmarks(unittest.TestCase):
         self.assertLessEqual(line["memory_bytes"], 8 << 20)
         with self.assertRaises(subprocess.CalledProcessError) as refusal:
             step("mobilenetv2", 1, "--memory-budget-mib", "150", "--executor", "compiled")
-        self.assertIn("0 (none), 130", refusal.exception.stderr)
+        self.assertIn("0 (none), 100", refusal.exception.stderr)
 
     def test_an_unknown_workload_is_refused_with_the_known_ones(self):
         with self.assertRaises(subprocess.CalledProcessError) as refusal:

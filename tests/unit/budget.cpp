@@ -52,15 +52,40 @@ TEST_CASE_TEMPLATE("the arena is within 5% of the bytes that are live at once", 
     }
 }
 
-TEST_CASE("without a budget, only large normalised images and large results of short sums are made again") {
+TEST_CASE("without a budget, only what is cheap for its size is made again") {
     const ig::plan compiled = planned<ig::cross_entropy>(workloads::mobilenetv2::build, {.batch = 8});
-    CHECK(compiled.memory_bytes() < 164 * mebibyte);
+    CHECK(compiled.memory_bytes() < 160 * mebibyte);
     for (const ig::plan::step& step : compiled.steps())
         if (step.repeats && step.operation != "standardize")
             CHECK((step.operation == "conv2d" && step.flops <= step.result.size() * 2 * 32));
-    for (const ig::plan::step& step : planned<ig::cross_entropy>(workloads::resnet18::build, {.batch = 8}).steps())
-        if (step.repeats) CHECK(step.operation == "standardize");
+    const ig::plan residual = planned<ig::cross_entropy>(workloads::resnet18::build, {.batch = 8, .max_threads = 1});
+    CHECK(residual.memory_bytes() < 216 * mebibyte);
+    for (const ig::plan::step& step : residual.steps())
+        if (step.repeats) CHECK((step.operation == "standardize" || step.layer == "conv1"));
     CHECK(repeats(planned<ig::mse>(tower::build, roomy)) == 0);
+}
+
+TEST_CASE("a norm is folded into a convolution that widens a large image, if it alone reads the result") {
+    const auto folds = [](int side, int filters, ig::conv2d_options options, bool read_twice = false) {
+        options.filters = filters;
+        const auto build = [=](ig::graph& g) {
+            const ig::tensor wide = ig::conv2d(g.input("x", {ig::batch, side, side, 8}), "conv", options);
+            const ig::tensor y = ig::batch_norm(wide, "norm");
+            g.output("y", read_twice ? y + wide : y);
+        };
+        const ig::plan compiled = ig::make_plan<ig::mse, ig::sgd, ig::backend::cpu<>>(build, {.batch = 8});
+        REQUIRE(compiled.error() == "");
+        return std::ranges::count(compiled.steps(), "fold_norm", &ig::plan::step::operation) == 1;
+    };
+    constexpr ig::conv2d_options pointwise{.kernel = 1, .bias = false};
+    CHECK(folds(64, 32, pointwise));
+    CHECK(!folds(64, 32, pointwise, true));
+    CHECK(!folds(64, 31, pointwise));
+    CHECK(!folds(32, 32, pointwise));
+    CHECK(!folds(64, 32, {.kernel = 1}));
+    CHECK(!folds(64, 32, {.kernel = 1, .padding = 1, .bias = false}));
+    CHECK(!folds(64, 32, {.kernel = 1, .groups = 2, .bias = false}));
+    CHECK(!folds(64, 32, {.kernel = 3, .padding = 1, .bias = false}));
 }
 
 TEST_CASE("a ReLU before a max pool runs after it, unless something else reads it") {
@@ -75,15 +100,15 @@ TEST_CASE("a ReLU before a max pool runs after it, unless something else reads i
     CHECK(planned<ig::mse>(shared, {.batch = 2}).steps()[0].fused.at(0) == "relu");
 }
 
-TEST_CASE("MobileNetV2 fits 160 MiB for less than a tenth more arithmetic, and 125 MiB for less than a quarter") {
-    for (const auto& [budget, share] : {std::pair{160 * mebibyte, 10}, std::pair{125 * mebibyte, 4}}) {
+TEST_CASE("MobileNetV2 fits 150 MiB for less than a tenth more arithmetic, and 100 MiB for less than a quarter") {
+    for (const auto& [budget, share] : {std::pair{150 * mebibyte, 10}, std::pair{100 * mebibyte, 4}}) {
         const ig::plan bounded =
             planned<ig::cross_entropy>(workloads::mobilenetv2::build, {.batch = 8, .memory_budget = budget});
         ig::isize once = 0, again = 0;
         for (const ig::plan::step& step : bounded.steps()) (step.repeats ? again : once) += step.flops;
         CHECK(bounded.error() == "");
         CHECK(bounded.memory_bytes() <= budget);
-        CHECK(once / 1'000'000 == 14'202);
+        CHECK(once / 1'000'000 == 14'350);
         CHECK(again * share < once);
     }
 }

@@ -32,7 +32,7 @@ TEST_CASE("cpu normalisations, extremes and smooth functions match the reference
 
 /// Norms before convolutions. One whose result is `Shown` as an output keeps its own steps.
 template <bool Shown> struct before_convolutions {
-    static constexpr int with_prologues = 14;
+    static constexpr int with_prologues = 15;
 
     static constexpr void build(ig::graph& g) {
         cases all(g);
@@ -50,6 +50,7 @@ template <bool Shown> struct before_convolutions {
         };
         conv(ig::relu(norm({23, 19, 33})), {.filters = 17, .kernel = 1});
         conv(ig::relu6(norm({9, 15, 203})), {.filters = 50, .kernel = 1, .bias = false});
+        conv(ig::relu(norm({9, 11, 131})), {.filters = 64, .kernel = 1}); // in row tiles
         conv(norm({3, 3, 7}), {.filters = 2, .kernel = 1});
         conv(ig::relu(norm({37, 21, 5})), {.filters = 6, .kernel = 3, .stride = 2, .padding = {0, 1, 3, 2}});
         conv(ig::relu6(norm({8, 9, 197})), {.filters = 3, .kernel = {2, 3}, .stride = 2, .padding = 1});
@@ -86,7 +87,7 @@ TEST_CASE("a norm and a rectifier give the same bits inside a convolution as in 
         support::aligned_bytes workspace(fused().bytes(ig::region::workspace));
         fused fast({.threads = samples, .buffers = {.workspace = workspace.span()}});
         CHECK(count(fast, true, &ig::plan::step::prologue) == 2 * before_convolutions<false>::with_prologues);
-        CHECK(count(fast, "rectified_moments", &ig::plan::step::operation) == 13);
+        CHECK(count(fast, "rectified_moments", &ig::plan::step::operation) == 14);
         CHECK(count(plain, true, &ig::plan::step::prologue) == 0);
         CHECK(count(plain, "rectified_moments", &ig::plan::step::operation) == 0);
         for (const ig::parameter_info& each : plain.parameters()) {
@@ -108,6 +109,29 @@ TEST_CASE("a norm and a rectifier give the same bits inside a convolution as in 
             CHECK_MESSAGE(support::same_bits(found[at].second, expected[at].second), found[at].first);
         CHECK(workspace.guard_intact());
     }
+}
+
+/// Convolutions that widen a large image, each with a norm. The second is written in NCHW.
+struct expansions {
+    static constexpr void build(ig::graph& g) {
+        cases all(g);
+        const auto expand = [&](ig::tensor x, const ig::name& label, int filters) {
+            const ig::tensor wide = ig::conv2d(x, label, {.filters = filters, .kernel = 1, .bias = false});
+            // A norm's gradient cancels whatever is linear in its result, so the slope is made to swing.
+            return ig::sin(ig::batch_norm(wide, {label, ".norm"}) * 3);
+        };
+        // Its mean is far from 0, and its channels are much alike.
+        const ig::tensor alike = all.source({47, 53, 1}) + 3 + all.source({47, 53, 3}) * 0.5;
+        all.check(expand(ig::to_layout(alike, ig::layout_id::nhwc), "first", 71));
+        all.check(expand(all.source({5, 41, 43}, ig::layout_id::nchw), "second", 100));
+    }
+};
+
+TEST_CASE("a norm that is folded into a convolution matches the reference, and so do its running statistics") {
+    using trainer = support::trainer<expansions, ig::own_losses, ig::sgd, support::swept<3>>;
+    const trainer learner;
+    CHECK(std::ranges::count(learner.plan().steps(), "fold_norm", &ig::plan::step::operation) == 2);
+    support::check_kernels_of<trainer>();
 }
 
 } // namespace kernel_norms_test

@@ -174,6 +174,7 @@ TEST_CASE("every operation of a prediction exports, and imports again in its sha
     std::set<std::string_view> used{"random_mask", "gradient_moments", "standardize_gradient", "update", "accumulate",
                                     "track",       "repack",           "write_cache"};
     used.insert({"rectified_moments", "relu_norm_gradient", "relu6_norm_gradient"}); // Of backward passes too.
+    used.insert({"product_moments", "fold_norm", "fold_norm_gradient"});
     // A loss is no part of a prediction, and a stored weight is no parameter.
     used.insert({"head_cross_entropy", "widen", "stored_product", "stored_gather"});
     for (const auto build : {arithmetic::build, images<ig::layout_id::nhwc>::build, images<ig::layout_id::nchw>::build,

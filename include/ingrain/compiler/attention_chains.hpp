@@ -189,10 +189,6 @@ private:
     const node& last_;
 };
 
-constexpr bool has_kind(const program& p, op_id wanted) {
-    return std::ranges::any_of(p.kinds, [wanted](const op_descriptor* kind) { return kind->id == wanted; });
-}
-
 /// A plan knows the kernels only of the operations that its graph names, so one that may hold a chain names attention.
 constexpr void expect_attention(program& p) {
     if (has_kind(p, id_of<ops::softmax>) && has_kind(p, id_of<ops::matmul>)) p.note_kind(descriptor_of<ops::attention>);

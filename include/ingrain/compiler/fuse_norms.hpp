@@ -157,8 +157,7 @@ private:
 };
 
 constexpr void fuse_norms(program& p, const targets& all) {
-    for (const op_descriptor* kind : p.kinds)
-        if (kind->id == id_of<ops::moments>) return norm_fuser(p, all).run();
+    if (has_kind(p, id_of<ops::moments>)) norm_fuser(p, all).run();
 }
 
 } // namespace ingrain::detail

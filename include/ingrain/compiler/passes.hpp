@@ -5,6 +5,7 @@
 #include <ingrain/compiler/budget.hpp>
 #include <ingrain/compiler/build_graph.hpp>
 #include <ingrain/compiler/derive_backward.hpp>
+#include <ingrain/compiler/fold_norms.hpp>
 #include <ingrain/compiler/fuse.hpp>
 #include <ingrain/compiler/fuse_attention.hpp>
 #include <ingrain/compiler/fuse_norms.hpp>
@@ -18,6 +19,7 @@
 #include <ingrain/compiler/recompute.hpp>
 #include <ingrain/compiler/remove_permutes.hpp>
 #include <ingrain/compiler/remove_views.hpp>
+#include <ingrain/compiler/repeat_channels.hpp>
 #include <ingrain/compiler/schedule_updates.hpp>
 #include <ingrain/compiler/work_in_place.hpp>
 #include <ingrain/ops/all.hpp>
@@ -39,10 +41,13 @@ constexpr void run_pass_group(int group, program& p, const job& task, const targ
         assign_backends(p, all);
         if (!p.failed()) fuse_attention(p, task, all);
         if (!p.failed()) permute_inserter(p).run(task.options, all.layout);
+        if (!p.failed()) repeat_channels(p, all);
+        if (trains) expect_folding(p);
         break;
     case 1:
         place_weights(p, all); // before dead code goes, which differs by purpose
         remove_permutes(p);
+        if (trains) fold_norms(p, all);
         break;
     case 2:
         if (trains) mark_trainable(p, task.options.input_gradients);

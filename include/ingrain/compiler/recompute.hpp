@@ -13,10 +13,19 @@ class recomputer {
 public:
     /// A value beyond the size of a core's caches comes back from far memory whether it was kept or not.
     static constexpr isize beyond_cache = 2 << 20;
+    /// So does a far smaller one, if the forward pass keeps more than the shared cache holds.
+    static constexpr isize beyond_shared_cache = 64 << 20, worth_a_step = 512 << 10;
 
     /// With a limit of 0 it drops only what is nearly free to make again.
     constexpr recomputer(program& p, isize limit)
-        : p_(p), limit_(limit), uses_(p), old_(take_nodes(p)), values_(p.tensors.size(), {}) {}
+        : p_(p), limit_(limit), uses_(p), old_(take_nodes(p)), values_(p.tensors.size(), {}) {
+        for (const node& step : old_) cycles_ += step.cycles;
+        for (int id = 1; id < p.tensors.size(); ++id)
+            if (const value_use& known = uses_[id]; known.maker >= 0 && old_[known.maker].stage == stage::forward &&
+                                                    known.last < old_.size() &&
+                                                    old_[known.last].stage != stage::forward)
+                kept_ += known.bytes;
+    }
 
     constexpr void run() {
         for (const port& each : p_.ports)
@@ -118,15 +127,18 @@ private:
         drop(id);
     }
 
-    /// A large result that takes about as long to make as to fetch, and whose inputs the backward pass needs anyway.
+    /// A large result whose inputs the backward pass needs anyway, and that takes about as long to make as to fetch, or
+    /// is a far larger part of the memory than of the time.
     constexpr bool is_nearly_free(int id) const {
         const value_use& known = uses_[id];
-        if (!known.repeatable || known.bytes <= beyond_cache || old_[now_].stage != stage::forward ||
-            old_[known.next].stage == stage::forward)
+        if (!known.repeatable || known.bytes <= (kept_ > beyond_shared_cache ? worth_a_step : beyond_cache) ||
+            old_[now_].stage != stage::forward || old_[known.next].stage == stage::forward)
             return false;
         for (const int source : known.sources)
             if (!(values_[source].held || values_[source].cheap) || uses_[source].last < known.next) return false;
-        return old_[known.maker].op->family == op_family::elementwise || widens_by_short_sums(old_[known.maker]);
+        const node& maker = old_[known.maker];
+        return maker.op->family == op_family::elementwise || widens_by_short_sums(maker) ||
+               (kept_ > beyond_shared_cache && known.bytes * 6 >= kept_ && maker.cycles * 12 <= cycles_);
     }
 
     /// As a convolution of few channels to many does.
@@ -176,6 +188,8 @@ private:
     list<value> values_;
     list<int> candidates_; ///< The repeatable values that are held, oldest first.
     list<int> revived_;    ///< For the present step.
+    isize kept_ = 0;       ///< Bytes that the backward pass would read of the forward one, if none were dropped.
+    isize cycles_ = 0;     ///< Of all steps.
     isize bytes_ = 0;
     int now_ = 0;
     int drops_ = 0;

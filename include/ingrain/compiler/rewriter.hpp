@@ -3,6 +3,8 @@
 
 #include <ingrain/ir/graph.hpp>
 
+#include <algorithm>
+
 namespace ingrain::detail {
 
 /// Makes the nodes that builders add next belong with `step`.
@@ -10,6 +12,10 @@ constexpr void continue_from(graph& g, const node& step) {
     internals::at(g) = {step.op->name, step.layer, step.named,
                         step.block,    step.stage, step.op->builtin ? 0 : step.backend,
                         step.layout};
+}
+
+constexpr bool has_kind(const program& p, op_id wanted) {
+    return std::ranges::any_of(p.kinds, [wanted](const op_descriptor* kind) { return kind->id == wanted; });
 }
 
 /// By tensor, looking through views: how many operands and ports read it.

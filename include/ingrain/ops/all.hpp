@@ -12,6 +12,7 @@
 #include <ingrain/ops/cross_entropy.hpp>
 #include <ingrain/ops/dense.hpp>
 #include <ingrain/ops/dropout.hpp>
+#include <ingrain/ops/folded_norm.hpp>
 #include <ingrain/ops/functions.hpp>
 #include <ingrain/ops/gather.hpp>
 #include <ingrain/ops/head.hpp>
@@ -57,6 +58,7 @@ using library_operations =
               ops::take_step, ops::if_else, ops::while_loop, ops::repeat, ops::accumulate, ops::track, ops::floor,
               ops::fmod, ops::round_to_float16, ops::round_to_bfloat16, ops::sin, ops::cos, ops::rotary, ops::attention,
               ops::write_cache, ops::widen, ops::stored_product, ops::stored_gather, ops::head_cross_entropy,
-              ops::swiglu, ops::geglu_tanh, ops::fake_quantize, ops::recovering_quantize>;
+              ops::swiglu, ops::geglu_tanh, ops::fake_quantize, ops::recovering_quantize, ops::product_moments,
+              ops::fold_norm, ops::fold_norm_gradient>;
 
 } // namespace ingrain::detail

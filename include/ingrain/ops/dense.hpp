@@ -27,8 +27,13 @@ namespace detail {
 /// The base of y = f(x, weight) + bias. The three gradients are separate steps, so each is scheduled and fused alone.
 struct weighted {
     static constexpr void derive(derivation& d) {
-        d.by_kernel({0}, {.inputs = {1}}); // first, while the weight still has its old value
-        d.by_kernel({1}, {.inputs = {0}});
+        // After the input's gradient, the weight's can update it at once. Before, it lets that gradient overwrite the
+        // input, which counts for more if the input is large and the weight is not.
+        constexpr isize large = 1 << 19, times = 256;
+        const bool weight_first = d.input(0).shape().size() > greater(large, times * d.input(1).shape().size());
+        if (weight_first) d.by_kernel({1}, {.inputs = {0}});
+        d.by_kernel({0}, {.inputs = {1}});
+        if (!weight_first) d.by_kernel({1}, {.inputs = {0}});
         d.by_kernel({2});
     }
 };

@@ -4,6 +4,7 @@
 #include <ingrain/backend/cpu/attention.hpp>
 #include <ingrain/backend/cpu/convolution.hpp>
 #include <ingrain/backend/cpu/elementwise.hpp>
+#include <ingrain/backend/cpu/folded_norm.hpp>
 #include <ingrain/backend/cpu/head.hpp>
 #include <ingrain/backend/cpu/lookup.hpp>
 #include <ingrain/backend/cpu/matmul.hpp>
