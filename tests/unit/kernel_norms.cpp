@@ -134,4 +134,30 @@ TEST_CASE("a norm that is folded into a convolution matches the reference, and s
     support::check_kernels_of<trainer>();
 }
 
+struct differences {
+    static constexpr int side = 64, filters = 129;
+
+    static constexpr void build(ig::graph& g) {
+        const ig::tensor x = g.input("x", {ig::batch, side, side, 2}, ig::layout::nhwc{});
+        const ig::tensor wide = ig::conv2d(x, "conv", {.filters = filters, .kernel = 1, .bias = false});
+        g.loss("y", ig::mean(ig::relu(ig::batch_norm(wide, "norm", {.momentum = 1}))));
+    }
+};
+
+TEST_CASE("a folded norm finds the variance of a small difference between large channels") {
+    support::trainer<differences, ig::own_losses, ig::sgd, support::swept<1>> learner;
+    REQUIRE(std::ranges::count(learner.plan().steps(), "fold_norm", &ig::plan::step::operation) == 1);
+    constexpr int pixels = differences::side * differences::side;
+    std::vector<float> x, weight;
+    for (int at = 0; at < pixels; ++at) {
+        const auto common = static_cast<float>(at * 7919 % 4001);
+        x.insert(x.end(), {common, common + (at % 2 == 0 ? 0.0625F : -0.0625F)});
+    }
+    for (int filter = 0; filter < differences::filters; ++filter) weight.insert(weight.end(), {1, -1});
+    learner.set_parameter("conv.weight", weight);
+    learner.accumulate(x);
+    for (const double variance : support::flat(learner.parameter("norm.running_var")))
+        CHECK(variance * 256 == doctest::Approx(pixels / (pixels - 1.0)).epsilon(1e-5));
+}
+
 } // namespace kernel_norms_test

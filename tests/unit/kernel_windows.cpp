@@ -17,8 +17,8 @@ struct depthwise {
         add({9, 11, 2}, {.kernel = 5, .stride = {1, 3}, .dilation = {2, 1}});
         add({3, 2, 15}, {.kernel = 1});
         add({5, 4, 3}, {.kernel = {3, 2}, .padding = ig::same, .multiplier = 2});
-        add({6, 7, 9}, {.kernel = 3, .stride = 2, .multiplier = 3});
-        add({4, 3, 2}, {.kernel = 2, .multiplier = 5}); // as groups
+        add({6, 7, 9}, {.kernel = 3, .dilation = 2, .multiplier = 3});
+        add({4, 3, 2}, {.kernel = 2, .stride = 2, .multiplier = 2}); // as groups
     }
 };
 

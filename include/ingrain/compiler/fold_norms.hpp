@@ -18,10 +18,12 @@ public:
         const list<node> old = take_nodes(p_);
         for (int at = 0; at < old.size(); ++at) {
             const int norm = pays(old[at]) ? find_norm(old, at) : -1;
-            if (norm < 0)
+            if (norm < 0) {
                 p_.nodes.add(old[at]);
-            else
-                fold(old, std::exchange(at, norm), norm);
+                continue;
+            }
+            fold(old, at, norm);
+            at = norm;
         }
     }
 
@@ -42,6 +44,7 @@ private:
                y.size() > least_size && x[-1] <= most_channels && y[-1] >= widening * x[-1] &&
                x.size(1) >= pixels_per_channel * x[-1] * x[-1] &&
                tensor{g_, step.tensor_of(role::input, 0)}.layout() == layout_id::nhwc &&
+               all_.offer(step.backend, step.op->id, step.layout).packs &&
                all_.offer(step.backend, id_of<ops::product_moments>, step.layout).exists;
     }
 
@@ -59,7 +62,8 @@ private:
         while (at < nodes.size() && (nodes[at].op->family == op_family::view || nodes[at].stage != stage::forward))
             ++at;
         if (!is(at, id_of<ops::standardize>) ||
-            nodes[at].tensor_of(role::input, 1) != moments.tensor_of(role::output, 0))
+            nodes[at].tensor_of(role::input, 1) != moments.tensor_of(role::output, 0) ||
+            nodes[at].tensor_of(role::input, 2) != moments.tensor_of(role::output, 1))
             return -1;
         for (int slot = 1; slot <= 4; ++slot)
             if (const shape& each = shape_of(nodes[at], role::input, slot);

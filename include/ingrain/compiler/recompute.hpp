@@ -136,9 +136,11 @@ private:
             return false;
         for (const int source : known.sources)
             if (!(values_[source].held || values_[source].cheap) || uses_[source].last < known.next) return false;
+        constexpr isize memory_share = 6, time_share = 12; // One part in so many.
         const node& maker = old_[known.maker];
         return maker.op->family == op_family::elementwise || widens_by_short_sums(maker) ||
-               (kept_ > beyond_shared_cache && known.bytes * 6 >= kept_ && maker.cycles * 12 <= cycles_);
+               (kept_ > beyond_shared_cache && known.bytes * memory_share >= kept_ &&
+                maker.cycles * time_share <= cycles_);
     }
 
     /// As a convolution of few channels to many does.

@@ -9,10 +9,12 @@
 
 namespace ingrain::detail {
 
-/// 1 where it does not pay. The answer changes the weight's packing, so it depends on neither batch nor purpose.
+/// 1 where it does not pay; with a stride, the repeated input would take several times the result's memory. The answer
+/// changes the weight's packing, so it depends on neither batch nor purpose.
 constexpr int repetitions_for(const program& p, const targets& all, const node& step) {
     constexpr int most = 4;
     if (step.op->id != id_of<ops::depthwise_conv2d> || step.layout != layout_id::nhwc) return 1;
+    if (const window slides = step.options.as<convolution>().window; slides.y.stride * slides.x.stride > 1) return 1;
     const signature s = signature_of(p, step);
     const kernel_offer offer = all.offer(step.backend, step.op->id, step.layout);
     const int multiplier = s.output()[-1] / s.input()[-1];

@@ -146,7 +146,7 @@ private:
     INGRAIN_INLINE static const float* pack(const float* matrix, isize pitch, isize rows, Columns columns,
                                             float* copy) {
         const auto width = padded<Value>(columns);
-        if (pitch == columns && pitch == width) return matrix;
+        if (pitch == columns && pitch % lanes == 0) return matrix;
         for (isize row = 0; row < rows; ++row)
             for_each_panel_vector<Value>(columns, [&](isize x, isize valid) INGRAIN_INLINE_LAMBDA {
                 simd::store(copy + row * width + x, simd::load<Value>(matrix + row * pitch + x, valid));

@@ -76,7 +76,7 @@ template <simd::value Value> struct multiply_dense {
         const isize depth = panels->inputs, outputs = panels->outputs;
         const product_share mine = share_product(c.worker, plan->rows(c.samples), plan->tall, panels->total);
         if (mine.rows.size() <= 0) return;
-        auto *const turned = static_cast<float*>(c.thread_scratch), *const staging = turned;
+        auto* const scratch = static_cast<float*>(c.thread_scratch); // A transposed slab, or staged rows.
         const prologue before = prologue_of(c, plan->staging > 0);
         alignas(memory_alignment) float sums[std::size_t{machine_of<Value>.registers} * simd::lanes<Value>];
 
@@ -85,18 +85,18 @@ template <simd::value Value> struct multiply_dense {
             const interval piece = piece_of(mine.panels.size(), slab, slabs);
             const isize first = mine.panels.begin + piece.begin, count = piece.size();
             const isize step = divide_up(plan->tall * float_bytes, count);
-            const float* const weights = plan->transposed ? turned : weight + panels->start(0, first);
+            const float* const weights = plan->transposed ? scratch : weight + panels->start(0, first);
             for (isize at = 0; plan->transposed && at < count; ++at)
                 transpose_panel<Value>(member<&dense_product::stored>(plan), panels, weight, 0, first + at,
-                                       turned + at * panels->floats);
+                                       scratch + at * panels->floats);
             INGRAIN_ROLLED
             for (isize row = mine.rows.begin, height = 0; row < mine.rows.end; row += height) {
                 height = next_height(mine.rows.end - row, plan->tall);
                 // The last tile reaches back, if it must, and repeats rows that it does not emit.
                 const isize top = lesser(row, plan->most_rows - height), end = lesser(row + height, mine.rows.end);
                 if (plan->staging > 0)
-                    normalise<Value>(before, source + top * depth, staging, {height, 0, depth, depth, depth});
-                const float* const factors = plan->staging > 0 ? staging : source + top * depth;
+                    normalise<Value>(before, source + top * depth, scratch, {height, 0, depth, depth, depth});
+                const float* const factors = plan->staging > 0 ? scratch : source + top * depth;
                 INGRAIN_ROLLED
                 for (isize at = 0; at < count; ++at)
                     with_panel_vectors<Value>(panels, first + at, [&](auto columns) INGRAIN_INLINE_LAMBDA {

@@ -1,12 +1,14 @@
-/// The kernels of a batch norm that is folded into a 1x1 convolution. Only the covariance passes over the image. The
-/// rest is as small as the weight, and is done in double: a filter's variance may be far below the terms of its sum.
+/// The kernels of a batch norm that is folded into a 1x1 convolution. Only the covariance passes over the image; the
+/// rest is as small as the weight. Sums are in double, for a filter's variance may be far below the terms that make it.
 #pragma once
 
-#include <ingrain/backend/cpu/block_product.hpp>
+#include <ingrain/backend/cpu/cpu.hpp>
 #include <ingrain/backend/cpu/merged_axes.hpp>
 #include <ingrain/ops/folded_norm.hpp>
 
+#include <algorithm>
 #include <cmath>
+#include <cstring>
 
 namespace ingrain {
 namespace detail::cpu {
@@ -29,91 +31,124 @@ struct folding {
     }
 };
 
-/// for each chunk of the rows      a job, with totals in double
-///   for each band of the chunk    staged less an anchor, which keeps the products from cancelling
-///     add its transpose times itself, and its sum
+/// for each chunk of the rows      a job
+///   for each band of the chunk    staged in double, less an anchor that keeps the products from cancelling
+///     for each tile of the lower triangle: micro-kernel over the band
 /// for each filter: its moments, from the sum of the chunks
 template <simd::value Value> struct product_moments_kernels {
     static constexpr folding prepare(const signature& s) { return folding::of(s, s.options.as<real_attribute>()); }
     static constexpr kernel_plan plan(const signature& s) {
-        const isize channels = s.input()[-1], totals = totals_of(channels) * isize{sizeof(double)};
-        return {"covariance", chunks * totals, totals + (band + channels + 2) * pitch_of(channels) * float_bytes,
-                s.input().size() * channels / (2 * lanes)};
+        const isize channels = s.input()[-1], pitch = pitch_of(channels);
+        return {"covariance", chunks * totals_of(pitch) * double_bytes,
+                greater(totals_of(pitch), band * pitch) * double_bytes, s.input().size() * channels / (2 * lanes)};
     }
 
     INGRAIN_INLINE static void forward(const kernel_call auto& c) {
         using op = ops::product_moments;
         const folding sizes = *prepared<prepare>(c);
-        const isize rows = sizes.rows(c.samples);
-        auto *const partials = static_cast<double*>(c.shared_scratch), *const totals =
-                                                                           static_cast<double*>(c.thread_scratch);
-        auto* const anchor = reinterpret_cast<float*>(totals + totals_of(sizes.channels));
-        sum_chunks(input<0>(c).data, rows, sizes.channels, c.worker.share(chunks), partials, anchor);
+        const image x{input<0>(c).data, sizes.rows(c.samples), sizes.channels};
+        auto* const partials = static_cast<double*>(c.shared_scratch);
+        auto* const own = static_cast<double*>(c.thread_scratch);
+        sum_chunks(x, c.worker.share(chunks), partials, own);
         c.worker.sync();
-        find_covariance(partials, rows, sizes.channels, anchor, totals);
-        finish(sizes, static_cast<double>(rows), c.worker, totals, input<1>(c).data,
+        find_covariance(x, partials, own);
+        finish(sizes, static_cast<double>(x.rows), c.worker, own, input<1>(c).data,
                {output<op::mean>(c).data, output<op::scale>(c).data, output<op::variance>(c).data,
                 output<op::centre>(c).data, output<op::spread>(c).data});
     }
 
 private:
-    static constexpr isize lanes = simd::lanes<Value>, chunks = machine::jobs, band = 128;
+    static constexpr isize lanes = simd::lanes<Value>, chunks = machine::jobs, band = 64, double_bytes = sizeof(double);
+    static constexpr int tile_rows = 8, tile_columns = greater(1, lanes / 2);
+    using doubles = typename simd::detail::plain_vector<double, tile_columns>::type;
 
-    static constexpr isize pitch_of(isize channels) { return round_up(channels, lanes); }
+    static constexpr isize pitch_of(isize channels) { return round_up(channels, greater(lanes, tile_rows)); }
     /// A row of products for each channel, and then a row of sums.
-    static constexpr isize totals_of(isize channels) {
-        return round_up((channels + 1) * pitch_of(channels), line_floats);
+    static constexpr isize totals_of(isize pitch) { return (pitch + 1) * pitch; }
+
+    struct image {
+        const float* data;
+        isize rows, channels;
+
+        /// The mean of four spread-out rows.
+        INGRAIN_INLINE Value anchor(isize channel, isize count) const {
+            const auto row = [&](isize eighths) INGRAIN_INLINE_LAMBDA {
+                return simd::load<Value>(data + rows * eighths / 8 * channels + channel, count);
+            };
+            return simd::settled(((row(1) + row(3)) + (row(5) + row(7))) * simd::splat<Value>(0.25));
+        }
+    };
+
+    INGRAIN_INLINE static doubles load(const double* source) {
+        doubles loaded;
+        std::memcpy(&loaded, source, sizeof loaded);
+        return loaded;
+    }
+    INGRAIN_INLINE static void add_to(double* target, doubles more) {
+        const doubles sum = load(target) + more;
+        std::memcpy(target, &sum, sizeof sum);
     }
 
-    /// The anchor is the mean of four spread-out rows. The room for a band and its totals follows it.
-    INGRAIN_NOINLINE static void sum_chunks(const float* x, isize rows, isize channels, interval mine, double* partials,
-                                            float* anchor) {
-        const isize pitch = pitch_of(channels);
-        float *const staged = anchor + pitch, *const products = staged + band * pitch;
-        simd::for_each_vector<Value>(channels, [&](isize at, isize count) INGRAIN_INLINE_LAMBDA {
-            const auto row = [&](isize eighths) INGRAIN_INLINE_LAMBDA {
-                return simd::load<Value>(x + rows * eighths / 8 * channels + at, count);
-            };
-            simd::store(anchor + at, ((row(1) + row(3)) + (row(5) + row(7))) * simd::splat<Value>(0.25));
-        });
+    /// Adds to the tile of `totals` at (top, left) and, if it is the `lowest`, to the sums below. What is staged were
+    /// floats, so the products are exact, whether or not the compiler fuses them with their sums.
+    INGRAIN_INLINE static void add_tile(const double* staged, isize depth, isize pitch, isize top, isize left,
+                                        bool lowest, double* totals) {
+        doubles products[tile_rows]{}, sum{};
+        INGRAIN_ROLLED
+        for (const double* row = staged; row < staged + depth * pitch; row += pitch) {
+            const doubles columns = load(row + left);
+            sum += columns;
+            INGRAIN_UNROLL
+            for (int at = 0; at < tile_rows; ++at) products[at] += row[top + at] * columns;
+        }
+        INGRAIN_UNROLL
+        for (int at = 0; at < tile_rows; ++at) add_to(totals + (top + at) * pitch + left, products[at]);
+        if (lowest) add_to(totals + pitch * pitch + left, sum);
+    }
+
+    INGRAIN_NOINLINE static void sum_chunks(image x, interval mine, double* partials, double* staged) {
+        const isize channels = x.channels, pitch = pitch_of(channels);
+        std::fill_n(staged, band * pitch, 0.0);
         for (isize chunk = mine.begin; chunk < mine.end; ++chunk) {
-            double* const partial = partials + chunk * totals_of(channels);
-            std::fill_n(partial, totals_of(channels), 0.0);
-            const interval part = piece_of(rows, chunk, chunks);
+            double* const totals = partials + chunk * totals_of(pitch);
+            std::fill_n(totals, totals_of(pitch), 0.0);
+            const interval part = piece_of(x.rows, chunk, chunks);
             for (isize first = part.begin; first < part.end; first += band) {
                 const isize depth = lesser(band, part.end - first);
                 simd::for_each_vector<Value>(channels, [&](isize at, isize count) INGRAIN_INLINE_LAMBDA {
-                    const Value origin = simd::load<Value>(anchor + at);
-                    Value sum = simd::splat<Value>(0);
+                    const Value anchor = x.anchor(at, count);
                     for (isize row = 0; row < depth; ++row) {
-                        const Value offset = simd::load<Value>(x + (first + row) * channels + at, count) - origin;
-                        simd::store(staged + row * pitch + at, offset);
-                        sum = sum + offset;
+                        float offsets[std::size_t{lanes}];
+                        simd::store(offsets, simd::load<Value>(x.data + (first + row) * channels + at, count) - anchor);
+                        for (isize lane = 0; lane < lanes; ++lane) staged[row * pitch + at + lane] = offsets[lane];
                     }
-                    simd::store(products + channels * pitch + at, sum);
                 });
-                block_product<Value>::multiply({staged, 1, pitch}, {staged, pitch}, {products, pitch}, channels, pitch,
-                                               depth, false);
-                for (isize at = 0; at < (channels + 1) * pitch; at += lanes)
-                    for (isize lane = 0; lane < lanes; ++lane) partial[at + lane] += products[at + lane];
+                for (isize top = 0; top < channels; top += tile_rows)
+                    for (isize left = 0; left < lesser(top + tile_rows, channels); left += tile_columns)
+                        add_tile(staged, depth, pitch, top, left, top + tile_rows >= channels, totals);
             }
         }
     }
 
-    /// Leaves the covariance in the rows of products, and the mean in the row of sums.
-    INGRAIN_NOINLINE static void find_covariance(const double* partials, isize rows, isize channels,
-                                                 const float* anchor, double* totals) {
-        const isize pitch = pitch_of(channels), size = totals_of(channels);
-        for (isize at = 0; at < size; ++at) {
+    /// Gives `totals` the covariance in its rows of products, and the mean in its row of sums.
+    INGRAIN_NOINLINE static void find_covariance(image x, const double* partials, double* totals) {
+        const isize pitch = pitch_of(x.channels);
+        const auto mean_at = [&](isize at) {
             double sum = 0;
-            for (isize chunk = 0; chunk < chunks; ++chunk) sum += partials[chunk * size + at];
-            totals[at] = sum / static_cast<double>(rows);
+            for (isize chunk = 0; chunk < chunks; ++chunk) sum += partials[chunk * totals_of(pitch) + at];
+            return sum / static_cast<double>(x.rows);
+        };
+        double* const mean = totals + pitch * pitch;
+        for (isize i = 0; i < x.channels; ++i) {
+            mean[i] = mean_at(pitch * pitch + i);
+            for (isize j = 0; j <= i; ++j)
+                totals[i * pitch + j] = totals[j * pitch + i] = simd::fma(-mean[i], mean[j], mean_at(i * pitch + j));
         }
-        double* const mean = totals + channels * pitch;
-        for (isize i = 0; i < channels; ++i)
-            for (isize j = 0; j < channels; ++j)
-                totals[i * pitch + j] = simd::fma(-mean[i], mean[j], totals[i * pitch + j]);
-        for (isize i = 0; i < channels; ++i) mean[i] += anchor[i];
+        for (isize i = 0; i < x.channels; ++i) {
+            float anchor = 0;
+            simd::store(&anchor, x.anchor(i, 1), 1);
+            mean[i] += anchor;
+        }
     }
 
     struct results {
@@ -123,7 +158,7 @@ private:
     INGRAIN_NOINLINE static void finish(const folding& sizes, double rows, const worker& me, const double* covariance,
                                         const float* weight, const results& out) {
         const isize channels = sizes.channels, pitch = pitch_of(channels);
-        const double* const centre = covariance + channels * pitch;
+        const double* const centre = covariance + pitch * pitch;
         for (isize i = 0; me.index == 0 && i < channels; ++i) out.centre[i] = static_cast<float>(centre[i]);
         const interval mine = me.share(sizes.filters);
         for (isize filter = mine.begin; filter < mine.end; ++filter) {
