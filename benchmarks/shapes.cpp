@@ -52,7 +52,7 @@ int main(int argc, char** argv) {
         const auto model = path.empty() ? std::make_shared<trainer>(models.at(name), settings)
                                         : std::make_shared<trainer>(ig::prebuilt::read_model(path), settings);
         ig::isize flops = 0;
-        for (const ig::plan::step& step : model->plan().steps()) flops += step.flops;
+        for (const ig::plan::step& step : model->plan().steps()) flops += step.repeats ? 0 : step.flops;
 
         // A file does not say how many tokens it knows, but it knows two.
         const benchmarks::training training = benchmarks::on_random_batch(model, path.empty() ? 0 : 2);
