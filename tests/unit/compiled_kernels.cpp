@@ -50,4 +50,18 @@ TEST_CASE("each cpu driver matches the reference under the compiled executor") {
     support::check_kernels_of<trainer>();
 }
 
+TEST_CASE("the outputs of a norm that nothing reads are stored nowhere, so gradients change no weight") {
+    trainer learner({.seed = 7});
+    const auto weights = [&learner] {
+        support::numbers all;
+        for (const ig::parameter_info& each : learner.parameters())
+            for (const double value : support::flat(learner.parameter(each.name)))
+                if (each.kind == ig::parameter_kind::weight) all.push_back(value);
+        return all;
+    };
+    const support::numbers before = weights();
+    learner.accumulate(support::cases::input(3));
+    CHECK(support::same_bits(weights(), before));
+}
+
 } // namespace compiled_kernels_test

@@ -36,6 +36,8 @@ template <tensor_tables Tables> constexpr binding binding_of(const Tables& table
         {step.scratch == 0 ? -1 : tables.tensors[step.scratch].offset, step.shared_scratch, step.thread_scratch}};
     for (int at = 0; at < step.operands.size(); ++at) {
         const tensor_record& record = tables.tensors[tables.tensors[step.operands[at].tensor].base];
+        // Stated even for an unused operand: in a constant, g++ 12 may zero such an array and skip its initialisers.
+        bound.operands[at] = {storage::literal};
         if (step.operands[at].access == access::none) continue;
         bound.operands[at] = {record.storage, record.offset};
         if (record.copies > 1)
